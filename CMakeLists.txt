@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.18)
+project(snug VERSION 0.1.0 LANGUAGES C)
+
+option(SNUG_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SNUG_WERROR "Treat warnings as errors" OFF)
+option(SNUG_TESTS "Build the tests" ON)
+set(SNUG_ENGINES_DIR "${PROJECT_SOURCE_DIR}/.deps/engines" CACHE PATH "Where the XGBoost and LightGBM wheels are unpacked")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+add_compile_definitions(_GNU_SOURCE)
+# A fused multiply-add rounds differently, so contraction would make a model depend on the CPU that built it.
+add_compile_options(-g -ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wshadow -Wconversion
+                    -Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers)
+if(SNUG_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(SNUG_SANITIZE)
+    set(CMAKE_C_FLAGS_RELEASE -O1)
+    add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libutf8proc sqlite3 yaml-0.1 zlib)
+
+# The tests link these objects directly, to reach what the library hides.
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
+add_library(snug_objects OBJECT ${library_sources})
+target_include_directories(snug_objects PUBLIC include src)
+target_compile_definitions(snug_objects PRIVATE SNUG_VERSION="${PROJECT_VERSION}")
+target_link_libraries(snug_objects PUBLIC PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_library(snug SHARED)
+target_link_libraries(snug PRIVATE snug_objects)
+target_include_directories(snug INTERFACE include)
+set_target_properties(snug PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(snug_command ${command_sources})
+target_link_libraries(snug_command PRIVATE snug)
+set_target_properties(snug_command PROPERTIES OUTPUT_NAME snug)
+
+# libsnug looks for the wheels in a folder called `engines` beside itself.
+file(RELATIVE_PATH engines_link "${PROJECT_BINARY_DIR}" "${SNUG_ENGINES_DIR}")
+file(CREATE_LINK "${engines_link}" "${PROJECT_BINARY_DIR}/engines" SYMBOLIC)
+
+if(SNUG_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,18 @@
+/* The commands. Each is one job of snug.h, so a row of this table is all that one needs. */
+#ifndef SNUG_CLI_COMMANDS_H
+#define SNUG_CLI_COMMANDS_H
+
+#include "snug.h"
+
+typedef struct command {
+    const char *name, *usage, *purpose;
+    snug_status (*run)(snug_job *job);
+    /* The settings that arguments without a flag go to: the first, and then all the rest. NULL for none. */
+    const char *first_argument, *later_arguments;
+} command;
+
+/* NULL past the last. */
+const command *command_at(size_t index);
+const command *command_named(const char *name);
+
+#endif

@@ -1,0 +1,73 @@
+#include "console.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { BAR_CELLS = 20, LINE_BYTES = 256 };
+
+static const double BAR_SECONDS = 0.1, LINE_SECONDS = 5;
+
+void console_clear(console *screen) {
+    if (screen->bar_showing)
+        fputs("\r\033[K", stderr);
+    screen->bar_showing = false;
+}
+
+static void show_notice(void *user, const char *message) {
+    console_clear(user);
+    fprintf(stderr, "note: %s\n", message);
+}
+
+static void describe(const snug_progress *progress, char *out) {
+    bool exact = progress->total_is_exact || progress->finished;
+    char score[LINE_BYTES / 2] = "";
+    if (progress->metric)
+        snprintf(score, sizeof score, ", %s %.5g", progress->metric, progress->score);
+    double left = progress->seconds / (double)progress->done * (double)(progress->total - progress->done);
+    long seconds = (long)(left + 0.999);
+    if (progress->finished)
+        snprintf(out, LINE_BYTES, "%zu round%s in %.2f s", progress->done, progress->done == 1 ? "" : "s",
+                 progress->seconds);
+    else
+        snprintf(out, LINE_BYTES, "round %zu of %zu%s%s, ETA %ld:%02ld%s", progress->done, progress->total,
+                 exact ? "" : "+", score, seconds / 60, seconds % 60, exact ? "" : "+");
+}
+
+static void draw_bar(const snug_progress *progress, const char *text) {
+    char bar[BAR_CELLS + 1] = {0}, line[2 * LINE_BYTES];
+    memset(bar, '-', BAR_CELLS);
+    memset(bar, '#', BAR_CELLS * progress->done / progress->total);
+    snprintf(line, sizeof line, "%s [%s] %s", progress->stage, bar, text);
+    struct winsize window; /* a line that wrapped could not be redrawn */
+    int width = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 1 ? window.ws_col : 80;
+    fprintf(stderr, "\r%.*s\033[K", width - 1, line);
+}
+
+static void show_progress(void *user, const snug_progress *progress) {
+    console *screen = user;
+    if (progress->done == 1)
+        screen->shown_seconds = screen->is_terminal ? -BAR_SECONDS : 0;
+    if (!progress->finished &&
+        progress->seconds < screen->shown_seconds + (screen->is_terminal ? BAR_SECONDS : LINE_SECONDS))
+        return;
+    screen->shown_seconds = progress->seconds;
+    char text[LINE_BYTES];
+    describe(progress, text);
+    if (screen->is_terminal && !progress->finished) {
+        draw_bar(progress, text);
+        screen->bar_showing = true;
+    } else {
+        console_clear(screen);
+        fprintf(stderr, "%s: %s\n", progress->stage, text);
+    }
+}
+
+void console_attach(console *screen, snug_job *job) {
+    const char *terminal = getenv("TERM");
+    *screen = (console){.is_terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0)};
+    snug_job_on_notice(job, show_notice, screen);
+    snug_job_on_progress(job, show_progress, screen);
+}

@@ -1,0 +1,18 @@
+/* Notices and progress on standard error: a bar on a terminal, and plain lines elsewhere. */
+#ifndef SNUG_CLI_CONSOLE_H
+#define SNUG_CLI_CONSOLE_H
+
+#include "snug.h"
+
+#include <stdbool.h>
+
+typedef struct console {
+    bool is_terminal, bar_showing;
+    double shown_seconds;
+} console;
+
+/* Sends the job's notices and progress to `screen`, which must outlive its call. */
+void console_attach(console *screen, snug_job *job);
+void console_clear(console *screen);
+
+#endif

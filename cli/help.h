@@ -1,0 +1,14 @@
+/* Help pages, made from the library's table of settings. */
+#ifndef SNUG_CLI_HELP_H
+#define SNUG_CLI_HELP_H
+
+#include "commands.h"
+
+#include <stdio.h>
+
+void help_overview(FILE *out);
+void help_command(FILE *out, const command *chosen);
+/* Every setting, as the Markdown of docs/settings.md. */
+void help_reference(FILE *out);
+
+#endif

@@ -1,0 +1,92 @@
+/* The snug command. */
+#include "arguments.h"
+#include "console.h"
+#include "help.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+
+/* A signal handler has no argument through which to reach the job. */
+static snug_job *_Atomic running_job;
+static volatile sig_atomic_t stopping_signal;
+
+static void stop_job(int signal_number) {
+    stopping_signal = signal_number;
+    snug_job_stop(running_job);
+}
+
+/* The first signal lets the job clean up; a second one ends the process. */
+static void catch_signals(snug_job *job) {
+    running_job = job;
+    struct sigaction action = {.sa_handler = stop_job, .sa_flags = (int)SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    signal(SIGXFSZ, SIG_IGN); /* so that a file-size limit is a failed write like any other */
+}
+
+static int write_output(void *user, const char *bytes, size_t count) {
+    (void)user;
+    return fwrite(bytes, 1, count, stdout) == count ? 0 : errno;
+}
+
+static int run_job(const command *chosen, snug_job *job, bool json) {
+    console screen;
+    console_attach(&screen, job);
+    if (!json)
+        snug_job_on_output(job, write_output, NULL);
+    catch_signals(job);
+    snug_status status = chosen->run(job);
+    running_job = NULL;
+    console_clear(&screen);
+    if (status != SNUG_OK) {
+        print_error(status, "%s", snug_job_error(job));
+        return stopping_signal ? 128 + stopping_signal : (int)status;
+    }
+    printf(json ? "%s\n" : "%s", json ? snug_job_json(job) : snug_job_summary(job));
+    return SNUG_OK;
+}
+
+static int run_command(const command *chosen, char **words) {
+    snug_job *job = snug_job_new();
+    if (!job)
+        return (int)print_error(SNUG_DOES_NOT_FIT, "out of memory");
+    display_options options = {0};
+    int status = (int)arguments_apply(chosen, words, job, &options);
+    if (status == SNUG_OK && options.help)
+        help_command(stdout, chosen);
+    else if (status == SNUG_OK)
+        status = run_job(chosen, job, options.json);
+    snug_job_free(job);
+    return status;
+}
+
+static void show_help(const char *topic) {
+    if (topic && command_named(topic))
+        help_command(stdout, command_named(topic));
+    else if (topic && strcmp(topic, "settings") == 0)
+        help_reference(stdout);
+    else
+        help_overview(stdout);
+}
+
+int main(int count, char **words) {
+    if (count < 2) {
+        help_overview(stderr);
+        return SNUG_BAD_INPUT;
+    }
+    const char *name = words[1];
+    int status = SNUG_OK;
+    if (command_named(name))
+        status = run_command(command_named(name), words + 2);
+    else if (strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
+        show_help(words[2]);
+    else if (strcmp(name, "--version") == 0)
+        printf("snug %s\n", snug_version());
+    else
+        status = (int)print_error(SNUG_BAD_INPUT, "there is no command \"%s\"; `snug --help` lists them", name);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == SNUG_OK)
+        status = (int)print_error(SNUG_FAILED, "cannot write the output: %s", strerror(errno));
+    return status;
+}

@@ -1,0 +1,114 @@
+/* snug: trains models on the hardware that it finds.
+ *
+ * Make a job, give it settings, run it, and read its result:
+ *
+ *     snug_job *job = snug_job_new();
+ *     snug_job_set(job, "data", "homes.csv");
+ *     snug_job_set(job, "target", "price");
+ *     if (snug_train(job) != SNUG_OK)
+ *         report(snug_job_error(job));
+ *     snug_job_free(job);
+ *
+ * The library never prints, exits or aborts, and ignores the locale. Text is UTF-8. One thread uses a job at a time;
+ * different jobs may run at once. Callbacks run on the thread that started the job.
+ */
+#ifndef SNUG_H
+#define SNUG_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SNUG_API __attribute__((visibility("default")))
+
+/* The first four values are also the command's exit statuses. */
+typedef enum snug_status {
+    SNUG_OK = 0,
+    SNUG_FAILED = 1,       /* something broke while running, such as a write to a full disk */
+    SNUG_BAD_INPUT = 2,    /* a setting, table or saved run is at fault */
+    SNUG_DOES_NOT_FIT = 3, /* too little memory, or the named device or engine cannot be used */
+    SNUG_STOPPED = 4       /* snug_job_stop was called */
+} snug_status;
+
+SNUG_API const char *snug_version(void);
+
+/* ---- Jobs and their settings ---- */
+
+typedef struct snug_job snug_job;
+
+/* NULL when memory is short. */
+SNUG_API snug_job *snug_job_new(void);
+SNUG_API void snug_job_free(snug_job *job);
+
+/* Sets what the flag --NAME sets; `_` in a name reads as `-`. A switch takes "true" or "false". A list takes
+ * comma-separated items and grows with each call; "data" takes one path a call. A model's settings go through "set",
+ * as in snug_job_set(job, "set", "max_depth=4"). Both strings are copied. */
+SNUG_API snug_status snug_job_set(snug_job *job, const char *name, const char *value);
+
+/* ---- Hearing from a job ---- */
+
+/* Something that the user should know, such as a column left out. One line, with no line end. */
+typedef void snug_notice_callback(void *user, const char *message);
+SNUG_API void snug_job_on_notice(snug_job *job, snug_notice_callback *callback, void *user);
+
+/* The library owns this struct, and later versions may add fields at its end. */
+typedef struct snug_progress {
+    const char *stage;  /* such as "training" or "fold 2 of 5" */
+    size_t done;        /* rounds finished in this stage */
+    size_t total;       /* under early stopping, the round that it stops at unless the score improves */
+    int total_is_exact; /* 0 under early stopping */
+    int finished;       /* nonzero on a stage's last call */
+    double seconds;     /* since the stage began */
+    const char *metric; /* NULL when no rows are held out */
+    double score;       /* the latest, on the held-out rows */
+} snug_progress;
+typedef void snug_progress_callback(void *user, const snug_progress *progress);
+SNUG_API void snug_job_on_progress(snug_job *job, snug_progress_callback *callback, void *user);
+
+/* Receives a job's CSV in pieces, unless "out" names a file. Returns 0, or an errno value that fails the job. */
+typedef int snug_output_callback(void *user, const char *bytes, size_t count);
+SNUG_API void snug_job_on_output(snug_job *job, snug_output_callback *callback, void *user);
+
+/* Makes the running call, or else the next one, end soon with SNUG_STOPPED. Safe from any thread, from a callback
+ * and from a signal handler. */
+SNUG_API void snug_job_stop(snug_job *job);
+
+/* ---- Running a job ---- */
+
+/* Describes the machine. */
+SNUG_API snug_status snug_detect(snug_job *job);
+/* Reads "data" and plans the training of "target", but trains and writes nothing. */
+SNUG_API snug_status snug_plan(snug_job *job);
+/* Plans, trains and scores a model, and saves the run in "out". */
+SNUG_API snug_status snug_train(snug_job *job);
+/* Predicts each row of "data" with the run in the folder "run". */
+SNUG_API snug_status snug_predict(snug_job *job);
+/* Trains on a generated table, which is saved with the run. */
+SNUG_API snug_status snug_demo(snug_job *job);
+
+/* What the job's last call left. Never NULL; valid until its next call. */
+SNUG_API const char *snug_job_error(const snug_job *job);   /* one line; empty after success */
+SNUG_API const char *snug_job_json(const snug_job *job);    /* the result, as one JSON object on one line */
+SNUG_API const char *snug_job_summary(const snug_job *job); /* the result, as lines for people */
+
+/* ---- The table of settings, for help pages and bindings ---- */
+
+typedef struct snug_setting snug_setting;
+
+/* NULL past the last. */
+SNUG_API const snug_setting *snug_setting_at(size_t index);
+/* The flag with this name or alias, or NULL. */
+SNUG_API const snug_setting *snug_setting_find(const char *name);
+/* `field` is "name", "aliases", "group", "value" (a placeholder; empty for a switch), "default", "help", or "models"
+ * (empty for a flag, else the models that take it through "set"). NULL for any other field. */
+SNUG_API const char *snug_setting_text(const snug_setting *entry, const char *field);
+/* Nonzero if the job of that name ("train", "predict", ...) reads the setting. */
+SNUG_API int snug_setting_applies(const snug_setting *entry, const char *job_name);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

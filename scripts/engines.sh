@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Puts the makers' XGBoost and LightGBM wheels in .deps/engines, where the build finds them. snug loads only their C
+# libraries. A wheel that cannot be had is reported and is no error: the built-in engine needs neither.
+#
+#   scripts/engines.sh           fetch what is missing
+#   scripts/engines.sh --which   print the wheels that suit this machine
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+folder=.deps/engines
+lightgbm=lightgbm==4.7.0
+
+# CUDA 13 needs driver 580 and compute capability 7.5, and CUDA 12 needs driver 525. The last release built for older
+# cards, such as the V100, is 3.0.5.
+choose_xgboost() {
+    local cards driver capability
+    cards=$(nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null) || cards=
+    driver=$(sed -n 's/^\([0-9]\+\)\..*/\1/p' <<<"$cards" | head -n 1)
+    capability=$(sed -n 's/.*, *\([0-9]\+\)\.\([0-9]\) *$/\1\2/p' <<<"$cards" | sort -n | head -n 1)
+    if [[ -z $driver || -z $capability ]] || ((driver < 525 || capability < 50)); then
+        echo xgboost-cpu==3.4.1
+    elif ((capability < 75)); then
+        echo xgboost==3.0.5
+    elif ((driver < 580)); then
+        echo xgboost-cu12==3.4.1
+    else
+        echo xgboost==3.4.1
+    fi
+}
+
+# Each wheel is unpacked aside and moved into place, so an interrupted download leaves nothing half there.
+fetch() {
+    local name=$1 wheel=$2 staging=$folder.staging
+    [[ $(cat "$folder/$name.wheel" 2>/dev/null) == "$wheel" ]] && return
+    echo "Fetching $wheel into $folder"
+    rm -rf "$staging"
+    if /usr/bin/python3 -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --no-deps \
+        --no-compile --only-binary :all: --python-version 3.12 --ignore-requires-python --retries 1 --timeout 30 --target "$staging" "$wheel"; then
+        rm -rf "${folder:?}/$name"*
+        mv "$staging"/* "$folder"
+        echo "$wheel" >"$folder/$name.wheel"
+    else
+        echo "Could not get $wheel. snug works without it, except for --model $name." >&2
+        echo "To get it, run \`make engines\` with a network, or set SNUG_${name^^}_LIBRARY to a copy of its library." >&2
+    fi
+    rm -rf "$staging"
+}
+
+if [[ ${1:-} == --which ]]; then
+    echo "$(choose_xgboost) $lightgbm"
+    exit
+fi
+mkdir -p "$folder"
+fetch xgboost "$(choose_xgboost)"
+fetch lightgbm "$lightgbm"

@@ -1,0 +1,25 @@
+/* Other makers' libraries, loaded when first needed and never from the current directory. */
+#ifndef SNUG_BASE_LIBRARY_H
+#define SNUG_BASE_LIBRARY_H
+
+#include "base/files.h"
+
+typedef struct library_symbol {
+    const char *name;
+    size_t offset; /* of its function pointer in the caller's struct */
+} library_symbol;
+
+typedef struct library_search {
+    const char *title;       /* for messages */
+    const char *variable;    /* an environment variable that may hold its absolute path; then only that is tried */
+    const char *wheel_path;  /* where it lies within the `engines` folder beside libsnug */
+    const char *system_name; /* tried last, through the system's loader */
+    const library_symbol *symbols;
+    size_t symbol_count;
+} library_search;
+
+/* Fills the struct of function pointers at `functions`. The library stays loaded for the life of the process, since
+ * its OpenMP threads outlive any call. A failure is SNUG_DOES_NOT_FIT, and says how to get the library. */
+bool library_load(context *ctx, const library_search *search, void *functions);
+
+#endif

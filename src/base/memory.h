@@ -1,0 +1,32 @@
+/* Counted allocation. Every block is charged to an account, which may have a limit. */
+#ifndef SNUG_BASE_MEMORY_H
+#define SNUG_BASE_MEMORY_H
+
+#include "base/context.h"
+
+struct memory_account {
+    atomic_size_t used_bytes;
+    size_t limit_bytes;       /* 0 for none */
+    const char *limit_reason; /* names the limit in the refusal */
+};
+
+/* Zeroed, and aligned for any type. A count of 0 still gives a block. */
+void *allocate(context *ctx, size_t count, size_t item_bytes);
+
+/* Accepts NULL. */
+void release(void *block);
+
+/* Resizes the block that `slot` (the address of a pointer, which may be NULL) points to. New bytes are not zeroed.
+ * On failure the old block stays. */
+bool resize(context *ctx, void *slot, size_t count, size_t item_bytes);
+
+/* Like resize, but only ever grows, and in steps, so that appending is cheap. */
+bool reserve(context *ctx, void *slot, size_t count, size_t item_bytes);
+
+char *copy_text(context *ctx, const char *text);
+char *copy_bytes(context *ctx, const char *bytes, size_t count); /* adds a NUL */
+
+/* For when another library's allocation fails. Yields false. */
+#define fail_memory(ctx) fail(ctx, SNUG_DOES_NOT_FIT, "out of memory")
+
+#endif

@@ -1,0 +1,107 @@
+/* Warns of columns that are likely to mislead a model. */
+#include "base/memory.h"
+#include "features/identifiers.h"
+#include "features/schema.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+/* Enough rows to see a leak, however large the table. */
+enum { ROWS_CHECKED = 4096, FEWEST_ROWS = 10 };
+
+typedef struct leak_check {
+    const column *cells;
+    const float *labels;
+    row_set rows;
+    size_t step;
+} leak_check;
+
+static bool tracks_target(const leak_check *check) {
+    double count = 0, equal = 0, mean_x = 0, mean_y = 0, xx = 0, yy = 0, xy = 0;
+    for (size_t i = 0; i < check->rows.count; i += check->step) {
+        double x = check->cells->numbers[check->rows.rows[i]], y = check->labels[check->rows.rows[i]];
+        if (isnan(x))
+            continue;
+        double dx = x - mean_x, dy = y - mean_y;
+        mean_x += dx / ++count;
+        mean_y += dy / count;
+        xx += dx * (x - mean_x);
+        yy += dy * (y - mean_y);
+        xy += dx * (y - mean_y);
+        equal += (float)x == y;
+    }
+    /* Nearly always equal is not enough alone: two columns of rare events are nearly always both 0. */
+    double explained = xx > 0 && yy > 0 ? xy / xx * xy / yy : 0;
+    return count >= FEWEST_ROWS && (explained > 0.998 || (equal >= 0.98 * count && explained > 0.8));
+}
+
+/* Whether each category stands for one label, while the labels vary. */
+static bool determines_target(context *ctx, const leak_check *check) {
+    size_t categories = check->cells->categories.count, repeats = 0, agreeing = 0, changes = 0;
+    const float **last_label = allocate(ctx, categories, sizeof(float *));
+    for (size_t i = 0; last_label && i < check->rows.count; i += check->step) {
+        int32_t category = column_category(check->cells, check->rows.rows[i]);
+        const float *label = &check->labels[check->rows.rows[i]];
+        changes += *label != check->labels[check->rows.rows[0]];
+        if (category == NO_WORD)
+            continue;
+        repeats += last_label[category] != NULL;
+        agreeing += last_label[category] && *last_label[category] == *label;
+        last_label[category] = label;
+    }
+    release(last_label);
+    size_t checked = divide_up(check->rows.count, check->step), rarer = size_min(changes, checked - changes);
+    return repeats >= FEWEST_ROWS && repeats * 2 > checked && (repeats - agreeing) * 20 < rarer;
+}
+
+/* "Male" beside "male" or "Male." is more often a slip than two categories. */
+static void warn_of_twins(context *ctx, const feature *kept) {
+    dictionary folded = {0};
+    for (size_t code = 0; code < kept->categories.count && succeeded(ctx); code++) {
+        slice word = dictionary_word(&kept->categories, code);
+        if (word.length >= sizeof(phrase))
+            break;
+        phrase key = format_phrase("%.*s", (int)word.length - (word.bytes[word.length - 1] == '.'), word.bytes);
+        for (char *at = key.text; *at; at++)
+            *at = (char)tolower((unsigned char)*at);
+        int32_t first = dictionary_add(ctx, &folded, slice_of(key.text));
+        if (first != NO_WORD && (size_t)first != code) {
+            notice(ctx, "\"%s\" has both \"%s\" and \"%s\", which count as different categories", kept->name,
+                   dictionary_word(&kept->categories, (size_t)first).bytes, word.bytes);
+            break;
+        }
+    }
+    dictionary_free(&folded);
+}
+
+static void advise_on(context *ctx, const feature *kept, const candidates *from, const leak_check *check) {
+    const column *cells = check->cells;
+    bool is_category = kept->type == COLUMN_CATEGORY;
+    if (is_category ? determines_target(ctx, check) : tracks_target(check))
+        notice(ctx, "\"%s\" all but equals the target; if it will not be known when predicting, --drop it", kept->name);
+    if (is_category) {
+        warn_of_twins(ctx, kept);
+        if (kept->categories.count == MOST_CATEGORIES && cells->categories.count > MOST_CATEGORIES)
+            notice(ctx, "\"%s\" has %s categories; all but the commonest %s are read as missing", kept->name,
+                   format_count(cells->categories.count).text, format_count(MOST_CATEGORIES).text);
+    } else if (kept->type == COLUMN_NUMBER && !names_include(from->insisted, kept->name)) {
+        if (counts_rows(from->data, cells))
+            notice(ctx, "\"%s\" goes up by one each row; if it is only a row number, --drop it", kept->name);
+        else if (is_named_like_id(kept->name) && holds_whole_numbers(cells, check->rows))
+            notice(ctx, "\"%s\" looks like an id but is read as an amount; consider --categorical or --drop",
+                   kept->name);
+    }
+}
+
+bool schema_advise(context *ctx, const schema *map, const candidates *from, const outcomes *known, row_set rows) {
+    for (size_t i = 0; i < map->column_count; i++) {
+        const feature *candidate = &map->columns[i];
+        leak_check check = {from->columns[i], known->labels, rows, divide_up(rows.count, ROWS_CHECKED)};
+        if (candidate->left_out)
+            notice(ctx, "left out \"%s\": %s", candidate->name, candidate->left_out);
+        else
+            advise_on(ctx, candidate, from, &check);
+    }
+    return succeeded(ctx);
+}

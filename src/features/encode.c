@@ -1,0 +1,122 @@
+/* Turns a table's rows into a dataset, by a schema. */
+#include "base/memory.h"
+#include "base/pool.h"
+#include "features/schema.h"
+
+#include <math.h>
+
+enum { CHUNK_ROWS = 256 };
+
+/* One feature, joined to the column that feeds it. */
+typedef struct binding {
+    const feature *kept;
+    const column *cells;
+    float *code_of_word; /* [cells->words.count], for categories */
+} binding;
+
+typedef struct encoder {
+    const encoding *request;
+    binding *bindings; /* [width] */
+    dataset *out;
+} encoder;
+
+static size_t table_row(const encoding *request, size_t index) {
+    return request->rows ? request->rows->rows[index] : index;
+}
+
+static float rank_among(const feature *kept, double value) {
+    size_t low = 0, high = kept->level_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (kept->levels[middle] <= value)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return isnan(value) ? NAN : (float)low;
+}
+
+static void encode_chunk(void *argument, size_t chunk, size_t worker) {
+    (void)worker;
+    const encoder *work = argument;
+    const size_t width = work->out->shape.width;
+    range rows = range_chunk(work->out->shape.rows, CHUNK_ROWS, chunk);
+    for (size_t position = 0; position < width; position++) {
+        const binding *from = &work->bindings[position];
+        float *out = work->out->features + position;
+        for (size_t i = rows.begin; i < rows.end; i++) {
+            size_t row = table_row(work->request, i);
+            if (from->code_of_word)
+                out[i * width] = from->code_of_word[from->cells->codes[row]];
+            else if (from->kept->levels)
+                out[i * width] = rank_among(from->kept, from->cells->numbers[row]);
+            else
+                out[i * width] = (float)(from->cells->numbers[row] - from->kept->offset);
+        }
+    }
+}
+
+static bool count_unseen(context *ctx, const encoding *request, const binding *bound, size_t rows) {
+    size_t count = 0, example = 0;
+    for (size_t i = rows; i-- > 0;) {
+        size_t row = table_row(request, i);
+        if (isnan(bound->code_of_word[bound->cells->codes[row]]) && column_category(bound->cells, row) != NO_WORD) {
+            count++;
+            example = row;
+        }
+    }
+    if (count == 0)
+        return true;
+    notice(ctx,
+           "\"%s\" has a category that the model does not know in %s, read as missing; the first is \"%.60s\" at %s",
+           bound->kept->name, format_counted(count, "row").text, column_word(bound->cells, example).bytes,
+           table_place(request->data, example).text);
+    return json_put(ctx, request->unseen, bound->kept->name, json_from_size(count));
+}
+
+static bool bind_feature(context *ctx, const encoding *request, const feature *kept, size_t rows, binding *out) {
+    column *cells = table_need(ctx, request->data, kept->name, "that the model needs");
+    if (!cells || !column_settle(ctx, request->data, cells, kept->type, kept->date_order))
+        return false;
+    *out = (binding){kept, cells, NULL};
+    if (kept->type != COLUMN_CATEGORY)
+        return true;
+    if (!resize(ctx, &out->code_of_word, cells->words.count, sizeof(float)))
+        return false;
+    for (size_t word = 0; word < cells->words.count; word++) {
+        int32_t code = cells->category_of_word[word];
+        if (code != NO_WORD)
+            code = dictionary_find(&kept->categories, dictionary_word(&cells->categories, (size_t)code));
+        out->code_of_word[word] = code == NO_WORD ? NAN : (float)code;
+    }
+    return !request->unseen || count_unseen(ctx, request, out, rows);
+}
+
+static bool gather(context *ctx, const encoding *request, const float *values, size_t rows, float **out) {
+    if (values && !resize(ctx, out, rows, sizeof(float)))
+        return false;
+    for (size_t i = 0; values && i < rows; i++)
+        (*out)[i] = values[table_row(request, i)];
+    return true;
+}
+
+bool schema_encode(context *ctx, const encoding *request, dataset *out) {
+    const schema *map = request->map;
+    const outcomes *known = request->known;
+    size_t rows = request->rows ? request->rows->count : request->data->rows;
+    *out = (dataset){.shape = schema_shape(map, rows, request->class_count, known && known->weights)};
+    encoder work = {request, allocate(ctx, map->width, sizeof(binding)), out};
+    bool ok = work.bindings != NULL;
+    for (size_t i = 0, position = 0; ok && i < map->column_count; i++)
+        if (!map->columns[i].left_out)
+            ok = bind_feature(ctx, request, &map->columns[i], rows, &work.bindings[position++]);
+    ok = ok && resize(ctx, &out->features, rows * map->width, sizeof(float)) &&
+         (!known || (gather(ctx, request, known->labels, rows, &out->labels) &&
+                     gather(ctx, request, known->weights, rows, &out->weights)));
+    if (ok)
+        pool_run(ctx->pool, divide_up(rows, CHUNK_ROWS), encode_chunk, &work);
+    for (size_t i = 0; work.bindings && i < map->width; i++)
+        release(work.bindings[i].code_of_word);
+    release(work.bindings);
+    return ok;
+}

@@ -1,0 +1,134 @@
+#include "features/folds.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+
+#include <math.h>
+
+/* 0 to count - 1 in a seeded order. */
+static uint32_t *shuffled(context *ctx, size_t count, uint64_t seed) {
+    uint32_t *order = allocate(ctx, count, sizeof *order);
+    uint64_t stream = random_stream(seed, RANDOM_SPLIT, 0);
+    for (size_t i = 0; order && i < count; i++) {
+        size_t other = (size_t)(random_unit(stream, i) * (double)(i + 1));
+        order[i] = order[other];
+        order[other] = (uint32_t)i;
+    }
+    return order;
+}
+
+typedef struct stratum {
+    size_t rows, dealt;
+    size_t first_fold, held_out;
+} stratum;
+
+static size_t stratum_of(const fold_request *request, size_t index) {
+    return request->class_count ? (size_t)request->known->labels[request->known->usable.rows[index]] : 0;
+}
+
+/* Rounding carries over from class to class, so that the total is right; each class keeps a row to learn from. */
+static void set_quotas(const fold_request *request, stratum *strata, size_t count) {
+    size_t rows = 0, held_out = 0, largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        strata[i].first_fold = rows % request->folds;
+        rows += strata[i].rows;
+        size_t due = (size_t)llround(request->fraction * (double)rows);
+        strata[i].held_out = size_min(due - size_min(due, held_out), strata[i].rows - (strata[i].rows > 0));
+        held_out += strata[i].held_out;
+        largest = strata[i].rows > strata[largest].rows ? i : largest;
+    }
+    strata[largest].held_out += held_out == 0;
+}
+
+static bool deal_rows(context *ctx, const fold_request *request, uint8_t *fold_of) {
+    size_t rows = request->known->usable.count, count = size_max(1, request->class_count);
+    if (rows < request->folds)
+        return fail(ctx, SNUG_BAD_INPUT, "%s cannot fill %zu folds; lower --folds", format_counted(rows, "row").text,
+                    request->folds);
+    stratum *strata = allocate(ctx, count, sizeof *strata);
+    uint32_t *order = strata ? shuffled(ctx, rows, request->seed) : NULL;
+    if (order) {
+        for (size_t i = 0; i < rows; i++)
+            strata[stratum_of(request, i)].rows++;
+        set_quotas(request, strata, count);
+        for (size_t i = 0; i < rows; i++) {
+            stratum *own = &strata[stratum_of(request, order[i])];
+            size_t turn = own->dealt++;
+            fold_of[order[i]] = request->folds > 1     ? (uint8_t)((own->first_fold + turn) % request->folds)
+                                : turn < own->held_out ? 0
+                                                       : NEVER_HELD_OUT;
+        }
+    }
+    release(strata);
+    release(order);
+    return order != NULL;
+}
+
+typedef struct group_state {
+    size_t rows;
+    uint8_t fold;
+} group_state;
+
+/* Each group joins the emptiest fold, or the held-out rows if that brings them nearer their share. */
+static void place_groups(const fold_request *request, group_state *groups, const uint32_t *order, size_t count) {
+    size_t sizes[NEVER_HELD_OUT] = {0}, rows = request->known->usable.count;
+    double wanted = request->fraction * (double)rows;
+    group_state *smallest = NULL;
+    for (size_t i = 0; i < count; i++) {
+        group_state *group = &groups[order[i]];
+        size_t fold = 0;
+        for (size_t other = 1; other < request->folds; other++)
+            fold = sizes[other] < sizes[fold] ? other : fold;
+        bool joins = request->folds > 1 ||
+                     ((double)sizes[0] + (double)group->rows / 2 < wanted && sizes[0] + group->rows < rows);
+        group->fold = joins ? (uint8_t)fold : NEVER_HELD_OUT;
+        sizes[fold] += joins ? group->rows : 0;
+        if (group->rows > 0 && (!smallest || group->rows < smallest->rows))
+            smallest = group;
+    }
+    if (sizes[0] == 0 && smallest)
+        smallest->fold = 0;
+}
+
+static bool deal_groups(context *ctx, const fold_request *request, uint8_t *fold_of) {
+    const column *cells = request->group;
+    row_set usable = request->known->usable;
+    size_t count = cells->categories.count, present = 0;
+    group_state *groups = allocate(ctx, count, sizeof *groups);
+    uint32_t *order = groups ? shuffled(ctx, count, request->seed) : NULL;
+    bool ok = order != NULL;
+    for (size_t i = 0; ok && i < usable.count; i++) {
+        int32_t group = column_category(cells, usable.rows[i]);
+        if (group == NO_WORD)
+            ok = fail(ctx, SNUG_BAD_INPUT, "%s, column \"%s\": the group is missing; give every row one",
+                      table_place(request->data, usable.rows[i]).text, cells->name);
+        else
+            present += groups[group].rows++ == 0;
+    }
+    if (ok && present < size_max(2, request->folds))
+        ok = fail(ctx, SNUG_BAD_INPUT, "\"%s\" has %s, and the validation needs at least %zu", cells->name,
+                  format_counted(present, "group").text, size_max(2, request->folds));
+    if (ok)
+        place_groups(request, groups, order, count);
+    for (size_t i = 0; ok && i < usable.count; i++)
+        fold_of[i] = groups[column_category(cells, usable.rows[i])].fold;
+    release(groups);
+    release(order);
+    return ok;
+}
+
+uint8_t *folds_deal(context *ctx, const fold_request *request) {
+    uint8_t *fold_of = allocate(ctx, request->known->usable.count, 1);
+    if (fold_of && (request->group ? deal_groups(ctx, request, fold_of) : deal_rows(ctx, request, fold_of)))
+        return fold_of;
+    release(fold_of);
+    return NULL;
+}
+
+bool folds_rows(context *ctx, row_set usable, const uint8_t *fold_of, size_t fold, bool held_out, row_set *out) {
+    *out = (row_set){allocate(ctx, usable.count, sizeof(uint32_t)), 0};
+    for (size_t i = 0; out->rows && i < usable.count; i++)
+        if ((fold_of && fold_of[i] == fold) == held_out)
+            out->rows[out->count++] = usable.rows[i];
+    return out->rows && resize(ctx, &out->rows, out->count, sizeof(uint32_t));
+}

@@ -1,0 +1,199 @@
+/* Fits a schema. */
+#include "features/schema.h"
+
+#include "base/memory.h"
+#include "base/pool.h"
+#include "features/identifiers.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A column with more levels than this is far finer than any binning of it. */
+enum { MOST_LEVELS = 1 << 16, FEWEST_ROWS_TO_JUDGE = 20 };
+
+typedef struct schema_fitting {
+    context *ctx;
+    const candidates *from;
+    row_set rows;
+    schema *map;
+} schema_fitting;
+
+static int compare_doubles(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* The column's distinct values in order. NULL on failure. */
+static double *sort_distinct(const schema_fitting *fitting, const column *cells, size_t *count) {
+    double *values = allocate(fitting->ctx, fitting->rows.count, sizeof(double));
+    size_t present = 0;
+    for (size_t i = 0; values && i < fitting->rows.count; i++) {
+        values[present] = cells->numbers[fitting->rows.rows[i]];
+        present += isnan(values[present]) == 0;
+    }
+    if (values)
+        qsort(values, present, sizeof(double), compare_doubles);
+    *count = 0;
+    for (size_t i = 0; i < present; i++)
+        if (i == 0 || values[i] != values[*count - 1])
+            values[(*count)++] = values[i];
+    return values;
+}
+
+static bool float_merges(const double *values, size_t count, double offset) {
+    for (size_t i = 1; i < count; i++)
+        if ((float)(values[i] - offset) == (float)(values[i - 1] - offset))
+            return true;
+    return false;
+}
+
+/* Takes over `values`. */
+static void keep_values_apart(const schema_fitting *fitting, feature *out, double *values, size_t count, bool exact) {
+    if (float_merges(values, count, 0)) {
+        /* An offset helps only values that lie far from zero. */
+        if (values[count - 1] - values[0] < fabs(values[0]))
+            out->offset = values[0];
+        if (exact && count <= MOST_LEVELS && float_merges(values, count, out->offset) &&
+            resize(fitting->ctx, &values, count, sizeof(double))) {
+            out->offset = 0;
+            out->levels = values;
+            out->level_count = count;
+            return;
+        }
+    }
+    release(values);
+}
+
+static void fit_numbers(const schema_fitting *fitting, const column *cells, bool insisted, feature *out) {
+    double low = INFINITY, high = -INFINITY;
+    size_t missing = 0;
+    for (size_t i = 0; i < fitting->rows.count; i++) {
+        double value = cells->numbers[fitting->rows.rows[i]];
+        missing += isnan(value) != 0;
+        low = value < low ? value : low;
+        high = value > high ? value : high;
+    }
+    out->missing = missing;
+    out->date_order = cells->date_order;
+    if (low > high || (low == high && missing == 0)) {
+        out->left_out = low > high ? "it is empty" : "it is constant";
+        return;
+    }
+    bool exact = cells->type == COLUMN_DATE || holds_whole_numbers(cells, fitting->rows);
+    bool suspect = !insisted && exact && cells->type == COLUMN_NUMBER;
+    if (suspect && (cells->unnamed || is_named_like_id(cells->name)) && counts_rows(fitting->from->data, cells)) {
+        out->left_out = "it numbers the rows";
+        return;
+    }
+    suspect = suspect && is_named_like_id(cells->name) && fitting->rows.count >= FEWEST_ROWS_TO_JUDGE;
+    double size = fmax(fabs(low), fabs(high));
+    bool fine = (exact && (size > 0x1p24 || cells->type == COLUMN_DATE)) || high - low < size * 0x1p-10;
+    size_t count = 0;
+    double *values = suspect || fine ? sort_distinct(fitting, cells, &count) : NULL;
+    if (suspect && count * 10 >= fitting->rows.count * 9) {
+        out->left_out = "it is an id, different in nearly every row";
+        release(values);
+    } else if (values) {
+        keep_values_apart(fitting, out, values, count, exact);
+    }
+}
+
+typedef struct tally {
+    const char *word;
+    size_t count;
+} tally;
+
+static int compare_words(const void *left, const void *right) {
+    return strcmp(((const tally *)left)->word, ((const tally *)right)->word);
+}
+
+static int compare_counts(const void *left, const void *right) {
+    size_t a = ((const tally *)left)->count, b = ((const tally *)right)->count;
+    return a != b ? (a < b) - (a > b) : compare_words(left, right);
+}
+
+/* Codes follow the words' order and not the rows', so shuffling a file does not change them. */
+static void fit_categories(const schema_fitting *fitting, const column *cells, bool insisted, feature *out) {
+    tally *tallies = allocate(fitting->ctx, cells->categories.count, sizeof(tally));
+    if (!tallies)
+        return;
+    for (size_t i = 0; i < fitting->rows.count; i++) {
+        int32_t category = column_category(cells, fitting->rows.rows[i]);
+        if (category == NO_WORD)
+            out->missing++;
+        else
+            tallies[category].count++;
+    }
+    size_t distinct = 0, present = fitting->rows.count - out->missing;
+    for (size_t code = 0; code < cells->categories.count; code++)
+        if (tallies[code].count > 0)
+            tallies[distinct++] = (tally){dictionary_word(&cells->categories, code).bytes, tallies[code].count};
+    if (distinct == 0 || (distinct == 1 && out->missing == 0))
+        out->left_out = distinct == 0 ? "it is empty" : "it is constant";
+    else if (!insisted && present >= FEWEST_ROWS_TO_JUDGE && distinct * 2 > present)
+        out->left_out = "most of its values appear just once, as names and ids do";
+    if (!out->left_out) {
+        if (distinct > MOST_CATEGORIES)
+            qsort(tallies, distinct, sizeof(tally), compare_counts);
+        distinct = size_min(distinct, MOST_CATEGORIES);
+        qsort(tallies, distinct, sizeof(tally), compare_words);
+        for (size_t i = 0; i < distinct; i++)
+            dictionary_add(fitting->ctx, &out->categories, slice_of(tallies[i].word));
+    }
+    release(tallies);
+}
+
+static void fit_column(void *argument, size_t index, size_t worker) {
+    (void)worker;
+    const schema_fitting *fitting = argument;
+    const column *cells = fitting->from->columns[index];
+    feature *out = &fitting->map->columns[index];
+    *out = (feature){.name = copy_text(fitting->ctx, cells->name), .type = cells->type};
+    bool insisted = names_include(fitting->from->insisted, cells->name);
+    if (cells->type == COLUMN_CATEGORY)
+        fit_categories(fitting, cells, insisted, out);
+    else
+        fit_numbers(fitting, cells, insisted, out);
+}
+
+bool schema_count_features(context *ctx, schema *map) {
+    map->category_counts = allocate(ctx, map->column_count, sizeof(uint32_t));
+    for (size_t i = 0; map->category_counts && i < map->column_count; i++)
+        if (!map->columns[i].left_out)
+            map->category_counts[map->width++] = (uint32_t)map->columns[i].categories.count;
+    return map->category_counts != NULL;
+}
+
+bool schema_fit(context *ctx, const candidates *from, row_set rows, schema *out) {
+    *out = (schema){.columns = allocate(ctx, from->count, sizeof(feature))};
+    if (!out->columns)
+        return false;
+    out->column_count = from->count;
+    schema_fitting fitting = {ctx, from, rows, out};
+    pool_run(ctx->pool, from->count, fit_column, &fitting);
+    if (!succeeded(ctx) || !schema_count_features(ctx, out))
+        return false;
+    if (out->width > 0)
+        return true;
+    if (from->count == 0)
+        return fail(ctx, SNUG_BAD_INPUT, "%s has no column left to learn from", from->data->name);
+    return fail(ctx, SNUG_BAD_INPUT, "%s has no usable feature: \"%s\" is left out because %s%s", from->data->name,
+                out->columns[0].name, out->columns[0].left_out,
+                from->count > 1 ? ", and the others are no better" : "");
+}
+
+void schema_free(schema *map) {
+    for (size_t i = 0; i < map->column_count; i++) {
+        release(map->columns[i].name);
+        release(map->columns[i].levels);
+        dictionary_free(&map->columns[i].categories);
+    }
+    release(map->columns);
+    release(map->category_counts);
+    *map = (schema){0};
+}
+
+dataset_shape schema_shape(const schema *map, size_t rows, size_t class_count, bool weighted) {
+    return (dataset_shape){rows, map->width, map->category_counts, class_count, weighted};
+}

@@ -1,0 +1,63 @@
+/* How a table's columns become a model's features. It is fitted on training rows alone, and saved with the run. */
+#ifndef SNUG_FEATURES_SCHEMA_H
+#define SNUG_FEATURES_SCHEMA_H
+
+#include "base/json.h"
+#include "features/target.h"
+
+typedef struct feature {
+    char *name;
+    column_type type;
+    const char *left_out; /* why it is not used; NULL if it is */
+    size_t missing;       /* training rows without a value */
+    char date_order;
+    /* Where float32 would merge distinct values, the feature is the value less `offset`, or if that is not enough,
+     * how many of `levels` the value reaches. Both keep the order, which is all that a tree reads. */
+    double offset;
+    double *levels;
+    size_t level_count;
+    dictionary categories; /* in code order */
+} feature;
+
+typedef struct schema {
+    feature *columns; /* every candidate, used or not, in the table's order */
+    size_t column_count;
+    size_t width;              /* those used */
+    uint32_t *category_counts; /* [width] */
+} schema;
+
+/* The columns to consider, all settled. */
+typedef struct candidates {
+    const table *data;
+    column **columns;
+    size_t count;
+    const text_list *insisted; /* kept even if they look like ids */
+} candidates;
+
+/* Free `out` even after a failure. */
+bool schema_fit(context *ctx, const candidates *from, row_set rows, schema *out);
+/* Works out `width` and `category_counts` from the columns. */
+bool schema_count_features(context *ctx, schema *map);
+void schema_free(schema *map);
+
+/* Gives notice of the columns left out, and of those that look wrong to use. */
+bool schema_advise(context *ctx, const schema *map, const candidates *from, const outcomes *known, row_set rows);
+
+json_t *schema_to_json(context *ctx, const schema *map);
+bool schema_from_json(context *ctx, const json_t *array, schema *out);
+
+typedef struct encoding {
+    const schema *map;
+    const table *data;     /* its columns are found by name, and settled to the schema's types */
+    const row_set *rows;   /* NULL for all */
+    const outcomes *known; /* NULL when predicting */
+    size_t class_count;
+    json_t *unseen; /* if not NULL, gains a count for each column with categories that the schema lacks */
+} encoding;
+
+/* Free `out` even after a failure. */
+bool schema_encode(context *ctx, const encoding *request, dataset *out);
+
+dataset_shape schema_shape(const schema *map, size_t rows, size_t class_count, bool weighted);
+
+#endif

@@ -1,0 +1,72 @@
+/* A schema as the "columns" array of run.json. */
+#include "base/memory.h"
+#include "features/schema.h"
+
+static const char *const type_names[] = {
+    [COLUMN_UNSETTLED] = "", [COLUMN_NUMBER] = "number", [COLUMN_DATE] = "date", [COLUMN_CATEGORY] = "category"};
+
+static json_t *feature_to_json(context *ctx, const feature *kept) {
+    json_t *object = json_pack("{ss ss sI}", "name", kept->name, "type", type_names[kept->type], "missing",
+                               (json_int_t)kept->missing);
+    if (kept->left_out)
+        json_put(ctx, object, "left_out", json_string(kept->left_out));
+    if (kept->date_order)
+        json_put(ctx, object, "date_order", json_string(kept->date_order == 'd' ? "dmy" : "mdy"));
+    if (kept->offset != 0)
+        json_put(ctx, object, "offset", json_real(kept->offset));
+    if (kept->level_count > 0) {
+        json_t *levels = json_array();
+        for (size_t i = 0; i < kept->level_count; i++)
+            json_push(ctx, levels, json_real(kept->levels[i]));
+        json_put(ctx, object, "levels", levels);
+    }
+    if (kept->categories.count > 0) {
+        json_t *categories = json_array();
+        for (size_t i = 0; i < kept->categories.count; i++)
+            json_push(ctx, categories, json_from_text(dictionary_word(&kept->categories, i).bytes));
+        json_put(ctx, object, "categories", categories);
+    }
+    return object;
+}
+
+json_t *schema_to_json(context *ctx, const schema *map) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < map->column_count; i++)
+        json_push(ctx, array, feature_to_json(ctx, &map->columns[i]));
+    return json_finished(ctx, array);
+}
+
+static bool feature_from_json(context *ctx, const json_t *object, feature *out) {
+    const json_t *levels = json_object_get(object, "levels"), *categories = json_object_get(object, "categories");
+    *out = (feature){.name = copy_text(ctx, json_text_at(object, "name")),
+                     .left_out = json_object_get(object, "left_out") ? "it was in training" : NULL,
+                     .missing = json_size_at(object, "missing"),
+                     .date_order = json_text_at(object, "date_order")[0],
+                     .offset = json_number_value(json_object_get(object, "offset")),
+                     .level_count = json_array_size(levels)};
+    for (column_type type = COLUMN_NUMBER; type <= COLUMN_CATEGORY; type++)
+        if (text_equal(json_text_at(object, "type"), type_names[type]))
+            out->type = type;
+    if (!out->name || (out->level_count && !resize(ctx, &out->levels, out->level_count, sizeof(double))))
+        return false;
+    for (size_t i = 0; i < out->level_count; i++)
+        out->levels[i] = json_number_value(json_array_get(levels, i));
+    for (size_t i = 0; i < json_array_size(categories); i++) {
+        const char *word = json_string_value(json_array_get(categories, i));
+        if (dictionary_add(ctx, &out->categories, slice_of(word ? word : "")) == NO_WORD)
+            return false;
+    }
+    bool has_categories = out->categories.count > 0 && out->categories.count <= MOST_CATEGORIES;
+    if (out->type == COLUMN_UNSETTLED || (!out->left_out && has_categories != (out->type == COLUMN_CATEGORY)))
+        return fail(ctx, SNUG_BAD_INPUT, "the column \"%s\" has no valid type", out->name);
+    return true;
+}
+
+bool schema_from_json(context *ctx, const json_t *array, schema *out) {
+    *out = (schema){.columns = allocate(ctx, json_array_size(array), sizeof(feature))};
+    bool ok = out->columns != NULL;
+    for (; ok && out->column_count < json_array_size(array); out->column_count++)
+        ok = feature_from_json(ctx, json_array_get(array, out->column_count), &out->columns[out->column_count]);
+    return ok && schema_count_features(ctx, out) &&
+           (out->width > 0 || fail(ctx, SNUG_BAD_INPUT, "it lists no features"));
+}

@@ -1,0 +1,212 @@
+#include "features/target.h"
+
+#include "base/memory.h"
+#include "table/cell.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Whole numbers are taken for classes up to this many values, if each has a few rows on average. */
+enum { MOST_NUMBERED_CLASSES = 10, ROWS_A_CLASS = 5, MOST_CLASSES = 1000 };
+
+/* Distinct values of a numeric column, counted only as far as matters. */
+static size_t count_distinct(const table *data, const column *cells, size_t *present, bool *whole) {
+    double seen[MOST_NUMBERED_CLASSES + 1];
+    size_t count = 0;
+    *whole = true;
+    for (size_t row = 0; row < data->rows && count < COUNT_OF(seen); row++) {
+        double value = cells->numbers[row];
+        if (isnan(value))
+            continue;
+        size_t at = 0;
+        while (at < count && seen[at] != value)
+            at++;
+        seen[at] = value;
+        count += at == count;
+        *whole = *whole && value == floor(value);
+        ++*present;
+    }
+    return count;
+}
+
+static bool fail_constant(context *ctx, const table *data, const column *cells, size_t distinct) {
+    if (distinct == 0)
+        return fail(ctx, SNUG_BAD_INPUT, "the target \"%s\" is empty in every row of %s", cells->name, data->name);
+    return fail(ctx, SNUG_BAD_INPUT,
+                "the target \"%s\" is constant: it has one value throughout %s, so there is "
+                "nothing to learn",
+                cells->name, data->name);
+}
+
+static bool decide_task(context *ctx, const table *data, column *cells, task_choice *task, phrase *reason) {
+    *reason = format_phrase("as the settings ask");
+    if (*task == TASK_CLASSIFICATION)
+        return true;
+    if (!column_settle(ctx, data, cells, *task == TASK_REGRESSION ? COLUMN_NUMBER : COLUMN_UNSETTLED, 0))
+        return false;
+    if (cells->type == COLUMN_DATE)
+        return fail(ctx, SNUG_BAD_INPUT,
+                    "the target \"%s\" holds dates; derive a number from them with --query, or "
+                    "give --task classification",
+                    cells->name);
+    if (cells->type == COLUMN_CATEGORY) {
+        *task = TASK_CLASSIFICATION;
+        *reason = format_phrase("it holds words");
+        return true;
+    }
+    size_t present = 0;
+    bool whole;
+    size_t distinct = count_distinct(data, cells, &present, &whole);
+    if (distinct < 2)
+        return fail_constant(ctx, data, cells, distinct);
+    if (*task == TASK_REGRESSION)
+        return true;
+    bool classes =
+        whole && distinct <= MOST_NUMBERED_CLASSES && present >= distinct * (distinct == 2 ? 2 : ROWS_A_CLASS);
+    *task = classes ? TASK_CLASSIFICATION : TASK_REGRESSION;
+    *reason =
+        classes ? format_phrase("it holds only %zu whole numbers; --task regression would predict an amount", distinct)
+                : format_phrase("it holds numbers");
+    return true;
+}
+
+/* Numbers in order of size, before words in order of their bytes. */
+static int compare_labels(const void *left, const void *right) {
+    const char *a = *(char *const *)left, *b = *(char *const *)right;
+    double first, second;
+    if (!number_read(slice_of(a), '.', &first))
+        first = INFINITY;
+    if (!number_read(slice_of(b), '.', &second))
+        second = INFINITY;
+    return first != second ? (first > second) - (first < second) : strcmp(a, b);
+}
+
+/* Among numbered classes, "-" and "None" are gaps, as they are in any numeric column. */
+static int32_t class_of(const column *cells, size_t row) {
+    return cells->numbers && isnan(cells->numbers[row]) ? NO_WORD : column_category(cells, row);
+}
+
+static bool collect_classes(context *ctx, const table *data, column *cells, text_list *classes) {
+    bool *seen = column_settle(ctx, data, cells, COLUMN_CATEGORY, 0) ? allocate(ctx, cells->categories.count, 1) : NULL;
+    bool ok = seen != NULL;
+    size_t present = 0;
+    for (size_t row = 0; ok && row < data->rows; row++) {
+        int32_t category = class_of(cells, row);
+        present += category != NO_WORD;
+        if (category != NO_WORD && !seen[category])
+            ok = seen[category] = text_list_add(ctx, classes, slice_trim(column_word(cells, row)));
+    }
+    release(seen);
+    if (ok && classes->count < 2)
+        return fail_constant(ctx, data, cells, classes->count);
+    if (ok && (classes->count > MOST_CLASSES || (classes->count > 20 && classes->count * 2 > present)))
+        return fail(ctx, SNUG_BAD_INPUT,
+                    "the target \"%s\" has %s different values in %s, too many to be classes; for "
+                    "an amount, give --task regression",
+                    cells->name, format_count(classes->count).text, format_counted(present, "row").text);
+    if (ok)
+        qsort(classes->items, classes->count, sizeof(char *), compare_labels);
+    return ok;
+}
+
+bool target_choose(context *ctx, const table *data, column *cells, task_choice task, target *out) {
+    *out = (target){.name = copy_text(ctx, cells->name)};
+    return out->name && decide_task(ctx, data, cells, &task, &out->reason) &&
+           (task == TASK_REGRESSION || collect_classes(ctx, data, cells, &out->classes));
+}
+
+void target_free(target *goal) {
+    release(goal->name);
+    text_list_free(&goal->classes);
+}
+
+const char *target_task_name(const target *goal) {
+    return goal->classes.count == 0 ? "regression" : goal->classes.count == 2 ? "binary" : "multiclass";
+}
+
+json_t *target_to_json(context *ctx, const target *goal) {
+    return json_finished(ctx, json_pack("{ss ss ss so}", "name", goal->name, "task", target_task_name(goal), "reason",
+                                        goal->reason.text, "classes", json_from_list(ctx, &goal->classes)));
+}
+
+bool target_from_json(context *ctx, const json_t *object, target *out) {
+    *out = (target){.name = copy_text(ctx, json_text_at(object, "name"))};
+    return out->name && json_to_list(ctx, json_object_get(object, "classes"), &out->classes);
+}
+
+static bool read_classes(context *ctx, const table *data, column *cells, const target *goal, float *labels) {
+    buffer key = {.ctx = ctx};
+    size_t *class_plus_one = column_settle(ctx, data, cells, COLUMN_CATEGORY, 0)
+                                 ? allocate(ctx, cells->categories.count, sizeof(size_t))
+                                 : NULL;
+    for (size_t i = 0; class_plus_one && i < goal->classes.count; i++) {
+        category_key(&key, slice_of(goal->classes.items[i]));
+        int32_t category = dictionary_find(&cells->categories, buffer_slice(&key));
+        if (category != NO_WORD)
+            class_plus_one[category] = i + 1;
+    }
+    for (size_t row = 0; class_plus_one && succeeded(ctx) && row < data->rows; row++) {
+        int32_t category = class_of(cells, row);
+        labels[row] = category == NO_WORD ? NAN : (float)class_plus_one[category] - 1;
+        if (labels[row] < 0)
+            fail(ctx, SNUG_BAD_INPUT, "%s, column \"%s\": the class \"%.60s\" is not in the training data",
+                 table_place(data, row).text, cells->name, column_word(cells, row).bytes);
+    }
+    buffer_free(&key);
+    release(class_plus_one);
+    return succeeded(ctx);
+}
+
+static bool read_numbers(context *ctx, const table *data, column *cells, float *out) {
+    if (!column_settle(ctx, data, cells, COLUMN_NUMBER, 0))
+        return false;
+    for (size_t row = 0; row < data->rows; row++)
+        out[row] = (float)cells->numbers[row];
+    return true;
+}
+
+static bool read_weights(context *ctx, const table *data, const char *name, outcomes *out) {
+    column *cells = table_need(ctx, data, name, "for --weight");
+    if (!cells || !resize(ctx, &out->weights, data->rows, sizeof(float)) ||
+        !read_numbers(ctx, data, cells, out->weights))
+        return false;
+    for (size_t row = 0; row < data->rows; row++)
+        if (!isnan(out->labels[row]) && !(out->weights[row] >= 0))
+            return fail(ctx, SNUG_BAD_INPUT,
+                        "%s, column \"%s\": the weight is %s; give every row a weight of 0 or more",
+                        table_place(data, row).text, cells->name, isnan(out->weights[row]) ? "missing" : "negative");
+    return true;
+}
+
+bool outcomes_read(context *ctx, const table *data, const target *goal, const char *weight_name, outcomes *out) {
+    *out = (outcomes){.labels = allocate(ctx, data->rows, sizeof(float)),
+                      .usable.rows = allocate(ctx, data->rows, sizeof(uint32_t))};
+    column *cells = out->labels && out->usable.rows ? table_need(ctx, data, goal->name, "for --target") : NULL;
+    if (!cells || !(goal->classes.count ? read_classes(ctx, data, cells, goal, out->labels)
+                                        : read_numbers(ctx, data, cells, out->labels)))
+        return false;
+    if (weight_name && !read_weights(ctx, data, weight_name, out))
+        return false;
+    size_t unlabelled = 0;
+    for (size_t row = 0; row < data->rows; row++) {
+        unlabelled += isnan(out->labels[row]) != 0;
+        if (!isnan(out->labels[row]) && (!out->weights || out->weights[row] > 0))
+            out->usable.rows[out->usable.count++] = (uint32_t)row;
+    }
+    if (out->usable.count == 0)
+        return fail(ctx, SNUG_BAD_INPUT, "%s has no row with a target%s", data->name,
+                    weight_name ? " and a weight above 0" : "");
+    if (unlabelled > 0)
+        notice(ctx, "%s: left out %s with no \"%s\"", data->name, format_counted(unlabelled, "row").text, cells->name);
+    if (unlabelled + out->usable.count < data->rows)
+        notice(ctx, "%s: left out %s with a weight of 0", data->name,
+               format_counted(data->rows - unlabelled - out->usable.count, "row").text);
+    return true;
+}
+
+void outcomes_free(outcomes *known) {
+    release(known->labels);
+    release(known->weights);
+    release(known->usable.rows);
+}

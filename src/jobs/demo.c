@@ -1,0 +1,70 @@
+/* `snug demo`: the main job, on made-up house sales. */
+#include "base/random.h"
+#include "jobs/summary.h"
+#include "jobs/training.h"
+
+#include <math.h>
+
+enum { DEMO_ROWS = 20000 };
+
+static const char data_file[] = "generated_homes.csv";
+
+typedef struct draws {
+    uint64_t stream, used;
+} draws;
+
+static double uniform(draws *from) {
+    return random_unit(from->stream, from->used++);
+}
+
+/* Near enough to a standard normal. */
+static double bell(draws *from) {
+    double sum = 0;
+    for (int i = 0; i < 3; i++)
+        sum += uniform(from);
+    return 2 * sum - 3;
+}
+
+static void add_home(buffer *csv, size_t row) {
+    static const char *const districts[] = {"Harbour", "Old Town", "Hillside", "Riverside", "Northfield", "Mill Lane"};
+    static const double district_prices[] = {5200, 4600, 3900, 3500, 2700, 2300};
+    draws from = {random_stream(0, RANDOM_DEMO, row), 0};
+    size_t district = random_bits(from.stream, from.used++) % COUNT_OF(districts);
+    double area = round(95 + 26 * bell(&from)) + 12, bedrooms = fmax(1, round(area / 35 + 0.6 * bell(&from)));
+    double built = round(1900 + 120 * uniform(&from)), station = round(40 * uniform(&from) + 1) / 10;
+    bool garden = uniform(&from)<area / 200, year_known = uniform(&from)> 0.06;
+    int month = 1 + (int)(uniform(&from) * 12), day = 1 + (int)(uniform(&from) * 28);
+    double age_factor = built < 1930 ? 1.1 : 0.9 + (built - 1930) / 450;
+    double price = area * district_prices[district] * age_factor * (1.15 - 0.06 * station) * (garden ? 1.08 : 1) *
+                   (1 + 0.006 * month) * (1 + 0.07 * bell(&from));
+    buffer_format(csv, "%s,%.0f,%.0f,%s,%.1f,%s,2024-%02d-%02d,%.0f\n", districts[district], area, bedrooms,
+                  year_known ? format_phrase("%.0f", built).text : "", station, garden ? "yes" : "no", month, day,
+                  round(price / 100) * 100);
+}
+
+static bool demo_job(session *now) {
+    context *ctx = now->ctx;
+    run_writer run;
+    if (!run_create(ctx, setting_text(&now->given, SET_OUT), &run))
+        return false;
+    buffer csv = {.ctx = ctx};
+    buffer_add_text(&csv, "district,area_m2,bedrooms,year_built,station_km,garden,sold_on,price\n");
+    for (size_t row = 0; row < DEMO_ROWS; row++)
+        add_home(&csv, row);
+    file_path path = path_join(run.folder.text, data_file);
+    char *paths[] = {path.text};
+    table_source source = {.paths = &(text_list){paths, 1}};
+    summary_line(&now->summary, "demo", "The data is generated: these %s house sales come from a formula with noise.",
+                 format_count(DEMO_ROWS).text);
+    bool ok = buffer_ok(&csv) && run_add_file(ctx, &run, data_file, buffer_slice(&csv)) &&
+              json_put(ctx, now->result, "generated_data", json_true()) && training_run(now, &source, "price", &run);
+    if (ok)
+        summary_line(&now->summary, "next", "snug predict %s %s --keep price", run.folder.text, path.text);
+    buffer_free(&csv);
+    run_close(&run);
+    return ok;
+}
+
+snug_status snug_demo(snug_job *job) {
+    return job_run(job, "demo", demo_job);
+}

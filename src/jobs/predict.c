@@ -1,0 +1,113 @@
+/* `snug predict`. */
+#include "base/memory.h"
+#include "jobs/csv_output.h"
+#include "jobs/saved_run.h"
+#include "jobs/summary.h"
+#include "model/metrics.h"
+
+typedef struct prediction {
+    saved_run run;
+    table data;
+    const column **kept;
+    size_t kept_count;
+    dataset rows;
+    float *values; /* [rows, output_width] */
+} prediction;
+
+static bool refuse_overwriting(context *ctx, const settings *given, const table_source *source, const learner *engine) {
+    const char *out = setting_text(given, SET_OUT), *folder = setting_text(given, SET_RUN);
+    if (!out)
+        return true;
+    bool needed = path_same_file(out, path_join(folder, "run.json").text) ||
+                  path_same_file(out, path_join(folder, engine->model_file).text);
+    for (size_t i = 0; i < source->paths->count; i++)
+        needed = needed || path_same_file(out, source->paths->items[i]) ||
+                 path_same_file(out, path_join(source->paths->items[i], path_name(out)).text);
+    return !needed ||
+           fail(ctx, SNUG_BAD_INPUT, "--out %s would overwrite this job's own input; name another file", out);
+}
+
+static bool find_kept(context *ctx, const text_list *names, prediction *work) {
+    work->kept = allocate(ctx, names->count, sizeof(column *));
+    for (; work->kept && work->kept_count < names->count; work->kept_count++) {
+        work->kept[work->kept_count] = table_need(ctx, &work->data, names->items[work->kept_count], "for --keep");
+        if (!work->kept[work->kept_count])
+            return false;
+    }
+    return work->kept != NULL;
+}
+
+static bool write_header(csv_output *csv, const prediction *work) {
+    const text_list *classes = &work->run.goal.classes;
+    for (size_t i = 0; i < work->kept_count; i++)
+        csv_text(csv, slice_of(work->kept[i]->name));
+    csv_text(csv, slice_of("prediction"));
+    buffer name = {.ctx = csv->now->ctx};
+    for (size_t i = 0; i < classes->count; i++) {
+        buffer_clear(&name);
+        buffer_format(&name, "p_%s", classes->items[i]);
+        csv_text(csv, buffer_slice(&name));
+    }
+    buffer_free(&name);
+    return csv_end_row(csv);
+}
+
+static bool write_predictions(session *now, const prediction *work) {
+    const text_list *classes = &work->run.goal.classes;
+    csv_output csv;
+    if (!csv_open(now, &csv))
+        return false;
+    bool ok = write_header(&csv, work);
+    for (size_t row = 0; ok && row < work->data.rows; row++) {
+        const float *values = work->values + row * output_width(&work->rows.shape);
+        for (size_t i = 0; i < work->kept_count; i++)
+            csv_text(&csv, column_word(work->kept[i], row));
+        if (classes->count == 0)
+            csv_float(&csv, values[0]);
+        else
+            csv_text(&csv, slice_of(classes->items[likeliest_class(values, classes->count)]));
+        for (size_t i = 0; i < classes->count; i++)
+            csv_float(&csv, (float)class_probability(values, classes->count, i));
+        ok = csv_end_row(&csv);
+    }
+    return csv_close(&csv);
+}
+
+static bool predict_rows(session *now, prediction *work) {
+    context *ctx = now->ctx;
+    encoding request = {&work->run.map, &work->data, NULL, NULL, work->run.goal.classes.count, json_object()};
+    return json_put(ctx, now->result, "rows", json_from_size(work->data.rows)) &&
+           json_put(ctx, now->result, "unseen_categories", request.unseen) &&
+           schema_encode(ctx, &request, &work->rows) &&
+           resize(ctx, &work->values, work->data.rows * output_width(&work->rows.shape), sizeof(float)) &&
+           work->run.engine->predict(ctx, work->run.model, &work->rows, work->values);
+}
+
+static bool predict_job(session *now) {
+    context *ctx = now->ctx;
+    const settings *given = &now->given;
+    const char *folder = setting_text(given, SET_RUN), *out = setting_text(given, SET_OUT);
+    const text_list *kept = setting_list(given, SET_KEEP);
+    table_source source;
+    prediction work = {0};
+    bool ok = (folder || fail(ctx, SNUG_BAD_INPUT, "no run was given; name the folder that `snug train` saved")) &&
+              plan_require_cpu(ctx, given, "snug predicts on the CPU") &&
+              session_use_threads(now, now->allowed.threads) && saved_run_load(ctx, folder, &work.run) &&
+              source_from_settings(ctx, given, &source) && refuse_overwriting(ctx, given, &source, work.run.engine) &&
+              saved_run_complete_source(ctx, &work.run, kept, &source) && table_read(ctx, &source, &work.data) &&
+              find_kept(ctx, kept, &work) && json_put(ctx, now->result, "run", json_from_text(folder)) &&
+              json_put(ctx, now->result, "out", json_from_text(out)) && predict_rows(now, &work) &&
+              write_predictions(now, &work);
+    if (ok && out && !text_equal(out, "-"))
+        summary_line(&now->summary, "predicted", "%s, into %s", format_counted(work.data.rows, "row").text, out);
+    release(work.values);
+    dataset_free(&work.rows);
+    release(work.kept);
+    table_free(&work.data);
+    saved_run_free(&work.run);
+    return ok;
+}
+
+snug_status snug_predict(snug_job *job) {
+    return job_run(job, "predict", predict_job);
+}

@@ -1,0 +1,143 @@
+/* Reads a problem's table, and gives its columns their roles. */
+#include "jobs/problem.h"
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "trees/trees.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef enum role { FEATURE, NAMED_FEATURE, DROPPED, TARGET, WEIGHT, GROUP } role;
+
+static bool add_column_names(context *ctx, const settings *given, setting_id id, text_list *names) {
+    const text_list *list = setting_list(given, id);
+    if (setting_table[id].type == TYPE_TEXT)
+        return !setting_given(given, id) || text_list_add(ctx, names, slice_of(setting_text(given, id)));
+    return text_list_extend(ctx, names, list);
+}
+
+/* Gives the columns that a setting names their role. One that has another role already keeps it, unless that would
+ * let the model see its target. */
+static bool assign_role(context *ctx, const settings *given, setting_id id, const table *data, role *roles,
+                        role assigned) {
+    text_list names = {0};
+    bool ok = add_column_names(ctx, given, id, &names);
+    for (size_t i = 0; ok && i < names.count; i++) {
+        const column *cells =
+            table_need(ctx, data, names.items[i], format_phrase("for --%s", setting_table[id].name).text);
+        role *held = cells ? &roles[cells - data->columns] : NULL;
+        ok = held && (*held != TARGET || id == SET_CATEGORICAL ||
+                      fail(ctx, SNUG_BAD_INPUT, "\"%s\" is the target, so it cannot also be in --%s", cells->name,
+                           setting_table[id].name));
+        if (ok && id != SET_CATEGORICAL)
+            *held = assigned;
+    }
+    text_list_free(&names);
+    return ok;
+}
+
+/* The weight and the group are features only if --features lists them. */
+static bool offer_columns(context *ctx, const settings *given, const column *goal, problem *task) {
+    table *data = &task->data;
+    role *roles = allocate(ctx, data->column_count, sizeof *roles);
+    task->offered = (candidates){data, allocate(ctx, data->column_count, sizeof(column *)), 0, &task->insisted};
+    bool ok = roles && task->offered.columns;
+    if (ok)
+        roles[goal - data->columns] = TARGET;
+    ok = ok && assign_role(ctx, given, SET_WEIGHT, data, roles, WEIGHT) &&
+         assign_role(ctx, given, SET_GROUP, data, roles, GROUP) &&
+         assign_role(ctx, given, SET_CATEGORICAL, data, roles, FEATURE) &&
+         assign_role(ctx, given, SET_FEATURES, data, roles, NAMED_FEATURE) &&
+         assign_role(ctx, given, SET_DROP, data, roles, DROPPED) &&
+         add_column_names(ctx, given, SET_FEATURES, &task->insisted) &&
+         add_column_names(ctx, given, SET_CATEGORICAL, &task->insisted);
+    for (size_t i = 0; ok && i < data->column_count; i++) {
+        column *cells = &data->columns[i];
+        if (roles[i] != (setting_given(given, SET_FEATURES) ? NAMED_FEATURE : FEATURE))
+            continue;
+        bool categorical = names_include(setting_list(given, SET_CATEGORICAL), cells->name);
+        ok = column_settle(ctx, data, cells, categorical ? COLUMN_CATEGORY : COLUMN_UNSETTLED, 0);
+        task->offered.columns[task->offered.count++] = cells;
+    }
+    release(roles);
+    return ok;
+}
+
+static task_choice wanted_task(const settings *given, const char *target_name) {
+    if (!setting_is(given, SET_TASK, "auto"))
+        return setting_is(given, SET_TASK, "regression") ? TASK_REGRESSION : TASK_CLASSIFICATION;
+    return names_include(setting_list(given, SET_CATEGORICAL), target_name) ? TASK_CLASSIFICATION
+                                                                            : trees_implied_task(given);
+}
+
+static bool read_problem(session *now, const table_source *source, const char *target_name, problem *out) {
+    context *ctx = now->ctx;
+    const settings *given = &now->given;
+    column *goal =
+        table_read(ctx, source, &out->data) ? table_need(ctx, &out->data, target_name, "for --target") : NULL;
+    if (!goal)
+        return false;
+    if (out->data.rows == 1)
+        return fail(ctx, SNUG_BAD_INPUT, "%s has only one row, and training needs more", out->data.name);
+    return target_choose(ctx, &out->data, goal, wanted_task(given, goal->name), &out->goal) &&
+           outcomes_read(ctx, &out->data, &out->goal, setting_text(given, SET_WEIGHT), &out->known) &&
+           offer_columns(ctx, given, goal, out) && problem_choose_validation(now, source, out);
+}
+
+bool problem_load(session *now, table_source source, const char *target_name, problem *out) {
+    context *ctx = now->ctx;
+    *out = (problem){0};
+    text_list expected = {0}, spelt = {0};
+    source.expected = &expected;
+    source.spelt = &spelt;
+    bool ok = (target_name || fail(ctx, SNUG_BAD_INPUT, "no --target was given; name the column to predict")) &&
+              text_list_add(ctx, &expected, slice_of(target_name)) &&
+              text_list_add(ctx, &spelt, slice_of(target_name)) &&
+              add_column_names(ctx, &now->given, SET_CATEGORICAL, &spelt) &&
+              add_column_names(ctx, &now->given, SET_GROUP, &spelt) && read_problem(now, &source, target_name, out);
+    text_list_free(&expected);
+    text_list_free(&spelt);
+    return ok;
+}
+
+void problem_free(problem *task) {
+    table_free(&task->data);
+    target_free(&task->goal);
+    outcomes_free(&task->known);
+    release(task->offered.columns);
+    text_list_free(&task->insisted);
+    release(task->fold_of);
+    table_free(&task->valid_data);
+    outcomes_free(&task->valid_known);
+}
+
+static uint64_t hash_number(double value, size_t row) {
+    uint64_t bits = 0;
+    if (!isnan(value))
+        memcpy(&bits, &value, sizeof bits);
+    return random_bits(isnan(value) ? 1 : bits, row);
+}
+
+static uint64_t hash_column(const column *cells, size_t rows) {
+    uint64_t sum = checksum(0, cells->name, strlen(cells->name));
+    for (size_t row = 0; cells->type != COLUMN_CATEGORY && row < rows; row++)
+        sum += hash_number(cells->numbers[row], row);
+    for (size_t row = 0; cells->type == COLUMN_CATEGORY && row < rows; row++) {
+        int32_t category = column_category(cells, row);
+        slice word = category == NO_WORD ? slice_of("") : dictionary_word(&cells->categories, (size_t)category);
+        sum += random_bits(checksum(0, word.bytes, word.length), row);
+    }
+    return sum;
+}
+
+phrase problem_fingerprint(const problem *task) {
+    uint64_t hash = 0;
+    for (size_t row = 0; row < task->data.rows; row++)
+        hash += hash_number(task->known.labels[row], 2 * row) +
+                hash_number(task->known.weights ? task->known.weights[row] : 1, 2 * row + 1);
+    for (size_t i = 0; i < task->offered.count; i++)
+        hash = random_bits(hash, hash_column(task->offered.columns[i], task->data.rows));
+    return format_phrase("%016jx", (uintmax_t)hash);
+}

@@ -1,0 +1,26 @@
+/* A run, loaded to predict with. */
+#ifndef SNUG_JOBS_SAVED_RUN_H
+#define SNUG_JOBS_SAVED_RUN_H
+
+#include "features/schema.h"
+#include "model/learner.h"
+
+typedef struct saved_run {
+    json_t *description; /* run.json */
+    target goal;
+    schema map;
+    const learner *engine;
+    void *model;
+    /* For reading new rows as the training table was read. */
+    text_list source_columns, unneeded_columns, feature_names, spelt_columns, missing_words;
+} saved_run;
+
+/* Free `out` even after a failure. */
+bool saved_run_load(context *ctx, const char *folder, saved_run *out);
+void saved_run_free(saved_run *run);
+
+/* Fills in what `source` leaves open with how the run read its own table, and holds `kept` columns as words. `source`
+ * then points into the run. */
+bool saved_run_complete_source(context *ctx, saved_run *run, const text_list *kept, table_source *source);
+
+#endif

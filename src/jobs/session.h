@@ -1,0 +1,35 @@
+/* One call of a job: its checked settings, its machine, and where its results go. */
+#ifndef SNUG_JOBS_SESSION_H
+#define SNUG_JOBS_SESSION_H
+
+#include "plan/plan.h"
+#include "table/table.h"
+
+typedef struct session {
+    const char *job_name;
+    context *ctx;
+    settings given;
+    machine host;
+    allowance allowed;
+    double start_seconds;
+    snug_progress_callback *on_progress;
+    void *progress_user;
+    snug_output_callback *on_output;
+    void *output_user;
+
+    json_t *result; /* an object, for the job to fill */
+    buffer summary;
+} session;
+
+typedef bool job_body(session *now);
+
+/* Runs `body` as the job of that name, and leaves its outcome in `job`. */
+snug_status job_run(snug_job *job, const char *job_name, job_body *body);
+
+/* Gives the context a pool of this many threads, or as many as the system allows. */
+bool session_use_threads(session *now, size_t threads);
+
+/* The table's source, as far as the settings give it. */
+bool source_from_settings(context *ctx, const settings *given, table_source *out);
+
+#endif

@@ -1,0 +1,21 @@
+/* Results in words, made from the same JSON that --json prints. */
+#ifndef SNUG_JOBS_SUMMARY_H
+#define SNUG_JOBS_SUMMARY_H
+
+#include "base/json.h"
+
+void summarise_plan(buffer *out, const json_t *result);
+void summarise_training(buffer *out, const json_t *result);
+
+/* One line under a heading, which is "" for the lines after its first. */
+PRINTF_LIKE(3) void summary_line(buffer *out, const char *heading, const char *format, ...);
+
+/* Pieces that the report shares. */
+phrase summary_of_target(const json_t *result);
+phrase summary_of_scored_rows(const json_t *result);
+phrase summary_of_column(const json_t *column);
+const char *summary_of_baseline(const json_t *result);
+/* Whether the model's main loss is no better than the baseline's. */
+bool summary_loses_to_baseline(const json_t *result);
+
+#endif

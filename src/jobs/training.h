@@ -1,0 +1,53 @@
+/* A training from its plan to its saved run: what `snug plan`, `snug train` and `snug demo` share. */
+#ifndef SNUG_JOBS_TRAINING_H
+#define SNUG_JOBS_TRAINING_H
+
+#include "jobs/fit.h"
+#include "runs/run_folder.h"
+
+/* The rows that were scored, from every fold. */
+typedef struct scored_rows {
+    dataset truth;                 /* without features */
+    float *predictions, *baseline; /* [rows, output_width] */
+} scored_rows;
+
+typedef struct training {
+    problem task;
+    const learner *engine;
+    plan choices;
+    double load_seconds, fit_seconds;
+
+    /* Of the latest fit, which in the end is the saved one. */
+    row_set train_rows, valid_rows;
+    schema map;
+    void *model;
+    size_t rounds;
+
+    fit_history history; /* of the first scored fit */
+    scored_rows scored;
+} training;
+
+/* Reads the table, plans, and puts the plan and the data's description in the result. Free `out` even after a
+ * failure. */
+bool training_plan(session *now, const table_source *source, const char *target_name, training *out);
+void training_free(training *work);
+
+/* Sets the rows and schema for a fold, or with ALL_ROWS for a fit that holds nothing out. */
+bool training_choose_rows(session *now, training *work, size_t fold);
+static const size_t ALL_ROWS = SIZE_MAX;
+
+/* Fits each fold and any refit, leaving the model to save and the scored rows. */
+bool training_fit(session *now, training *work);
+
+/* Plans, fits and saves into a claimed folder. */
+bool training_run(session *now, const table_source *source, const char *target_name, run_writer *run);
+
+/* The result's "data", "target", "columns" and "validation". */
+bool training_describe_data(session *now, const training *work);
+/* The result's "metrics", "baseline", "rounds" and "importance". */
+bool training_describe_model(session *now, const training *work);
+
+/* report.html, from the result. */
+bool training_report(session *now, const training *work, buffer *page);
+
+#endif

@@ -1,0 +1,90 @@
+/* Decides how long a problem trains, and which rows score it. */
+#include "jobs/problem.h"
+
+#include "features/folds.h"
+
+enum { MOST_ROUNDS = 5000, PATIENCE = 50, ROUNDS_UNWATCHED = 100, FEWEST_ROWS_TO_SPLIT = 10 };
+
+static const double STOPPING_FRACTION = 0.2;
+
+static schedule read_schedule(const settings *given) {
+    bool fixed = setting_given(given, SET_N_ESTIMATORS);
+    size_t patience = setting_given(given, SET_EARLY_STOPPING_ROUNDS) ? setting_size(given, SET_EARLY_STOPPING_ROUNDS)
+                      : fixed                                         ? 0
+                                                                      : PATIENCE;
+    return (schedule){fixed      ? setting_size(given, SET_N_ESTIMATORS)
+                      : patience ? MOST_ROUNDS
+                                 : ROUNDS_UNWATCHED,
+                      patience};
+}
+
+/* It is read as the training table was, with that table's categories held as words. */
+static bool read_valid_file(session *now, table_source source, problem *task) {
+    context *ctx = now->ctx;
+    text_list path = {0}, spelt = {0}, expected = {0};
+    bool ok = text_list_add(ctx, &path, slice_of(setting_text(&now->given, SET_VALID))) &&
+              text_list_extend(ctx, &spelt, source.spelt) && text_list_extend(ctx, &expected, source.expected);
+    for (size_t i = 0; ok && i < task->offered.count; i++) {
+        const column *cells = task->offered.columns[i];
+        ok = text_list_add(ctx, &expected, slice_of(cells->name)) &&
+             (cells->type != COLUMN_CATEGORY || text_list_add(ctx, &spelt, slice_of(cells->name)));
+    }
+    source.paths = &path;
+    source.spelt = &spelt;
+    source.expected = &expected;
+    source.rules.usual_decimal = task->data.rules.usual_decimal;
+    ok = ok && table_read(ctx, &source, &task->valid_data) &&
+         outcomes_read(ctx, &task->valid_data, &task->goal, setting_text(&now->given, SET_WEIGHT), &task->valid_known);
+    text_list_free(&path);
+    text_list_free(&spelt);
+    text_list_free(&expected);
+    return ok;
+}
+
+static bool deal_folds(session *now, problem *task, double fraction) {
+    const char *group_name = setting_text(&now->given, SET_GROUP);
+    column *group = group_name ? table_find(&task->data, group_name) : NULL;
+    fold_request request = {&task->known, task->goal.classes.count,           &task->data, group, task->fold_count,
+                            fraction,     setting_size(&now->given, SET_SEED)};
+    if (group && !column_settle(now->ctx, &task->data, group, COLUMN_CATEGORY, 0))
+        return false;
+    task->fold_of = folds_deal(now->ctx, &request);
+    return task->fold_of != NULL;
+}
+
+bool problem_choose_validation(session *now, const table_source *source, problem *task) {
+    const settings *given = &now->given;
+    size_t rows = task->known.usable.count;
+    double fraction = setting_number(given, SET_VALID_FRACTION);
+    task->timing = read_schedule(given);
+    task->fold_count = size_max(1, setting_size(given, SET_FOLDS));
+    task->refit = setting_on(given, SET_REFIT) || task->fold_count > 1;
+    if (rows < 2)
+        return fail(now->ctx, SNUG_BAD_INPUT, "%s has only one row to learn from, and training needs more",
+                    task->data.name);
+    task->method = setting_given(given, SET_VALID) ? VALIDATE_FILE
+                   : task->fold_count > 1          ? VALIDATE_FOLDS
+                                                   : VALIDATE_FRACTION;
+    if (task->method != VALIDATE_FRACTION)
+        return task->method == VALIDATE_FILE ? read_valid_file(now, *source, task) : deal_folds(now, task, 0);
+
+    bool too_few = rows < FEWEST_ROWS_TO_SPLIT && (fraction == 0 || !setting_given(given, SET_VALID_FRACTION));
+    if (too_few || (fraction == 0 && task->timing.patience == 0)) {
+        task->method = VALIDATE_NONE;
+        task->refit = false;
+        if (too_few && (fraction > 0 || task->timing.patience > 0))
+            notice(now->ctx, "%s are too few to hold any out, so the score is on the training rows",
+                   format_counted(rows, "row").text);
+        task->timing =
+            (schedule){setting_given(given, SET_N_ESTIMATORS) ? task->timing.most_rounds : ROUNDS_UNWATCHED, 0};
+        return true;
+    }
+    if (fraction == 0) {
+        notice(now->ctx,
+               "early stopping needs held-out rows, so a fifth choose the number of rounds, and then all rows "
+               "train the saved model; --set n_estimators=N alone holds none out");
+        fraction = STOPPING_FRACTION;
+        task->refit = true;
+    }
+    return deal_folds(now, task, fraction);
+}

@@ -1,0 +1,56 @@
+/* Asks the running system for the facts that no file holds. */
+#include "machine/machine.h"
+
+#include "machine/system_file.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static phrase instruction_sets(void) {
+#if defined(__x86_64__)
+    /* These builtins also check that the system saves the wider registers. */
+    return format_phrase("sse2%s%s%s%s%s%s", __builtin_cpu_supports("sse4.2") ? "|sse4.2" : "",
+                         __builtin_cpu_supports("avx") ? "|avx" : "", __builtin_cpu_supports("avx2") ? "|avx2" : "",
+                         __builtin_cpu_supports("fma") ? "|fma" : "",
+                         __builtin_cpu_supports("avx512f") ? "|avx512" : "",
+                         __builtin_cpu_supports("avx512bf16") ? "|avx512-bf16" : "");
+#elif defined(__aarch64__)
+    return format_phrase("neon");
+#else
+    return (phrase){{0}};
+#endif
+}
+
+static size_t affinity_cores(void) {
+    cpu_set_t masks[8]; /* one holds only 1,024 cores */
+    return sched_getaffinity(0, sizeof masks, masks) == 0 ? (size_t)CPU_COUNT_S(sizeof masks, masks) : 0;
+}
+
+static size_t soft_limit(int resource) {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : 0;
+}
+
+static size_t system_count(int name) {
+    long value = sysconf(name);
+    return value > 0 ? (size_t)value : 1;
+}
+
+system_facts machine_capture(void) {
+    return (system_facts){.root = "",
+                          .features = instruction_sets(),
+                          .cores = system_count(_SC_NPROCESSORS_ONLN),
+                          .affinity_cores = affinity_cores(),
+                          .physical_bytes = system_count(_SC_PHYS_PAGES) * system_count(_SC_PAGESIZE),
+                          .address_limit_bytes = soft_limit(RLIMIT_AS),
+                          .data_limit_bytes = soft_limit(RLIMIT_DATA)};
+}
+
+/* getrusage would count the parent's peak too, as that figure survives exec. */
+size_t peak_resident_bytes(context *ctx) {
+    buffer status = {.ctx = ctx};
+    size_t bytes = system_file_number(system_file_read(&status, "", "/proc/self/status"), "VmHWM") * 1024;
+    buffer_free(&status);
+    return bytes;
+}

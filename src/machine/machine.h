@@ -1,0 +1,40 @@
+/* The hardware as plain data. Capture is kept apart from parsing, so that tests can replay other machines. */
+#ifndef SNUG_MACHINE_MACHINE_H
+#define SNUG_MACHINE_MACHINE_H
+
+#include "base/json.h"
+
+typedef struct machine {
+    phrase name;
+    phrase isa;      /* the widest vector set: avx512, avx2, sse2, neon or portable */
+    phrase features; /* `|`-separated instruction sets that the CPU and the system both support */
+    size_t cores;    /* online, before any limit */
+    size_t threads;  /* usable */
+    phrase threads_reason;
+    size_t memory_bytes; /* the tightest limit */
+    phrase memory_reason;
+    size_t free_bytes; /* what this process can still take */
+    phrase free_reason;
+} machine;
+
+/* What the system tells through calls rather than files. A limit of 0 is none. */
+typedef struct system_facts {
+    const char *root; /* holds proc/ and sys/; "" for this machine */
+    phrase features;
+    size_t cores, affinity_cores;
+    size_t physical_bytes, address_limit_bytes, data_limit_bytes;
+} system_facts;
+
+system_facts machine_capture(void);
+/* Files that are absent or unreadable mean "no limit". Fails only if memory is short. */
+bool machine_describe(context *ctx, const system_facts *facts, machine *out);
+
+bool machine_has(const machine *host, const char *feature);
+
+/* The "cpu" object of `snug detect --json`. */
+json_t *machine_to_json(context *ctx, const machine *host);
+
+/* Of this process. 0 where the system does not say. */
+size_t peak_resident_bytes(context *ctx);
+
+#endif

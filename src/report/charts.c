@@ -1,0 +1,169 @@
+#include "report/charts.h"
+
+#include "report/html.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    WIDTH = 520,
+    HEIGHT = 320,
+    LEFT = 66,
+    RIGHT = 18,
+    TOP = 26,
+    BOTTOM = 44,
+    BAR_HEIGHT = 22,
+    NAME_WIDTH = 170,
+    NAME_LETTERS = 24
+};
+
+typedef struct axis {
+    double low, high, step;
+    double first_pixel, last_pixel;
+} axis;
+
+/* Rounds the ends out to a step of 1, 2 or 5 times a power of ten. */
+static axis make_axis(double low, double high, double first_pixel, double last_pixel) {
+    if (!(low <= high))
+        low = high = 0;
+    double least_span = fmax(fabs(high) * 1e-6, 1e-30);
+    if (high - low < least_span) {
+        low -= fabs(low) / 2 + (low == 0);
+        high += fabs(high) / 2 + (high == 0);
+    }
+    double rough = (high - low) / 6, power = pow(10, floor(log10(rough)));
+    double step = power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : rough > power ? 2 : 1);
+    return (axis){floor(low / step) * step, ceil(high / step) * step, step, first_pixel, last_pixel};
+}
+
+static double pixel_of(const axis *scale, double value) {
+    return scale->first_pixel +
+           (value - scale->low) / (scale->high - scale->low) * (scale->last_pixel - scale->first_pixel);
+}
+
+static phrase tick_label(const axis *scale, double value) {
+    double size = fmax(fabs(scale->low), fabs(scale->high));
+    if (fabs(value) < scale->step / 2)
+        return format_phrase("0");
+    if (size >= 1e4 && size < 1e9)
+        return size < 1e6 ? format_phrase("%.7gk", value / 1e3) : format_phrase("%.7gM", value / 1e6);
+    return format_phrase("%.7g", value);
+}
+
+static void add_line(buffer *page, const char *class_name, point from, point to) {
+    buffer_format(page, "<line class=\"%s\" x1=\"%.1f\" y1=\"%.1f\" x2=\"%.1f\" y2=\"%.1f\"/>", class_name, from.x,
+                  from.y, to.x, to.y);
+}
+
+static void add_label(buffer *page, point at, const char *anchor, const char *attributes, const char *text) {
+    html_element(page,
+                 format_phrase("text x=\"%.1f\" y=\"%.1f\" text-anchor=\"%s\"%s", at.x, at.y, anchor, attributes).text,
+                 text);
+}
+
+static void add_axes(buffer *page, const plot *chart, const axis *x, const axis *y) {
+    for (long tick = 0; tick <= lround((y->high - y->low) / y->step); tick++) {
+        double value = y->low + (double)tick * y->step, pixel = pixel_of(y, value);
+        add_line(page, "grid", (point){LEFT, pixel}, (point){WIDTH - RIGHT, pixel});
+        add_label(page, (point){LEFT - 8, pixel + 4}, "end", "", tick_label(y, value).text);
+    }
+    for (long tick = 0; tick <= lround((x->high - x->low) / x->step); tick++) {
+        double value = x->low + (double)tick * x->step;
+        add_label(page, (point){pixel_of(x, value), HEIGHT - BOTTOM + 18}, "middle", "", tick_label(x, value).text);
+    }
+    add_label(page, (point){(LEFT + WIDTH - RIGHT) / 2.0, HEIGHT - 6}, "middle", "", chart->x_label);
+    add_label(page, (point){(BOTTOM - TOP - HEIGHT) / 2.0, 12}, "middle", " transform=\"rotate(-90)\"", chart->y_label);
+    if (isfinite(chart->mark.x))
+        add_line(page, "mark", (point){pixel_of(x, chart->mark.x), TOP},
+                 (point){pixel_of(x, chart->mark.x), HEIGHT - BOTTOM});
+    if (chart->mark.y >= y->low && chart->mark.y <= y->high)
+        add_line(page, "mark", (point){LEFT, pixel_of(y, chart->mark.y)},
+                 (point){WIDTH - RIGHT, pixel_of(y, chart->mark.y)});
+}
+
+static bool is_drawable(point p) {
+    return isfinite(p.x) && isfinite(p.y);
+}
+
+static void add_series(buffer *page, const plot *chart, size_t index, const axis *x, const axis *y) {
+    const series *data = &chart->data[index];
+    bool dots = chart->dots || data->count == 1;
+    buffer_format(page, "<g class=\"s%zu\">%s", index, dots ? "<g class=\"dots\">" : "<polyline points=\"");
+    for (const point *p = data->points; p < data->points + data->count; p++)
+        if (is_drawable(*p))
+            buffer_format(page, dots ? "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"2.2\"/>" : "%.1f,%.1f ", pixel_of(x, p->x),
+                          pixel_of(y, p->y));
+    buffer_add_text(page, dots ? "</g>" : "\"/>");
+    if (data->name) {
+        double left = WIDTH - RIGHT - 120.0 * (double)(chart->series_count - index);
+        buffer_format(page, "<rect x=\"%.1f\" y=\"8\" width=\"16\" height=\"3\"/>", left);
+        add_label(page, (point){left + 22, 14}, "start", "", data->name);
+    }
+    buffer_add_text(page, "</g>\n");
+}
+
+void chart_plot(buffer *page, const plot *chart) {
+    point low = {INFINITY, INFINITY}, high = {-INFINITY, -INFINITY};
+    for (const series *data = chart->data; data < chart->data + chart->series_count; data++) {
+        for (const point *p = data->points; p < data->points + data->count; p++) {
+            if (!is_drawable(*p))
+                continue;
+            low = (point){fmin(low.x, p->x), fmin(low.y, p->y)};
+            high = (point){fmax(high.x, p->x), fmax(high.y, p->y)};
+        }
+    }
+    axis x = make_axis(low.x, high.x, LEFT, WIDTH - RIGHT), y = make_axis(low.y, high.y, HEIGHT - BOTTOM, TOP);
+    buffer_format(page, "<svg role=\"img\" viewBox=\"0 0 %d %d\">", WIDTH, HEIGHT);
+    add_axes(page, chart, &x, &y);
+    for (size_t i = 0; i < chart->series_count; i++)
+        add_series(page, chart, i, &x, &y);
+    buffer_add_text(page, "</svg>\n");
+}
+
+static phrase shortened(const char *name) {
+    size_t length = 0;
+    for (size_t letters = 0; name[length]; length++) {
+        letters += (name[length] & 0xc0) != 0x80;
+        if (letters > NAME_LETTERS)
+            return format_phrase("%.*s\u2026", (int)length, name);
+    }
+    return format_phrase("%s", name);
+}
+
+void chart_bars(buffer *page, const bar *bars, size_t count) {
+    double largest = 1e-9;
+    for (size_t i = 0; i < count; i++)
+        largest = fmax(largest, bars[i].share);
+    buffer_format(page, "<svg role=\"img\" class=\"s0\" viewBox=\"0 0 %d %zu\">", WIDTH, count * BAR_HEIGHT + 4);
+    for (size_t i = 0; i < count; i++) {
+        double top = (double)(i * BAR_HEIGHT) + 4, length = bars[i].share / largest * (WIDTH - NAME_WIDTH - 56);
+        add_label(page, (point){NAME_WIDTH - 8, top + 12}, "end", " class=\"name\"", shortened(bars[i].name).text);
+        buffer_format(page, "<rect x=\"%d\" y=\"%.1f\" width=\"%.1f\" height=\"15\" rx=\"2\"/>", NAME_WIDTH, top,
+                      length);
+        add_label(page, (point){NAME_WIDTH + length + 6, top + 12}, "start", "",
+                  format_phrase("%.1f%%", 100 * bars[i].share).text);
+    }
+    buffer_add_text(page, "</svg>\n");
+}
+
+void chart_confusion(buffer *page, const char *const *names, const size_t *counts, size_t name_count) {
+    buffer_add_text(page, "<table class=\"matrix\"><tr><th>actual \u2193 predicted \u2192</th>");
+    for (size_t i = 0; i < name_count; i++)
+        html_element(page, "th scope=\"col\"", shortened(names[i]).text);
+    for (size_t actual = 0; actual < name_count; actual++) {
+        const size_t *row = counts + actual * name_count;
+        size_t total = 0;
+        for (size_t i = 0; i < name_count; i++)
+            total += row[i];
+        buffer_add_text(page, "</tr>\n<tr>");
+        html_element(page, "th scope=\"row\"", shortened(names[actual]).text);
+        for (size_t i = 0; i < name_count; i++)
+            html_element(page,
+                         format_phrase("td style=\"background:rgba(%s,%.2f)\"",
+                                       i == actual ? "60,130,220" : "230,130,30",
+                                       0.55 * (double)row[i] / (double)size_max(1, total))
+                             .text,
+                         format_count(row[i]).text);
+    }
+    buffer_add_text(page, "</tr></table>\n");
+}

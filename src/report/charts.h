@@ -1,0 +1,37 @@
+/* Charts for a page, as inline SVG. */
+#ifndef SNUG_REPORT_CHARTS_H
+#define SNUG_REPORT_CHARTS_H
+
+#include "base/buffer.h"
+
+typedef struct point {
+    double x, y;
+} point;
+
+typedef struct series {
+    const char *name;    /* NULL for no legend */
+    const point *points; /* those that are not finite are skipped */
+    size_t count;
+} series;
+
+typedef struct plot {
+    const char *x_label, *y_label;
+    const series *data; /* at most two */
+    size_t series_count;
+    bool dots;  /* rather than lines */
+    point mark; /* dashed lines through it; NaN for none in that direction */
+} plot;
+
+void chart_plot(buffer *page, const plot *chart);
+
+typedef struct bar {
+    const char *name;
+    double share; /* 0 to 1 */
+} bar;
+
+void chart_bars(buffer *page, const bar *bars, size_t count);
+
+/* `counts` is [names, names], with a row for each true class; cells are shaded by their share of the row. */
+void chart_confusion(buffer *page, const char *const *names, const size_t *counts, size_t name_count);
+
+#endif

@@ -1,0 +1,172 @@
+#include "runs/run_folder.h"
+
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+static const char run_file[] = "run.json", lock_file[] = ".lock", format_name[] = "snug run";
+
+/* run.json's last key. Its value covers the bytes before it, and so does not depend on how JSON is printed. */
+static const char checksum_key[] = "\"checksum\": \"";
+
+static phrase checksum_text(slice bytes) {
+    return format_phrase("%08x", checksum(0, bytes.bytes, bytes.length));
+}
+
+static bool make_dated_folder(context *ctx, run_writer *run) {
+    time_t now = time(NULL);
+    struct tm parts;
+    char stamp[32] = "run";
+    if (localtime_r(&now, &parts))
+        strftime(stamp, sizeof stamp, "%Y%m%d_%H%M%S", &parts);
+    if (!make_folders(ctx, "runs"))
+        return false;
+    for (size_t attempt = 1;; attempt++) {
+        run->folder = path_join("runs", attempt > 1 ? format_phrase("%s_%zu", stamp, attempt).text : stamp);
+        run->made_folder = mkdir(run->folder.text, 0777) == 0;
+        if (run->made_folder)
+            return true;
+        if (errno != EEXIST)
+            return fail(ctx, SNUG_FAILED, "cannot make the folder %s: %s", run->folder.text, strerror(errno));
+    }
+}
+
+static bool refuse_finished(context *ctx, const run_writer *run) {
+    return !path_exists(path_join(run->folder.text, run_file).text) ||
+           fail(ctx, SNUG_BAD_INPUT,
+                "%s already holds a finished run, and snug never overwrites one; give another --out, "
+                "or remove it",
+                run->folder.text);
+}
+
+/* The lock goes with the process, however that ends. Its file stays behind only if the job died. */
+static bool take_lock(context *ctx, run_writer *run) {
+    file_path path = path_join(run->folder.text, lock_file);
+    run->abandoned = path_exists(path.text);
+    run->lock = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (run->lock < 0)
+        return fail(ctx, errno == ENOSPC ? SNUG_FAILED : SNUG_BAD_INPUT, "cannot write in %s: %s", run->folder.text,
+                    strerror(errno));
+    /* Some network file systems have no locks. A lock on a file that its last holder has since removed is none. */
+    bool taken = flock(run->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    struct stat status;
+    if (!taken && fstat(run->lock, &status) == 0 && status.st_nlink > 0)
+        return true;
+    close(run->lock);
+    return fail(ctx, SNUG_BAD_INPUT, "another process is using %s; wait for it, or give another --out",
+                run->folder.text);
+}
+
+bool run_create(context *ctx, const char *folder, run_writer *out) {
+    *out = (run_writer){.folder = path_join("", folder ? folder : ""), .made_folder = folder && !path_exists(folder)};
+    if (!(folder ? make_folders(ctx, folder) : make_dated_folder(ctx, out)) || !refuse_finished(ctx, out) ||
+        !take_lock(ctx, out))
+        return false;
+    out->files = json_object();
+    if ((out->files || fail_memory(ctx)) && refuse_finished(ctx, out))
+        return true;
+    run_close(out);
+    return false;
+}
+
+bool run_check_free(context *ctx, const run_writer *run, const char *name) {
+    return run->abandoned || !path_exists(path_join(run->folder.text, name).text) ||
+           fail(ctx, SNUG_BAD_INPUT, "%s already has a %s, which is no part of a run; give another --out",
+                run->folder.text, name);
+}
+
+bool run_add_file(context *ctx, run_writer *run, const char *name, slice bytes) {
+    return run_check_free(ctx, run, name) &&
+           json_put(ctx, run->files, name,
+                    json_pack("{sI ss}", "bytes", (json_int_t)bytes.length, "crc32", checksum_text(bytes).text)) &&
+           write_file(ctx, path_join(run->folder.text, name).text, bytes);
+}
+
+bool run_commit(context *ctx, run_writer *run, json_t *description) {
+    json_t *whole = json_pack("{ss si}", "format", format_name, "format_version", RUN_FORMAT_VERSION);
+    buffer text = {.ctx = ctx};
+    bool ok = (json_object_update(whole, description) == 0 || fail_memory(ctx)) &&
+              json_put(ctx, whole, "files", json_incref(run->files)) && json_write(&text, whole, JSON_INDENT(2));
+    if (ok) {
+        text.length -= strlen("\n}");
+        buffer_add_text(&text, ",\n  ");
+        buffer_format(&text, "%s%s\"\n}\n", checksum_key, checksum_text(buffer_slice(&text)).text);
+    }
+    run->committed =
+        ok && buffer_ok(&text) && write_file(ctx, path_join(run->folder.text, run_file).text, buffer_slice(&text));
+    buffer_free(&text);
+    json_decref(whole);
+    return run->committed;
+}
+
+void run_close(run_writer *run) {
+    const char *name;
+    json_t *facts;
+    json_object_foreach(run->committed ? NULL : run->files, name, facts) {
+        unlink(path_join(run->folder.text, name).text);
+    }
+    json_decref(run->files);
+    if (run->committed || !run->abandoned)
+        unlink(path_join(run->folder.text, lock_file).text);
+    close(run->lock);
+    if (!run->committed && run->made_folder)
+        rmdir(run->folder.text);
+}
+
+static bool fail_damaged(context *ctx, const char *path, const char *symptom) {
+    return fail(ctx, SNUG_BAD_INPUT, "%s is damaged or was edited (%s); restore it from a copy, or train again", path,
+                symptom);
+}
+
+static bool check_description(context *ctx, const char *path, const buffer *text, const json_t *description) {
+    size_t version = json_size_at(description, "format_version");
+    if (!text_equal(json_text_at(description, "format"), format_name) || version == 0)
+        return fail(ctx, SNUG_BAD_INPUT, "%s is not the description of a snug run", path);
+    if (version > RUN_FORMAT_VERSION)
+        return fail(ctx, SNUG_BAD_INPUT, "%s has format version %zu, and this snug reads up to %d; use a newer snug",
+                    path, version, RUN_FORMAT_VERSION);
+    const char *key = NULL;
+    for (const char *found = text->bytes; (found = strstr(found, checksum_key)); found++)
+        key = found;
+    return (key && text_equal(json_text_at(description, "checksum"),
+                              checksum_text((slice){text->bytes, (size_t)(key - text->bytes)}).text)) ||
+           fail_damaged(ctx, path, "its checksum does not match");
+}
+
+json_t *run_read(context *ctx, const char *folder) {
+    file_path path = path_join(folder, run_file);
+    if (!path_exists(path.text)) {
+        fail(ctx, SNUG_BAD_INPUT, "%s is not a run: %s; give the folder that `snug train` saved", folder,
+             !path_exists(folder)                             ? "there is no such folder"
+             : !path_is_folder(folder)                        ? "it is a file"
+             : path_exists(path_join(folder, lock_file).text) ? "its training has not finished"
+                                                              : "it has no run.json");
+        return NULL;
+    }
+    buffer text = {.ctx = ctx};
+    json_t *description = read_file(ctx, path.text, &text) ? json_parse(ctx, path.text, buffer_slice(&text)) : NULL;
+    if (description)
+        check_description(ctx, path.text, &text, description);
+    buffer_free(&text);
+    return json_finished(ctx, description);
+}
+
+bool run_read_file(context *ctx, const char *folder, const json_t *description, const char *name, buffer *out) {
+    file_path path = path_join(folder, name);
+    const json_t *facts = json_object_get(json_object_get(description, "files"), name);
+    if (!read_file(ctx, path.text, out))
+        return false;
+    if (out->length != json_size_at(facts, "bytes"))
+        return fail_damaged(ctx, path.text,
+                            format_phrase("it has %s bytes and should have %s", format_count(out->length).text,
+                                          format_count(json_size_at(facts, "bytes")).text)
+                                .text);
+    return text_equal(json_text_at(facts, "crc32"), checksum_text(buffer_slice(out)).text) ||
+           fail_damaged(ctx, path.text, "its checksum does not match");
+}

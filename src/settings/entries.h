@@ -1,0 +1,31 @@
+/* Settings as the user gave them: unchecked names and values, in order. */
+#ifndef SNUG_SETTINGS_ENTRIES_H
+#define SNUG_SETTINGS_ENTRIES_H
+
+#include "base/text.h"
+
+/* A later source beats an earlier one. */
+typedef enum setting_source { FROM_DEFAULT, FROM_CONFIG, FROM_ENVIRONMENT, FROM_FLAG } setting_source;
+
+typedef struct setting_entry {
+    char *name, *value;
+    char *origin; /* how a message refers to it: "--seed", "a.yaml line 3: seed" */
+    setting_source source;
+    bool for_model; /* given through --set or `params:` */
+} setting_entry;
+
+/* Zeroed, it is empty. */
+typedef struct entry_list {
+    setting_entry *items;
+    size_t count;
+} entry_list;
+
+/* Copies the strings. The flag "set" is unpacked into the model setting that it names. */
+bool entries_add(context *ctx, entry_list *list, const char *name, const char *value, const char *origin,
+                 setting_source source, bool for_model);
+void entries_free(entry_list *list);
+
+/* Appends the settings in a YAML file. */
+bool entries_read_yaml(context *ctx, entry_list *list, const char *path);
+
+#endif

@@ -1,0 +1,200 @@
+#include "settings/settings.h"
+
+#include "base/memory.h"
+#include "settings/value.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool settings_check_flag(context *ctx, const char *name, const char *value) {
+    setting_id id = setting_find(name, NULL);
+    if (id == SETTING_COUNT && setting_find(name, "trees") < SETTING_COUNT)
+        return fail(ctx, SNUG_BAD_INPUT, "there is no flag --%s; give it as --set %s=VALUE", name,
+                    setting_table[setting_find(name, "trees")].name);
+    if (id == SETTING_COUNT) {
+        near_miss miss = {.wanted = name};
+        setting_offer_names(&miss, NULL);
+        return fail(ctx, SNUG_BAD_INPUT, "there is no flag --%s%s", name, near_miss_hint(&miss, "--").text);
+    }
+    setting_value parsed = {0};
+    bool ok = value_parse(ctx, &setting_table[id], format_phrase("--%s", name).text, value, &parsed);
+    text_list_free(&parsed.items);
+    return ok;
+}
+
+/* The flag that an entry names. Among a model's settings, gpu_id is XGBoost's old parameter and not the flag. */
+static setting_id flag_of(const setting_entry *entry) {
+    setting_id id = setting_find(entry->name, NULL);
+    return entry->for_model && (id == SET_GPU_ID || id == SET_CONFIG || id == SET_SET) ? SETTING_COUNT : id;
+}
+
+static const char *last_value(const entry_list *entries, setting_id id) {
+    const char *value = setting_table[id].fallback;
+    for (size_t i = 0; i < entries->count; i++)
+        if (flag_of(&entries->items[i]) == id)
+            value = entries->items[i].value;
+    return value;
+}
+
+/* Weakest source first. */
+static bool gather_entries(context *ctx, const entry_list *given, entry_list *all) {
+    const char *config = last_value(given, SET_CONFIG);
+    bool ok = !config || entries_read_yaml(ctx, all, config);
+    if (ok && last_value(all, SET_CONFIG))
+        return fail(ctx, SNUG_BAD_INPUT, "%s names another config file; put all the settings in one", config);
+    for (setting_id id = 0; ok && id < SETTING_COUNT; id++) {
+        const snug_setting *entry = &setting_table[id];
+        const char *value = entry->variable ? getenv(entry->variable) : NULL;
+        if (value && *value)
+            ok = entries_add(ctx, all, entry->name, value, entry->variable, FROM_ENVIRONMENT, false);
+    }
+    for (size_t i = 0; ok && i < given->count; i++) {
+        const setting_entry *entry = &given->items[i];
+        ok = entries_add(ctx, all, entry->name, entry->value, entry->origin, FROM_FLAG, entry->for_model);
+    }
+    return ok;
+}
+
+static bool add_other(context *ctx, settings *all, const setting_entry *entry) {
+    size_t at = 0;
+    while (at < all->other_count && !text_equal(all->others[at]->name, entry->name))
+        at++;
+    if (!reserve(ctx, &all->others, at + 1, sizeof(void *)))
+        return false;
+    all->others[at] = entry;
+    all->other_count += at == all->other_count;
+    return true;
+}
+
+static bool apply_entry(context *ctx, settings *all, setting_entry *entry, const char *model) {
+    setting_id id = setting_find(entry->name, model);
+    if (id == SETTING_COUNT)
+        id = flag_of(entry);
+    if (id == SETTING_COUNT && entry->for_model) {
+        for (char *dash = strchr(entry->name, '-'); dash; dash = strchr(dash, '-'))
+            *dash = '_';
+        return add_other(ctx, all, entry);
+    }
+    if (id == SETTING_COUNT) {
+        near_miss miss = {.wanted = entry->name};
+        setting_offer_names(&miss, NULL);
+        setting_offer_names(&miss, model);
+        return fail(ctx, SNUG_BAD_INPUT, "%s is not a setting%s", entry->origin, near_miss_hint(&miss, "").text);
+    }
+    setting_value *value = &all->values[id];
+    if (entry->source > value->source)
+        text_list_free(&value->items);
+    value->source = entry->source;
+    return value_parse(ctx, &setting_table[id], entry->origin, entry->value, value);
+}
+
+static bool is_device_name(const char *name) {
+    size_t stem = strcspn(name, ":");
+    if (!name[stem])
+        return is_one_of(name, "auto|cpu|gpu|cuda|opencl|mps");
+    const char *index = name + stem + 1;
+    return is_one_of(format_phrase("%.*s", (int)stem, name).text, "gpu|cuda|opencl") && *index &&
+           strspn(index, "0123456789") == strlen(index);
+}
+
+/* Folds --use-gpu and --force-cpu into --device. */
+static bool settle_device(context *ctx, settings *all) {
+    setting_value *device = &all->values[SET_DEVICE];
+    if (!is_device_name(device->text))
+        return fail(ctx, SNUG_BAD_INPUT, "--device must be auto, cpu, gpu, cuda[:N], opencl[:N] or mps, not \"%s\"",
+                    device->text);
+    for (setting_id id = SET_USE_GPU; id <= SET_FORCE_CPU; id++) {
+        const setting_value *choice = &all->values[id];
+        bool wants_cpu = id == SET_FORCE_CPU, named = !text_equal(device->text, "auto");
+        if (!setting_on(all, id) || choice->source < device->source)
+            continue;
+        bool agrees = named && wants_cpu == text_equal(device->text, "cpu");
+        if (named && !agrees && choice->source == device->source)
+            return fail(ctx, SNUG_BAD_INPUT, "--%s contradicts the device %s; give one of them", setting_table[id].name,
+                        device->text);
+        device->source = choice->source;
+        if (!agrees)
+            device->text = wants_cpu ? "cpu" : "gpu";
+    }
+    return true;
+}
+
+/* Of the three ways to validate, the one from the strongest source stands. */
+static bool settle_validation(context *ctx, settings *all) {
+    setting_id strongest = SET_VALID_FRACTION;
+    for (setting_id id = SET_VALID; id <= SET_FOLDS; id++)
+        if (all->values[id].source > all->values[strongest].source)
+            strongest = id;
+    for (setting_id id = SET_VALID; id <= SET_FOLDS; id++) {
+        if (id == strongest)
+            continue;
+        if (setting_given(all, id) && all->values[id].source == all->values[strongest].source)
+            return fail(ctx, SNUG_BAD_INPUT, "--%s and --%s are two ways to validate; give one of them",
+                        setting_table[strongest].name, setting_table[id].name);
+        all->values[id] = (setting_value){0};
+    }
+    return true;
+}
+
+bool settings_resolve(context *ctx, const entry_list *given, settings *out) {
+    *out = (settings){0};
+    bool ok = gather_entries(ctx, given, &out->entries);
+    for (setting_id id = 0; ok && id < SETTING_COUNT; id++) {
+        const snug_setting *entry = &setting_table[id];
+        ok = !entry->fallback || value_parse(ctx, entry, entry->name, entry->fallback, &out->values[id]);
+    }
+    const char *model = last_value(&out->entries, SET_MODEL);
+    for (size_t i = 0; ok && i < out->entries.count; i++)
+        ok = apply_entry(ctx, out, &out->entries.items[i], model);
+    setting_value *state = &out->values[SET_RANDOM_STATE];
+    if (state->source == FROM_DEFAULT || state->source < out->values[SET_SEED].source)
+        *state = out->values[SET_SEED];
+    return ok && settle_device(ctx, out) && settle_validation(ctx, out);
+}
+
+void settings_free(settings *all) {
+    for (setting_id id = 0; id < SETTING_COUNT; id++)
+        text_list_free(&all->values[id].items);
+    release(all->others);
+    entries_free(&all->entries);
+    *all = (settings){0};
+}
+
+const char *setting_other(const settings *all, const char *name) {
+    for (size_t i = 0; i < all->other_count; i++)
+        if (text_equal(all->others[i]->name, name))
+            return all->others[i]->value;
+    return NULL;
+}
+
+static json_t *value_to_json(context *ctx, setting_type type, const setting_value *value) {
+    switch (type) {
+    case TYPE_LIST:
+    case TYPE_REPEATED:
+        return json_from_list(ctx, &value->items);
+    case TYPE_SWITCH:
+        return json_boolean(value->number != 0);
+    case TYPE_INTEGER:
+    case TYPE_SIZE:
+        return json_integer((json_int_t)value->number);
+    case TYPE_NUMBER:
+        return json_real(value->number);
+    default:
+        return json_from_text(value->text);
+    }
+}
+
+json_t *settings_to_json(context *ctx, const settings *all, const char *job_name) {
+    json_t *object = json_object(), *params = json_object();
+    for (setting_id id = 0; id < SETTING_COUNT; id++) {
+        const snug_setting *entry = &setting_table[id];
+        bool for_other_model = entry->models && !is_one_of(setting_text(all, SET_MODEL), entry->models);
+        if (all->values[id].text && snug_setting_applies(entry, job_name) && !for_other_model)
+            json_put(ctx, entry->models ? params : object, entry->name,
+                     value_to_json(ctx, entry->type, &all->values[id]));
+    }
+    for (size_t i = 0; i < all->other_count; i++)
+        json_put(ctx, params, format_phrase("%s", all->others[i]->name).text, json_from_text(all->others[i]->value));
+    json_put(ctx, object, "params", params);
+    return json_finished(ctx, object);
+}

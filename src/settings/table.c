@@ -1,0 +1,189 @@
+#include "settings/table.h"
+
+#include <string.h>
+
+#define READING_JOBS "train|plan|predict"
+#define FITTING_JOBS "train|plan|demo"
+#define ALL_JOBS "train|plan|predict|demo|detect"
+
+#define SOURCE .group = "data", .jobs = READING_JOBS
+#define ROLE .group = "data", .jobs = "train|plan"
+#define TEXT_FORM .group = "reading text", .jobs = READING_JOBS
+#define VALIDATION .group = "validation", .jobs = FITTING_JOBS
+#define MODEL .group = "model", .jobs = FITTING_JOBS
+#define HARDWARE .group = "hardware", .jobs = ALL_JOBS
+#define BOOSTING .group = "trees, xgboost and lightgbm", .jobs = FITTING_JOBS, .models = "trees|xgboost|lightgbm"
+#define XGBOOST .group = "trees and xgboost", .jobs = FITTING_JOBS, .models = "trees|xgboost"
+#define LIGHTGBM .group = "lightgbm", .jobs = FITTING_JOBS, .models = "lightgbm"
+
+#define COLUMN .type = TYPE_TEXT, .value = "COL"
+#define COLUMNS .type = TYPE_LIST, .value = "COLS"
+#define INTEGER(from, to) .type = TYPE_INTEGER, .value = "N", .low = (from), .high = (to)
+#define NUMBER(from, to) .type = TYPE_NUMBER, .value = "X", .low = (from), .high = (to)
+#define SHARE .type = TYPE_NUMBER, .value = "F", .low = 0, .above_low = true, .high = 1
+#define CHOICE(words) .type = TYPE_CHOICE, .value = (words)
+
+const snug_setting setting_table[SETTING_COUNT] = {
+    [SET_DATA] = {"data", SOURCE, .type = TYPE_REPEATED, .value = "PATH",
+                  .help = "the same as DATA: delimited text (also .gz, or - for standard input), a folder of it, or a "
+                          "SQLite file"},
+    [SET_DB_PATH] = {"db-path", SOURCE, .type = TYPE_REPEATED, .value = "FILE",
+                     .help = "a SQLite file, in place of DATA"},
+    [SET_TABLE] = {"table", SOURCE, .value = "NAME", .help = "the SQLite table or view, if there are several"},
+    [SET_QUERY] = {"query", SOURCE, .value = "SQL",
+                   .help = "a SELECT that filters or derives columns; text is the table \"data\"; predict replays it"},
+    [SET_COLUMNS] = {"columns", SOURCE, .type = TYPE_LIST, .value = "NAMES",
+                     .help = "column names for text without a header (otherwise c1, c2, ...)"},
+    [SET_TARGET] = {"target", ROLE, COLUMN, .help = "the column to predict"},
+    [SET_TASK] = {"task", ROLE, CHOICE("auto|regression|classification"), .fallback = "auto",
+                  .help = "what kind of target it is"},
+    [SET_FEATURES] = {"features", ROLE, COLUMNS, .help = "use only these columns, even if they look like ids"},
+    [SET_DROP] = {"drop", ROLE, COLUMNS, .help = "leave these columns out"},
+    [SET_CATEGORICAL] = {"categorical", ROLE, COLUMNS, .help = "read these columns as categories, as they are spelt"},
+    [SET_WEIGHT] = {"weight", ROLE, COLUMN, .help = "each row's weight, in training and in scores"},
+    [SET_RUN] = {"run", .group = "data", .jobs = "predict", .value = "DIR", .help = "the same as RUN: a run's folder"},
+    [SET_KEEP] = {"keep", .group = "data", .jobs = "predict", COLUMNS, .help = "copy these columns to the output"},
+
+    [SET_DELIMITER] = {"delimiter", "sep", TEXT_FORM, .value = "CHAR", .fallback = "auto",
+                       .help = "one character, \"tab\" or \"space\""},
+    [SET_HEADER] = {"header", TEXT_FORM, CHOICE("auto|yes|no"), .fallback = "auto",
+                    .help = "whether the first row names the columns"},
+    [SET_SKIP_LINES] = {"skip-lines", TEXT_FORM, INTEGER(0, 1000),
+                        .help = "lines above the table (otherwise titles are found and skipped)"},
+    [SET_ENCODING] = {"encoding", TEXT_FORM, .value = "NAME", .fallback = "auto",
+                      .help = "an iconv name; auto finds UTF-8, UTF-16, UTF-32 and Windows-1252"},
+    [SET_DECIMAL] = {"decimal", TEXT_FORM, CHOICE("auto|point|comma"), .fallback = "auto", .help = "the decimal mark"},
+    [SET_DATE_ORDER] = {"date-order", TEXT_FORM, CHOICE("auto|dmy|mdy"), .fallback = "auto",
+                        .help = "whether 03/04/2024 starts with the day or the month"},
+    [SET_NA] = {"na", TEXT_FORM, .type = TYPE_LIST, .value = "WORDS", .help = "more spellings of a missing value"},
+
+    [SET_VALID] = {"valid", .group = "validation", .jobs = "train|plan", .value = "FILE",
+                   .help = "score on this table, read as DATA is"},
+    [SET_VALID_FRACTION] = {"valid-fraction", VALIDATION, .type = TYPE_NUMBER, .value = "F", .high = 0.99,
+                            .fallback = "0.2", .help = "the share of rows held out; 0 for none"},
+    [SET_FOLDS] = {"folds", VALIDATION, INTEGER(2, 100),
+                   .help = "cross-validate, then fit the saved model on all rows"},
+    [SET_GROUP] = {"group", .group = "validation", .jobs = "train|plan", COLUMN,
+                   .help = "keep rows with the same value on one side of each split"},
+    [SET_REFIT] = {"refit", VALIDATION, .type = TYPE_SWITCH, .help = "after scoring, fit the saved model on all rows"},
+
+    [SET_MODEL] = {"model", MODEL, CHOICE("trees|xgboost|lightgbm"), .fallback = "trees",
+                   .help = "trees is XGBoost's algorithm on the fastest engine; the others are always those libraries"},
+    [SET_CONFIG] = {"config", "model-config", .group = "model", .jobs = ALL_JOBS, .value = "FILE",
+                    .help = "YAML in which any flag is a key, with `model: {type, params}`"},
+    [SET_SET] = {"set", MODEL, .type = TYPE_REPEATED, .value = "KEY=VALUE",
+                 .help = "a model setting: one listed here, or any that XGBoost or LightGBM knows"},
+    [SET_SEED] = {"seed", MODEL, INTEGER(0, 4294967295.0), .fallback = "0", .help = "seeds the split and the model"},
+
+    [SET_DEVICE] = {"device", HARDWARE, .value = "NAME", .fallback = "auto",
+                    .help = "auto, cpu, gpu, cuda[:N], opencl[:N] or mps; a named device is used or the job fails"},
+    [SET_USE_GPU] = {"use-gpu", HARDWARE, .type = TYPE_SWITCH, .help = "the same as --device gpu"},
+    [SET_FORCE_CPU] = {"force-cpu", "no-gpu", HARDWARE, .type = TYPE_SWITCH, .variable = "FORCE_CPU",
+                       .help = "the same as --device cpu; also FORCE_CPU=true"},
+    [SET_GPU_ID] = {"gpu-id", HARDWARE, INTEGER(0, 1023), .help = "which GPU, when one is used"},
+    [SET_THREADS] = {"threads", "n-jobs|nthread|num-threads", HARDWARE, INTEGER(-1, 1024), .fallback = "-1",
+                     .help = "-1 for every usable core"},
+    [SET_MEMORY] = {"memory", HARDWARE, .type = TYPE_SIZE, .value = "SIZE",
+                    .help = "the most memory to use, such as 96M or 4G (binary units)"},
+    [SET_MEMORY_FRACTION] = {"memory-fraction", HARDWARE, SHARE, .fallback = "0.9", .variable = "CUDA_MEMORY_FRACTION",
+                             .help = "the share of free memory to use; also CUDA_MEMORY_FRACTION"},
+    [SET_ISA] = {"isa", HARDWARE, CHOICE("auto|avx2|portable"), .fallback = "auto", .variable = "SNUG_ISA",
+                 .help = "which CPU kernels to run, all with the same results; also SNUG_ISA"},
+
+    [SET_OUT] = {"out", "output-dir", .group = "output", .jobs = "train|plan|predict|demo", .value = "PATH",
+                 .help = "the run's folder (otherwise runs/<date_time>); for predict, a CSV file"},
+
+    [SET_N_ESTIMATORS] = {"n_estimators",
+                          "num_boost_round|num_round|num_rounds|num_iterations|num_iteration|num_trees|num_tree|n_iter|"
+                          "nrounds|max_iter",
+                          BOOSTING, INTEGER(1, 1000000), .help = "boosting rounds (otherwise found by early stopping)"},
+    [SET_EARLY_STOPPING_ROUNDS] = {"early_stopping_rounds", "early_stopping_round|early_stopping|n_iter_no_change",
+                                   BOOSTING, INTEGER(0, 1000000),
+                                   .help =
+                                       "stop after this many rounds with no gain (50 unless n_estimators is given)"},
+    [SET_LEARNING_RATE] = {"learning_rate", "eta|shrinkage_rate", BOOSTING, NUMBER(0, 100), .above_low = true,
+                           .fallback = "0.05", .help = "scales each tree"},
+    [SET_OBJECTIVE] = {"objective", "objective_type|application|app", BOOSTING, .value = "NAME",
+                       .help = "the library's name for the loss (otherwise squared error or log loss)"},
+    [SET_RANDOM_STATE] = {"random_state", "random_seed", BOOSTING, INTEGER(0, 4294967295.0),
+                          .help = "seeds the model alone (otherwise --seed does)"},
+
+    [SET_MAX_DEPTH] = {"max_depth", XGBOOST, INTEGER(0, 1000), .fallback = "6", .help = "levels of splits; 0 for any"},
+    [SET_MIN_CHILD_WEIGHT] = {"min_child_weight", XGBOOST, NUMBER(0, 1e30), .fallback = "1",
+                              .help = "the least sum of hessians in a leaf"},
+    [SET_SUBSAMPLE] = {"subsample", XGBOOST, SHARE, .fallback = "1", .help = "the share of rows for each tree"},
+    [SET_COLSAMPLE_BYTREE] = {"colsample_bytree", XGBOOST, SHARE, .fallback = "1",
+                              .help = "the share of features for each tree"},
+    [SET_COLSAMPLE_BYLEVEL] = {"colsample_bylevel", XGBOOST, SHARE, .fallback = "1",
+                               .help = "the share of the tree's features for each level"},
+    [SET_COLSAMPLE_BYNODE] = {"colsample_bynode", XGBOOST, SHARE, .fallback = "1",
+                              .help = "the share of the level's features for each split"},
+    [SET_REG_LAMBDA] = {"reg_lambda", "lambda", XGBOOST, NUMBER(0, 1e30), .fallback = "1",
+                        .help = "L2 penalty on leaf values"},
+    [SET_REG_ALPHA] = {"reg_alpha", "alpha", XGBOOST, NUMBER(0, 1e30), .fallback = "0",
+                       .help = "L1 penalty on leaf values"},
+    [SET_GAMMA] = {"gamma", "min_split_loss", XGBOOST, NUMBER(0, 1e30), .fallback = "0",
+                   .help = "the least gain worth a split"},
+    [SET_MAX_BIN] = {"max_bin", XGBOOST, INTEGER(2, 65536), .fallback = "256", .help = "bins for each feature"},
+    [SET_MAX_CAT_TO_ONEHOT] = {"max_cat_to_onehot", XGBOOST, INTEGER(1, 1000000), .fallback = "4",
+                               .help = "with fewer categories than this, split one against the rest"},
+    [SET_MAX_CAT_THRESHOLD] = {"max_cat_threshold", XGBOOST, INTEGER(1, 1000000), .fallback = "64",
+                               .help = "categories tried from each end for one split"},
+    [SET_SCALE_POS_WEIGHT] = {"scale_pos_weight", XGBOOST, NUMBER(0, 1e9), .above_low = true, .fallback = "1",
+                              .help = "extra weight for the second of two classes"},
+    [SET_EVAL_METRIC] = {"eval_metric", XGBOOST, .value = "NAME",
+                         .help = "the score for early stopping (otherwise the objective's own)"},
+
+    [SET_NUM_LEAVES] = {"num_leaves", "num_leaf|max_leaves|max_leaf|max_leaf_nodes", LIGHTGBM, INTEGER(2, 131072),
+                        .fallback = "31", .help = "leaves in each tree"},
+};
+
+static bool is_for(const snug_setting *entry, const char *model) {
+    return model ? is_one_of(model, entry->models) : !entry->models;
+}
+
+setting_id setting_find(const char *name, const char *model) {
+    phrase spelt = format_phrase("%s", name);
+    for (char *at = spelt.text; *at; at++)
+        if (*at == '-' || *at == '_')
+            *at = model ? '_' : '-';
+    for (setting_id id = 0; id < SETTING_COUNT; id++) {
+        const snug_setting *entry = &setting_table[id];
+        if (is_for(entry, model) && (text_equal(spelt.text, entry->name) || is_one_of(spelt.text, entry->aliases)))
+            return id;
+    }
+    return SETTING_COUNT;
+}
+
+void setting_offer_names(near_miss *miss, const char *model) {
+    for (setting_id id = 0; id < SETTING_COUNT; id++) {
+        if (!is_for(&setting_table[id], model))
+            continue;
+        near_miss_offer_each(miss, setting_table[id].name);
+        near_miss_offer_each(miss, setting_table[id].aliases);
+    }
+}
+
+const snug_setting *snug_setting_at(size_t index) {
+    return index < SETTING_COUNT ? &setting_table[index] : NULL;
+}
+
+const snug_setting *snug_setting_find(const char *name) {
+    return name ? snug_setting_at(setting_find(name, NULL)) : NULL;
+}
+
+const char *snug_setting_text(const snug_setting *entry, const char *field) {
+    if (!entry)
+        return NULL;
+    const char *fields[][2] = {{"name", entry->name},    {"aliases", entry->aliases},  {"group", entry->group},
+                               {"value", entry->value},  {"default", entry->fallback}, {"help", entry->help},
+                               {"models", entry->models}};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (text_equal(field, fields[i][0]))
+            return fields[i][1] ? fields[i][1] : "";
+    return NULL;
+}
+
+int snug_setting_applies(const snug_setting *entry, const char *job_name) {
+    return entry && is_one_of(job_name, entry->jobs);
+}

@@ -1,0 +1,102 @@
+/* The one table of settings. Flags, YAML, --set, --help and docs/settings.md all read it. */
+#ifndef SNUG_SETTINGS_TABLE_H
+#define SNUG_SETTINGS_TABLE_H
+
+#include "base/text.h"
+
+typedef enum setting_id {
+    SET_DATA,
+    SET_DB_PATH,
+    SET_TABLE,
+    SET_QUERY,
+    SET_COLUMNS,
+    SET_TARGET,
+    SET_TASK,
+    SET_FEATURES,
+    SET_DROP,
+    SET_CATEGORICAL,
+    SET_WEIGHT,
+    SET_RUN,
+    SET_KEEP,
+    SET_DELIMITER,
+    SET_HEADER,
+    SET_SKIP_LINES,
+    SET_ENCODING,
+    SET_DECIMAL,
+    SET_DATE_ORDER,
+    SET_NA,
+    SET_VALID,
+    SET_VALID_FRACTION,
+    SET_FOLDS,
+    SET_GROUP,
+    SET_REFIT,
+    SET_MODEL,
+    SET_CONFIG,
+    SET_SET,
+    SET_SEED,
+    SET_DEVICE,
+    SET_USE_GPU,
+    SET_FORCE_CPU,
+    SET_GPU_ID,
+    SET_THREADS,
+    SET_MEMORY,
+    SET_MEMORY_FRACTION,
+    SET_ISA,
+    SET_OUT,
+    SET_N_ESTIMATORS,
+    SET_EARLY_STOPPING_ROUNDS,
+    SET_LEARNING_RATE,
+    SET_OBJECTIVE,
+    SET_RANDOM_STATE,
+    SET_MAX_DEPTH,
+    SET_MIN_CHILD_WEIGHT,
+    SET_SUBSAMPLE,
+    SET_COLSAMPLE_BYTREE,
+    SET_COLSAMPLE_BYLEVEL,
+    SET_COLSAMPLE_BYNODE,
+    SET_REG_LAMBDA,
+    SET_REG_ALPHA,
+    SET_GAMMA,
+    SET_MAX_BIN,
+    SET_MAX_CAT_TO_ONEHOT,
+    SET_MAX_CAT_THRESHOLD,
+    SET_SCALE_POS_WEIGHT,
+    SET_EVAL_METRIC,
+    SET_NUM_LEAVES,
+    SETTING_COUNT
+} setting_id;
+
+typedef enum setting_type {
+    TYPE_TEXT,
+    TYPE_LIST,     /* comma-separated; double quotes protect a comma */
+    TYPE_REPEATED, /* one item each time that it is given */
+    TYPE_SWITCH,
+    TYPE_CHOICE, /* one of the `|`-separated words in `value` */
+    TYPE_INTEGER,
+    TYPE_NUMBER,
+    TYPE_SIZE
+} setting_type;
+
+struct snug_setting {
+    const char *name, *aliases; /* lists in this struct are `|`-separated */
+    const char *group;
+    const char *jobs;   /* those that read it */
+    const char *models; /* NULL for a flag; otherwise it is given through --set or `model: params:` */
+    setting_type type;
+    const char *value; /* its placeholder in help */
+    const char *fallback;
+    double low, high; /* inclusive, for numbers */
+    bool above_low;   /* `low` itself is excluded */
+    const char *variable;
+    const char *help;
+};
+
+extern const snug_setting setting_table[SETTING_COUNT];
+
+/* The flag with this name or alias (`model` NULL), or that model's setting. SETTING_COUNT if there is none. */
+setting_id setting_find(const char *name, const char *model);
+
+/* Offers every flag's name (`model` NULL), or those of that model's settings. */
+void setting_offer_names(near_miss *miss, const char *model);
+
+#endif

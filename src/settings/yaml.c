@@ -1,0 +1,169 @@
+/* Reads a config file into entries. */
+#include "base/files.h"
+#include "base/memory.h"
+#include "settings/entries.h"
+#include "settings/table.h"
+
+#include <string.h>
+#include <yaml.h>
+
+/* Aliases can make a small file describe a cyclic or enormous value. */
+enum { DEEPEST_VALUE = 4, LONGEST_VALUE_BYTES = 1 << 20 };
+
+typedef struct config_reader {
+    context *ctx;
+    const char *path;
+    yaml_document_t document;
+    entry_list *entries;
+} config_reader;
+
+/* Which keys a mapping holds. */
+typedef enum section { TOP_LEVEL, MODEL_SECTION, PARAMS_SECTION } section;
+
+static const char *scalar_text(const yaml_node_t *node) {
+    return node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
+}
+
+static bool is_null(const yaml_node_t *node) {
+    const char *text = scalar_text(node);
+    return text && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           (!*text || is_one_of(text, "~|null|Null|NULL"));
+}
+
+static yaml_node_t *node_at(config_reader *reader, int index) {
+    return yaml_document_get_node(&reader->document, index);
+}
+
+static phrase origin_of(const config_reader *reader, const yaml_node_t *node, const char *name) {
+    return format_phrase("%s line %zu: %s", reader->path, node->start_mark.line + 1, name);
+}
+
+/* A scalar as it stands, and a sequence as [a,b], which is how the libraries take one. */
+static bool flatten(config_reader *reader, const yaml_node_t *node, buffer *out, int depth) {
+    if (node->type == YAML_MAPPING_NODE || depth > DEEPEST_VALUE || out->length > LONGEST_VALUE_BYTES)
+        return fail(reader->ctx, SNUG_BAD_INPUT, "%s",
+                    origin_of(reader, node, "a setting takes a value or a short list here").text);
+    if (node->type == YAML_SCALAR_NODE) {
+        buffer_add_text(out, scalar_text(node));
+        return buffer_ok(out);
+    }
+    buffer_add_text(out, "[");
+    for (const yaml_node_item_t *item = node->data.sequence.items.start; item < node->data.sequence.items.top; item++) {
+        buffer_add_text(out, item > node->data.sequence.items.start ? "," : "");
+        if (!flatten(reader, node_at(reader, *item), out, depth + 1))
+            return false;
+    }
+    buffer_add_text(out, "]");
+    return buffer_ok(out);
+}
+
+static bool add_value(config_reader *reader, const char *name, const yaml_node_t *node, bool for_model) {
+    buffer text = {.ctx = reader->ctx};
+    bool ok =
+        flatten(reader, node, &text, 0) && entries_add(reader->ctx, reader->entries, name, buffer_text(&text),
+                                                       origin_of(reader, node, name).text, FROM_CONFIG, for_model);
+    buffer_free(&text);
+    return ok;
+}
+
+/* Each item becomes an entry of its own, quoted where the flag would otherwise split it at its commas. */
+static bool add_items(config_reader *reader, const char *name, const yaml_node_t *list, bool quoted) {
+    buffer text = {.ctx = reader->ctx};
+    bool ok = true;
+    for (const yaml_node_item_t *item = list->data.sequence.items.start; ok && item < list->data.sequence.items.top;
+         item++) {
+        const yaml_node_t *node = node_at(reader, *item);
+        if (!quoted || !scalar_text(node)) {
+            ok = add_value(reader, name, node, false);
+            continue;
+        }
+        buffer_clear(&text);
+        buffer_add_quoted(&text, slice_of(scalar_text(node)));
+        ok = buffer_ok(&text) && entries_add(reader->ctx, reader->entries, name, text.bytes,
+                                             origin_of(reader, node, name).text, FROM_CONFIG, false);
+    }
+    buffer_free(&text);
+    return ok;
+}
+
+static bool read_mapping(config_reader *reader, const yaml_node_t *mapping, section within, int depth);
+
+static bool read_pair(config_reader *reader, const char *name, const yaml_node_t *value, section within, int depth) {
+    bool nested = value->type == YAML_MAPPING_NODE;
+    if (is_null(value))
+        return true;
+    if (nested && text_equal(name, "<<"))
+        return read_mapping(reader, value, within, depth + 1);
+    if (nested && within == TOP_LEVEL && text_equal(name, "model"))
+        return read_mapping(reader, value, MODEL_SECTION, depth + 1);
+    if (nested && within != PARAMS_SECTION && is_one_of(name, "params|set"))
+        return read_mapping(reader, value, PARAMS_SECTION, depth + 1);
+    if (within == MODEL_SECTION && text_equal(name, "type"))
+        return add_value(reader, "model", value, false);
+    if (within == MODEL_SECTION)
+        return fail(reader->ctx, SNUG_BAD_INPUT,
+                    "%s does not belong under `model:`, which holds `type:` and a mapping "
+                    "`params:`",
+                    origin_of(reader, value, name).text);
+    setting_id id = within == TOP_LEVEL ? setting_find(name, NULL) : SETTING_COUNT;
+    setting_type type = id < SETTING_COUNT ? setting_table[id].type : TYPE_TEXT;
+    if (value->type == YAML_SEQUENCE_NODE && (type == TYPE_LIST || type == TYPE_REPEATED))
+        return add_items(reader, name, value, type == TYPE_LIST);
+    return add_value(reader, name, value, within == PARAMS_SECTION);
+}
+
+static bool read_mapping(config_reader *reader, const yaml_node_t *mapping, section within, int depth) {
+    if (mapping->type != YAML_MAPPING_NODE || depth > DEEPEST_VALUE)
+        return fail(reader->ctx, SNUG_BAD_INPUT, "%s", origin_of(reader, mapping, "expected `key: value` lines").text);
+    const yaml_node_pair_t *first = mapping->data.mapping.pairs.start, *end = mapping->data.mapping.pairs.top;
+    /* Merged keys go first, wherever they stand, so that the mapping's own keys beat them. */
+    for (int merging = 1; merging >= 0; merging--) {
+        for (const yaml_node_pair_t *pair = first; pair < end; pair++) {
+            const yaml_node_t *key = node_at(reader, pair->key);
+            const char *name = scalar_text(key);
+            if (!name)
+                return fail(reader->ctx, SNUG_BAD_INPUT, "%s", origin_of(reader, key, "a key must be a name").text);
+            if (text_equal(name, "<<") != merging)
+                continue;
+            for (const yaml_node_pair_t *earlier = first; earlier < pair; earlier++)
+                if (text_equal(scalar_text(node_at(reader, earlier->key)), name))
+                    return fail(reader->ctx, SNUG_BAD_INPUT, "%s is given twice", origin_of(reader, key, name).text);
+            if (!read_pair(reader, name, node_at(reader, pair->value), within, depth))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Reads the parser's next document. `more` is cleared at the end of the file. */
+static bool read_document(config_reader *reader, yaml_parser_t *parser, bool *more) {
+    if (!yaml_parser_load(parser, &reader->document)) {
+        if (parser->error == YAML_MEMORY_ERROR)
+            return fail_memory(reader->ctx);
+        if (parser->error == YAML_READER_ERROR)
+            return fail(reader->ctx, SNUG_BAD_INPUT, "%s is not UTF-8 text: %s at byte %zu; save it as UTF-8",
+                        reader->path, parser->problem, parser->problem_offset);
+        return fail(reader->ctx, SNUG_BAD_INPUT, "%s line %zu, column %zu is not valid YAML: %s", reader->path,
+                    parser->problem_mark.line + 1, parser->problem_mark.column + 1, parser->problem);
+    }
+    const yaml_node_t *root = yaml_document_get_root_node(&reader->document);
+    *more = root != NULL;
+    bool ok = !root || is_null(root) || read_mapping(reader, root, TOP_LEVEL, 0);
+    yaml_document_delete(&reader->document);
+    return ok;
+}
+
+bool entries_read_yaml(context *ctx, entry_list *list, const char *path) {
+    config_reader reader = {.ctx = ctx, .path = path, .entries = list};
+    buffer text = {.ctx = ctx};
+    yaml_parser_t parser;
+    bool ok = read_file(ctx, path, &text) && (yaml_parser_initialize(&parser) || fail_memory(ctx));
+    if (ok) {
+        yaml_parser_set_input_string(&parser, (const unsigned char *)buffer_text(&text), text.length);
+        for (bool more = true; ok && more;)
+            ok = read_document(&reader, &parser, &more);
+        yaml_parser_delete(&parser);
+    }
+    buffer_free(&text);
+    return ok;
+}

@@ -1,0 +1,248 @@
+#include "table/delimited.h"
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "table/cell.h"
+#include "table/rows.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { HEAD_BYTES = 1 << 18, HEAD_LINES = 32, LONGEST_HEAD_BYTES = 64 << 20 };
+
+typedef struct delimited_reader {
+    context *ctx;
+    const table_source *source;
+    const text_list *paths;
+    buffer *pipes;       /* [paths]: the bytes of each input that cannot be read twice */
+    atomic_bool *misfit; /* [columns] */
+    table *data;
+} delimited_reader;
+
+static const char *display_name(const char *path) {
+    return text_equal(path, "-") ? "standard input" : path;
+}
+
+static bool hold_pipes(delimited_reader *reader) {
+    for (size_t i = 0; i < reader->paths->count; i++) {
+        const char *path = reader->paths->items[i];
+        struct stat status;
+        if (!text_equal(path, "-") && (stat(path, &status) != 0 || S_ISREG(status.st_mode)))
+            continue;
+        reader->pipes[i].ctx = reader->ctx;
+        if (!read_file(reader->ctx, path, &reader->pipes[i]))
+            return false;
+    }
+    return true;
+}
+
+/* Reads enough of the file to judge its layout, and sets `head` to the whole lines of that. */
+static bool read_head(const delimited_reader *reader, const row_source *file, slice *head) {
+    buffer *text = file->text;
+    for (size_t wanted = HEAD_BYTES; stream_fill(file->stream, text, wanted); wanted *= 4) {
+        char line_end = layout_line_end(buffer_slice(text));
+        if (stream_ended(file->stream))
+            buffer_add(text, &line_end, 1);
+        size_t lines = 0;
+        *head = (slice){text->bytes, 0};
+        for (size_t i = 0; i < text->length; i++) {
+            lines += text->bytes[i] == line_end;
+            head->length = text->bytes[i] == line_end ? i + 1 : head->length;
+        }
+        bool enough = lines >= HEAD_LINES + reader->source->skip_lines || (wanted >= LONGEST_HEAD_BYTES && lines > 1);
+        if (enough || stream_ended(file->stream))
+            return buffer_ok(text);
+        if (wanted >= LONGEST_HEAD_BYTES)
+            return fail(reader->ctx, SNUG_BAD_INPUT, "%s has a line of over %s, so it is not a table", file->path,
+                        format_bytes(LONGEST_HEAD_BYTES).text);
+    }
+    return false;
+}
+
+static bool add_columns(context *ctx, const text_list *names, table *data) {
+    for (size_t i = 0; i < names->count; i++)
+        if (!table_add_column(ctx, data, slice_of(names->items[i])))
+            return false;
+    return true;
+}
+
+static bool start_columns(delimited_reader *reader, const layout *shape) {
+    table *data = reader->data;
+    if (!add_columns(reader->ctx, &shape->names, data))
+        return false;
+    for (size_t i = 0; i < data->column_count; i++) {
+        column *cells = &data->columns[i];
+        cells->held_as_words = !shape->looks_plain[i] || names_include(reader->source->spelt, cells->name);
+    }
+    if (shape->decimal)
+        data->rules.usual_decimal = shape->decimal;
+    reader->misfit = allocate(reader->ctx, data->column_count, sizeof(atomic_bool));
+    return reader->misfit != NULL;
+}
+
+/* Matches a file's columns to the table's by name. */
+static bool match_columns(const delimited_reader *reader, const row_source *file, size_t *column_at) {
+    const table *data = reader->data;
+    const char *first = display_name(reader->paths->items[0]);
+    table own = {0};
+    bool ok = add_columns(reader->ctx, &file->shape->names, &own);
+    for (size_t i = 0; ok && i < size_max(own.column_count, data->column_count); i++) {
+        const column *match = i < own.column_count ? table_find(data, own.columns[i].name) : NULL;
+        const char *lacking =
+            i < data->column_count && !table_find(&own, data->columns[i].name) ? data->columns[i].name : NULL;
+        if (lacking || !match || (i >= data->column_count))
+            ok = fail(reader->ctx, SNUG_BAD_INPUT,
+                      "%s has the column \"%s\" and %s does not; files that are read "
+                      "together need the same columns",
+                      lacking ? first : file->path,
+                      lacking ? lacking : own.columns[size_min(i, own.column_count - 1)].name,
+                      lacking ? file->path : first);
+        else
+            column_at[i] = (size_t)(match - data->columns);
+    }
+    table_free(&own);
+    return ok;
+}
+
+/* A spreadsheet's last row often sums the others. A "Total" that stands in other rows too is just a category. */
+static void drop_total_row(const delimited_reader *reader, const column *first, size_t first_row) {
+    static const char *const labels[] = {"total", "totals", "total:", "grand total", "sum"};
+    table *data = reader->data;
+    if (!first->held_as_words || data->rows < first_row + 3)
+        return;
+    size_t last = data->rows - 1;
+    bool labelled = false;
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        labelled = labelled || slice_is_folded(slice_trim(column_word(first, last)), labels[i]);
+    for (size_t row = 0; labelled && row < last; row++)
+        labelled = first->codes[row] != first->codes[last];
+    if (!labelled)
+        return;
+    notice(reader->ctx, "%s: skipped a row of totals", table_place(data, last).text);
+    data->rows--;
+}
+
+static bool read_one(delimited_reader *reader, size_t index) {
+    context *ctx = reader->ctx;
+    table *data = reader->data;
+    buffer text = {.ctx = ctx};
+    layout shape = {0};
+    slice head;
+    size_t *column_at = NULL;
+    row_source file = {.path = display_name(reader->paths->items[index]), .text = &text, .shape = &shape};
+    const buffer *held = reader->pipes[index].ctx ? &reader->pipes[index] : NULL;
+    file.stream = stream_open(ctx, file.path, held, reader->source->encoding);
+    bool ok = file.stream && read_head(reader, &file, &head) &&
+              layout_find(ctx, reader->source, file.path, head, &shape) &&
+              (data->column_count > 0 || start_columns(reader, &shape)) &&
+              resize(ctx, &column_at, shape.names.count, sizeof(size_t)) && match_columns(reader, &file, column_at);
+    if (ok && shape.title_lines > 0)
+        notice(ctx, "%s: skipped %s above the table (--skip-lines says how many to skip)", file.path,
+               format_counted(shape.title_lines, "line").text);
+    file.column_at = column_at;
+    file.misfit = reader->misfit;
+    data->file_starts[index] = data->rows;
+    ok = ok && text_list_add(ctx, &data->files, slice_of(file.path)) && rows_read(ctx, &file, data);
+    if (ok)
+        drop_total_row(reader, &data->columns[column_at[0]], data->file_starts[index]);
+    release(column_at);
+    layout_free(&shape);
+    buffer_free(&text);
+    stream_close(file.stream);
+    return ok;
+}
+
+/* Empties the table if any column has to be read again as words. */
+static bool restart_misfits(delimited_reader *reader) {
+    table *data = reader->data;
+    bool any = false;
+    for (size_t i = 0; i < data->column_count; i++) {
+        if (!atomic_exchange(&reader->misfit[i], false))
+            continue;
+        any = data->columns[i].held_as_words = true;
+        release(data->columns[i].numbers);
+        data->columns[i].numbers = NULL;
+    }
+    if (any) {
+        data->rows = 0;
+        text_list_free(&data->files);
+    }
+    return any;
+}
+
+static bool is_all_empty(const table *data, const column *cells) {
+    for (size_t row = 0; row < data->rows; row++)
+        if (cells->held_as_words ? column_word(cells, row).length > 0 : !isnan(cells->numbers[row]))
+            return false;
+    return true;
+}
+
+static bool finish_columns(context *ctx, table *data) {
+    /* A delimiter at the end of every line makes a column with no name and no cells. */
+    for (size_t last = data->column_count - 1;
+         last > 0 && data->columns[last].unnamed && !data->columns[last - 1].unnamed &&
+         is_all_empty(data, &data->columns[last]);
+         last--)
+        table_remove_column(data, last);
+    bool ok = true;
+    for (size_t i = 0; ok && i < data->column_count; i++) {
+        column *cells = &data->columns[i];
+        ok = text_list_add(ctx, &data->source_columns, slice_of(cells->name)) &&
+             (cells->held_as_words ? resize(ctx, &cells->codes, data->rows, sizeof(int32_t))
+                                   : resize(ctx, &cells->numbers, data->rows, sizeof(double)));
+    }
+    return ok;
+}
+
+static slice stem_of(const char *path) {
+    slice name = slice_of(path_name(path));
+    name.length -= ends_with_folded(name.bytes, ".gz") ? strlen(".gz") : 0;
+    const char *dot = memrchr(name.bytes, '.', name.length);
+    return (slice){name.bytes, dot && dot > name.bytes ? (size_t)(dot - name.bytes) : name.length};
+}
+
+static bool add_stems(context *ctx, table *data) {
+    column *stems = table_add_column(ctx, data, slice_of("file"));
+    if (!stems || !resize(ctx, &stems->codes, data->rows, sizeof(int32_t)))
+        return false;
+    stems->held_as_words = true;
+    buffer stem = {.ctx = ctx};
+    for (size_t file = 0; file < data->files.count; file++) {
+        buffer_clear(&stem);
+        text_decode(&stem, stem_of(data->files.items[file]));
+        int32_t code = dictionary_add(ctx, &stems->words, buffer_slice(&stem));
+        size_t end = file + 1 < data->files.count ? data->file_starts[file + 1] : data->rows;
+        for (size_t row = data->file_starts[file]; row < end; row++)
+            stems->codes[row] = code;
+    }
+    buffer_free(&stem);
+    return succeeded(ctx);
+}
+
+static bool read_all(delimited_reader *reader) {
+    for (size_t i = 0; i < reader->paths->count; i++)
+        if (!read_one(reader, i))
+            return false;
+    return true;
+}
+
+bool delimited_read(context *ctx, const table_source *source, const text_list *paths, bool add_file_column,
+                    table *out) {
+    delimited_reader reader = {ctx, source, paths, allocate(ctx, paths->count, sizeof(buffer)), .data = out};
+    bool ok = reader.pipes && resize(ctx, &out->file_starts, paths->count, sizeof(size_t)) && hold_pipes(&reader) &&
+              read_all(&reader);
+    if (ok && restart_misfits(&reader)) {
+        snug_notice_callback *listener = ctx->on_notice; /* who has heard it all once */
+        ctx->on_notice = NULL;
+        ok = read_all(&reader) &&
+             (!restart_misfits(&reader) || fail(ctx, SNUG_FAILED, "%s changed while it was being read", out->name));
+        ctx->on_notice = listener;
+    }
+    for (size_t i = 0; reader.pipes && i < paths->count; i++)
+        buffer_free(&reader.pipes[i]);
+    release(reader.pipes);
+    release(reader.misfit);
+    add_file_column = add_file_column || (names_include(source->expected, "file") && !table_find(out, "file"));
+    return ok && finish_columns(ctx, out) && (!add_file_column || add_stems(ctx, out));
+}

@@ -1,0 +1,248 @@
+#include "table/layout.h"
+
+#include "base/memory.h"
+#include "table/cell.h"
+#include "table/sample.h"
+
+#include <string.h>
+
+static const size_t NO_RECORD = SIZE_MAX;
+
+typedef enum cell_look { LOOKS_MISSING, LOOKS_NUMERIC, LOOKS_WORDY } cell_look;
+
+typedef struct header_search {
+    const table_source *source;
+    const sample *records;
+    bool *numeric; /* [width]: below the first record, the column is mostly numbers or dates */
+    size_t numeric_count;
+} header_search;
+
+static cell_look look_of(const header_search *search, size_t record, size_t position) {
+    slice text = sample_cell(search->records, record, position);
+    double value;
+    if (cell_is_missing(text, true, search->source->rules.missing_words))
+        return LOOKS_MISSING;
+    bool numeric = number_read(text, '.', &value) || number_read(text, ',', &value) || date_read(text, 'd', &value) ||
+                   date_read(text, 'm', &value);
+    return numeric ? LOOKS_NUMERIC : LOOKS_WORDY;
+}
+
+static void find_numeric_columns(header_search *search) {
+    const sample *records = search->records;
+    for (size_t position = 0; position < records->width; position++) {
+        size_t looks[3] = {0};
+        for (size_t record = records->count > 1; record < records->count; record++)
+            if (records->records[record].count == records->width)
+                looks[look_of(search, record, position)]++;
+        search->numeric[position] = looks[LOOKS_NUMERIC] > 0 && looks[LOOKS_NUMERIC] >= looks[LOOKS_WORDY];
+        search->numeric_count += search->numeric[position];
+    }
+}
+
+static size_t count_in_numeric_columns(const header_search *search, size_t record, cell_look look) {
+    size_t count = 0;
+    for (size_t position = 0; position < search->records->width; position++)
+        count += search->numeric[position] && look_of(search, record, position) == look;
+    return count;
+}
+
+/* Titles fill few cells, whether or not a spreadsheet padded them. */
+static bool is_wide(const sample *records, size_t record) {
+    const sample_record *row = &records->records[record];
+    bool unnamed_index = row->count == 2 && sample_cell(records, record, 0).length == 0;
+    return row->filled * 2 > records->width || unnamed_index;
+}
+
+static bool holds_names(const sample *records, size_t record, const text_list *names) {
+    size_t matches = 0;
+    for (size_t i = 0; names && i < names->count; i++) {
+        for (size_t position = 0; position < records->records[record].count; position++) {
+            if (slice_is_folded(sample_cell(records, record, position), names->items[i])) {
+                matches++;
+                break;
+            }
+        }
+    }
+    return matches > 0 && matches * 2 >= size_min(names->count, records->records[record].filled);
+}
+
+/* Values repeat down a column, and its name does not. */
+static bool recurs_below(const sample *records, size_t record) {
+    size_t recurring = 0;
+    for (size_t position = 0; position < records->width; position++) {
+        slice first = sample_cell(records, record, position);
+        bool found = false;
+        for (size_t later = record + 1; !found && later < records->count; later++) {
+            slice cell = sample_cell(records, later, position);
+            found = cell.length == first.length && memcmp(cell.bytes, first.bytes, cell.length) == 0;
+        }
+        recurring += found;
+    }
+    return recurring * 2 > records->width;
+}
+
+static bool looks_like_data(const header_search *search, size_t record) {
+    size_t numbers = count_in_numeric_columns(search, record, LOOKS_NUMERIC);
+    bool complete = search->records->records[record].count == search->records->width;
+    return (complete || is_wide(search->records, record)) &&
+           numbers > count_in_numeric_columns(search, record, LOOKS_WORDY);
+}
+
+/* Returns the header's record, or NO_RECORD, and sets `first` to the table's first record either way. */
+static size_t find_header(const header_search *search, size_t *first) {
+    const sample *records = search->records;
+    const table_source *source = search->source;
+    const text_list *names = source->rename && !source->optional ? source->names : source->expected;
+    size_t data = 0;
+    while (data < records->count && !looks_like_data(search, data))
+        data++;
+    for (*first = 0; source->header != 'n' && *first < records->count; ++*first)
+        if ((is_wide(records, *first) || *first == 0) && holds_names(records, *first, names) &&
+            (*first <= data || records->records[*first].filled > records->records[data].filled) &&
+            (is_wide(records, *first) || *first + 1 == data))
+            return *first;
+
+    /* Of the rows above the first with numbers, the last that has words over most of them. */
+    for (size_t above = data; source->header != 'n' && data < records->count && above-- > 0;) {
+        *first = above;
+        if (is_wide(records, above) && count_in_numeric_columns(search, above, LOOKS_WORDY) * 2 > search->numeric_count)
+            return above;
+    }
+    for (*first = 0; *first < data && *first + 1 < records->count && !is_wide(records, *first);)
+        ++*first;
+    bool wordy = *first < data && (search->numeric_count ? count_in_numeric_columns(search, *first, LOOKS_WORDY) > 0
+                                                         : !recurs_below(records, *first));
+    return source->header == 'y' || (source->header != 'n' && wordy) ? *first : NO_RECORD;
+}
+
+static bool take_header_names(context *ctx, const sample *records, size_t header, text_list *names) {
+    const sample_record *row = &records->records[header];
+    for (size_t position = 0; position < row->count; position++) {
+        const field *cell = &records->fields[row->first_field + position];
+        if (!text_list_add(ctx, names, cell->text))
+            return false;
+        if (cell->quoted)
+            names->items[position][field_unescape(names->items[position], cell->text.length)] = '\0';
+    }
+    return true;
+}
+
+/* Names the columns by position, from --columns or from the run. */
+static bool take_given_names(context *ctx, const table_source *source, const char *path, size_t width,
+                             text_list *names) {
+    const text_list *given = source->names;
+    bool all = !given || given->count == width;
+    bool ok = true;
+    for (size_t i = 0; ok && i < (given ? given->count : width); i++)
+        if (all || !names_include(source->optional, given->items[i]))
+            ok = text_list_add(ctx, names, slice_of(given ? given->items[i] : ""));
+    if (!ok || all || names->count == width)
+        return ok;
+    if (source->optional)
+        return fail(ctx, SNUG_BAD_INPUT,
+                    "%s has %s and no header that names them, but the run's table had %zu; add a "
+                    "header, or name them with --columns",
+                    path, format_counted(width, "column").text, given->count);
+    return fail(ctx, SNUG_BAD_INPUT, "%s has %s, but --columns names %zu", path, format_counted(width, "column").text,
+                given->count);
+}
+
+/* A cell such as 1,5 or 1.5 reads under one mark only. */
+static char find_decimal(const table_source *source, const sample *records, size_t first_row) {
+    if (source->rules.decimal)
+        return source->rules.decimal;
+    long lead_of_point = 0;
+    for (size_t record = first_row; record < records->count; record++) {
+        for (size_t position = 0; position < records->records[record].count; position++) {
+            slice text = sample_cell(records, record, position);
+            double value;
+            lead_of_point += number_read(text, '.', &value) - number_read(text, ',', &value);
+        }
+    }
+    if (lead_of_point != 0)
+        return lead_of_point > 0 ? '.' : ',';
+    return (char)(records->form.delimiter == ',' ? '.' : source->rules.usual_decimal);
+}
+
+static void find_plain_columns(const table_source *source, const sample *records, size_t first_row, layout *out) {
+    for (size_t position = 0; position < out->names.count; position++) {
+        bool plain = true;
+        for (size_t record = first_row; plain && record < records->count; record++) {
+            slice text = sample_cell(records, record, position);
+            double value;
+            plain = cell_is_missing(text, true, source->rules.missing_words) ||
+                    number_scan(text.bytes, out->decimal == ',' ? ',' : '.', &value) == text.bytes + text.length;
+        }
+        out->looks_plain[position] = plain;
+    }
+}
+
+char layout_line_end(slice head) {
+    size_t returns = 0, feeds = 0;
+    for (size_t i = 0; i < size_min(head.length, 1 << 16); i++) {
+        returns += head.bytes[i] == '\r' && (i + 1 == head.length || head.bytes[i + 1] != '\n');
+        feeds += head.bytes[i] == '\n';
+    }
+    return returns > feeds ? '\r' : '\n';
+}
+
+/* Steps over the lines that the user named, and Excel's "sep=;" line. */
+static slice skip_preamble(const table_source *source, slice text, layout *out) {
+    bool names_delimiter = !source->skip_given && text.length > 5 && starts_with(text.bytes, "sep=") &&
+                           (text.bytes[5] == '\r' || text.bytes[5] == '\n');
+    if (names_delimiter && !out->form.delimiter)
+        out->form.delimiter = text.bytes[4];
+    for (; text.length > 0 && out->body_lines_before < source->skip_lines + names_delimiter; out->body_lines_before++) {
+        size_t length = (size_t)((const char *)memchr(text.bytes, out->form.line_end, text.length) - text.bytes) + 1;
+        text = (slice){text.bytes + length, text.length - length};
+    }
+    return text;
+}
+
+static bool lay_out(context *ctx, header_search *search, const char *path, slice head, layout *out) {
+    const table_source *source = search->source;
+    const sample *records = search->records;
+    find_numeric_columns(search);
+    size_t first;
+    out->has_header = find_header(search, &first) != NO_RECORD;
+    if (source->skip_given && first > 0) {
+        first = 0;
+        out->has_header = source->header != 'n';
+    }
+    size_t first_row = first + out->has_header;
+    if (first_row == records->count)
+        return fail(ctx, SNUG_BAD_INPUT, "%s has a header but no rows", path);
+    out->title_lines = first > 0 ? out->body_lines_before + records->records[first].lines_before : 0;
+    out->body_offset = (size_t)(records->records[first_row].begin - head.bytes);
+    out->body_lines_before += records->records[first_row].lines_before;
+    out->decimal = find_decimal(source, records, first_row);
+
+    bool use_header = out->has_header && (!source->rename || holds_names(records, first, source->names));
+    if (use_header ? !take_header_names(ctx, records, first, &out->names)
+                   : !take_given_names(ctx, source, path, records->width, &out->names))
+        return false;
+    out->looks_plain = allocate(ctx, out->names.count, sizeof(bool));
+    if (out->looks_plain)
+        find_plain_columns(source, records, first_row, out);
+    return out->looks_plain != NULL;
+}
+
+bool layout_find(context *ctx, const table_source *source, const char *path, slice head, layout *out) {
+    *out = (layout){.form = {source->delimiter, head.bytes[head.length - 1]}};
+    sample records = {0};
+    header_search search = {.source = source, .records = &records};
+    slice text = skip_preamble(source, head, out);
+    bool ok = sample_take(ctx, text, out->form, &records) &&
+              (records.count > 0 || fail(ctx, SNUG_BAD_INPUT, "%s is empty", path));
+    out->form = records.form;
+    search.numeric = ok ? allocate(ctx, records.width, sizeof(bool)) : NULL;
+    ok = search.numeric && lay_out(ctx, &search, path, head, out);
+    release(search.numeric);
+    sample_free(&records);
+    return ok;
+}
+
+void layout_free(layout *shape) {
+    text_list_free(&shape->names);
+    release(shape->looks_plain);
+}

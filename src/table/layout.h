@@ -1,0 +1,24 @@
+/* Works out how a text file is laid out: its dialect, its header, and where its rows begin. */
+#ifndef SNUG_TABLE_LAYOUT_H
+#define SNUG_TABLE_LAYOUT_H
+
+#include "table/record.h"
+#include "table/table.h"
+
+typedef struct layout {
+    dialect form;
+    char decimal; /* 0 if nothing shows it */
+    size_t body_offset, body_lines_before;
+    size_t title_lines; /* lines above the table, if any of them has text */
+    bool has_header;
+    text_list names;   /* one a column; empty where it has none */
+    bool *looks_plain; /* [names.count]: its first cells are all plain numbers or gaps */
+} layout;
+
+char layout_line_end(slice head);
+
+/* `head` is the start of the file, up to a line end. Free `out` even after a failure. */
+bool layout_find(context *ctx, const table_source *source, const char *path, slice head, layout *out);
+void layout_free(layout *shape);
+
+#endif

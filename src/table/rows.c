@@ -1,0 +1,256 @@
+/* Each block of text is cut at record boundaries into pieces. Threads first parse pieces into rows of cells, and then
+ * move those cells into the table a column each, so that a dictionary has one writer and the file's order. */
+#include "table/rows.h"
+
+#include "base/memory.h"
+#include "base/pool.h"
+#include "table/cell.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { PIECE_BYTES = 1 << 17, PIECES_A_THREAD = 4, MOST_PIECES = 64, LONGEST_RECORD_BYTES = 64 << 20 };
+
+typedef union cell {
+    double number;
+    struct {
+        uint32_t offset, length; /* within the piece */
+    } word;
+} cell;
+
+typedef enum flaw { NO_FLAW, RAGGED_ROW, RUNAWAY_QUOTE } flaw;
+
+typedef struct piece {
+    char *begin, *end;
+    cell *cells;         /* [rows, width] */
+    uint32_t *row_lines; /* [rows]: lines of the piece before each */
+    size_t rows, lines, empty_rows;
+    flaw flaw; /* in the record after `lines` */
+    size_t flawed_width;
+} piece;
+
+typedef struct row_reader {
+    context *ctx;
+    const row_source *source;
+    table *data;
+    size_t width;
+    bool *as_words; /* [width] */
+    piece pieces[MOST_PIECES];
+    size_t piece_count, lines, empty_rows;
+} row_reader;
+
+static char decimal_of(const layout *shape) {
+    return shape->decimal == ',' ? ',' : '.';
+}
+
+static cell take_field(const row_reader *reader, const piece *part, const field *found, size_t position) {
+    const row_source *source = reader->source;
+    if (reader->as_words[position]) {
+        size_t offset = (size_t)(found->text.bytes - part->begin), length = found->text.length;
+        return (cell){.word = {(uint32_t)offset,
+                               (uint32_t)(found->quoted ? field_unescape(part->begin + offset, length) : length)}};
+    }
+    slice text = slice_trim(found->text);
+    double value = NAN;
+    if (!cell_is_missing(text, true, reader->data->rules.missing_words) &&
+        number_scan(text.bytes, decimal_of(source->shape), &value) != text.bytes + text.length)
+        atomic_store_explicit(&source->misfit[source->column_at[position]], true, memory_order_relaxed);
+    return (cell){.number = value};
+}
+
+/* Parses one record into `row`, keeps it unless it is blank, and returns where the next one starts. */
+static const char *parse_record(const row_reader *reader, piece *part, const char *at, cell *row) {
+    const dialect form = reader->source->shape->form;
+    const char decimal = decimal_of(reader->source->shape);
+    const bool quick = decimal != form.delimiter && form.delimiter != ' ';
+    size_t position = 0, filled_width = 0, lines = 1;
+    for (bool last = false; !last; position++) {
+        bool wanted = position < reader->width;
+        const char *end =
+            quick && wanted && !reader->as_words[position] ? number_scan(at, decimal, &row[position].number) : NULL;
+        if (end && (*end == form.delimiter || *end == form.line_end)) {
+            last = *end == form.line_end;
+            filled_width = position + 1;
+            at = end + 1;
+            continue;
+        }
+        field found;
+        at = field_scan(at, part->end, form, &found);
+        if (found.runaway) {
+            part->flaw = RUNAWAY_QUOTE;
+            return at;
+        }
+        if (found.text.length > 0 || (found.quoted && reader->width == 1))
+            filled_width = position + 1;
+        if (wanted)
+            row[position] = take_field(reader, part, &found, position);
+        last = found.last;
+        lines += found.inner_lines;
+    }
+    if (filled_width > 0 && (position < reader->width || filled_width > reader->width)) {
+        part->flaw = RAGGED_ROW;
+        part->flawed_width = position;
+        return at;
+    }
+    part->row_lines[part->rows] = (uint32_t)part->lines;
+    part->rows += filled_width > 0;
+    part->empty_rows += filled_width == 0 && position > 1;
+    part->lines += lines;
+    return at;
+}
+
+static void parse_piece(void *argument, size_t index, size_t worker) {
+    (void)worker;
+    row_reader *reader = argument;
+    piece part = reader->pieces[index]; /* a copy, as neighbours share cache lines */
+    part.rows = part.lines = part.empty_rows = 0;
+    size_t room = 0;
+    for (const char *at = part.begin; at < part.end && part.flaw == NO_FLAW;) {
+        if (part.rows == room) {
+            room += room / 4 + 16;
+            if (!reserve(reader->ctx, &part.cells, room * reader->width, sizeof(cell)) ||
+                !reserve(reader->ctx, &part.row_lines, room, sizeof(uint32_t)))
+                break;
+        }
+        at = parse_record(reader, &part, at, part.cells + part.rows * reader->width);
+    }
+    reader->pieces[index] = part;
+}
+
+static bool report_flaw(const row_reader *reader, const piece *part) {
+    const row_source *source = reader->source;
+    size_t line = reader->lines + part->lines + 1;
+    if (part->flaw == RUNAWAY_QUOTE)
+        return fail(reader->ctx, SNUG_BAD_INPUT,
+                    "%s line %zu opens a quote that its cell never closes; close it, or double a quote that is text",
+                    source->path, line);
+    bool is_short = part->flawed_width < reader->width;
+    const column *edge = &reader->data->columns[source->column_at[is_short ? part->flawed_width : reader->width - 1]];
+    return fail(reader->ctx, SNUG_BAD_INPUT, "%s line %zu has %s where the table has %s, so it %s column \"%s\"; %s",
+                source->path, line, format_counted(part->flawed_width, "cell").text,
+                format_counted(reader->width, "column").text, is_short ? "ends before" : "runs past", edge->name,
+                is_short ? "complete the line or remove it" : "put quotes around any cell that holds the delimiter");
+}
+
+static void store_words(const row_reader *reader, column *target, size_t position) {
+    buffer decoded = {.ctx = reader->ctx};
+    int32_t *out = target->codes + reader->data->rows;
+    for (const piece *part = reader->pieces; part < reader->pieces + reader->piece_count; part++) {
+        for (size_t row = 0; row < part->rows; row++, out++) {
+            cell found = part->cells[row * reader->width + position];
+            slice word = {part->begin + found.word.offset, found.word.length};
+            *out = dictionary_find(&target->words, word);
+            if (*out != NO_WORD)
+                continue;
+            buffer_clear(&decoded);
+            text_decode(&decoded, word);
+            *out = dictionary_add(reader->ctx, &target->words, buffer_slice(&decoded));
+        }
+    }
+    buffer_free(&decoded);
+}
+
+static void store_column(void *argument, size_t position, size_t worker) {
+    (void)worker;
+    const row_reader *reader = argument;
+    column *target = &reader->data->columns[reader->source->column_at[position]];
+    size_t total = reader->data->rows;
+    for (size_t i = 0; i < reader->piece_count; i++)
+        total += reader->pieces[i].rows;
+    if (target->held_as_words) {
+        if (reserve(reader->ctx, &target->codes, total, sizeof(int32_t)))
+            store_words(reader, target, position);
+    } else if (reserve(reader->ctx, &target->numbers, total, sizeof(double))) {
+        double *out = target->numbers + reader->data->rows;
+        for (const piece *part = reader->pieces; part < reader->pieces + reader->piece_count; part++)
+            for (size_t row = 0; row < part->rows; row++)
+                *out++ = part->cells[row * reader->width + position].number;
+    }
+}
+
+static bool parse_pieces(row_reader *reader) {
+    context *ctx = reader->ctx;
+    table *data = reader->data;
+    pool_run(ctx->pool, reader->piece_count, parse_piece, reader);
+    size_t rows = data->rows;
+    for (const piece *part = reader->pieces; succeeded(ctx) && part < reader->pieces + reader->piece_count; part++) {
+        if (part->flaw != NO_FLAW)
+            return report_flaw(reader, part);
+        if (rows + part->rows > INT32_MAX || reader->lines + part->lines > UINT32_MAX)
+            return fail(ctx, SNUG_DOES_NOT_FIT, "%s has more than 2,147,483,647 rows", reader->source->path);
+        if (!reserve(ctx, &data->lines, rows + part->rows, sizeof(uint32_t)))
+            return false;
+        for (size_t row = 0; row < part->rows; row++)
+            data->lines[rows++] = (uint32_t)(reader->lines + part->row_lines[row] + 1);
+        reader->lines += part->lines;
+        reader->empty_rows += part->empty_rows;
+    }
+    if (succeeded(ctx))
+        pool_run(ctx->pool, reader->width, store_column, reader);
+    data->rows = rows;
+    return succeeded(ctx);
+}
+
+/* Cuts pieces off the front of the text, and returns how many bytes they cover. */
+static size_t cut_pieces(row_reader *reader, size_t most_pieces) {
+    buffer *text = reader->source->text;
+    char *at = text->bytes, *end = at + text->length;
+    for (reader->piece_count = 0; reader->piece_count < most_pieces && at < end; reader->piece_count++) {
+        const char *target = at + size_min(PIECE_BYTES, (size_t)(end - at));
+        const char *boundary = record_boundary(at, target, end, reader->source->shape->form);
+        if (!boundary && !stream_ended(reader->source->stream))
+            break;
+        piece *part = &reader->pieces[reader->piece_count];
+        part->begin = at;
+        at = part->end = boundary ? at + (boundary - at) : end;
+    }
+    return (size_t)(at - text->bytes);
+}
+
+static bool read_blocks(row_reader *reader) {
+    const row_source *source = reader->source;
+    buffer *text = source->text;
+    size_t most_pieces = size_min(MOST_PIECES, PIECES_A_THREAD * pool_size(reader->ctx->pool));
+    size_t block_bytes = most_pieces * PIECE_BYTES + PIECE_BYTES / 2;
+    for (size_t used = source->shape->body_offset;;) {
+        text->length -= used;
+        memmove(text->bytes, text->bytes + used, text->length);
+        if (!keep_going(reader->ctx) || !stream_fill(source->stream, text, block_bytes))
+            return false;
+        if (text->length == 0)
+            return true;
+        if (stream_ended(source->stream) && text->bytes[text->length - 1] != source->shape->form.line_end)
+            buffer_add(text, &source->shape->form.line_end, 1);
+        if (!buffer_ok(text))
+            return false;
+        used = cut_pieces(reader, most_pieces);
+        if (used == 0 && block_bytes > LONGEST_RECORD_BYTES)
+            return fail(reader->ctx, SNUG_BAD_INPUT,
+                        "%s has a row of over %s soon after line %zu; look there for a "
+                        "quote that never closes",
+                        source->path, format_bytes(LONGEST_RECORD_BYTES).text, reader->lines);
+        if (used == 0)
+            block_bytes *= 2;
+        else if (!parse_pieces(reader))
+            return false;
+    }
+}
+
+bool rows_read(context *ctx, const row_source *source, table *data) {
+    row_reader reader = {ctx, source, data, source->shape->names.count, .lines = source->shape->body_lines_before};
+    reader.as_words = allocate(ctx, reader.width, sizeof(bool));
+    if (!reader.as_words)
+        return false;
+    for (size_t position = 0; position < reader.width; position++)
+        reader.as_words[position] = data->columns[source->column_at[position]].held_as_words;
+    bool ok = read_blocks(&reader);
+    if (ok && reader.empty_rows > 0)
+        notice(ctx, "%s: skipped %s with every cell empty", source->path,
+               format_counted(reader.empty_rows, "row").text);
+    for (size_t i = 0; i < MOST_PIECES; i++) {
+        release(reader.pieces[i].cells);
+        release(reader.pieces[i].row_lines);
+    }
+    release(reader.as_words);
+    return ok;
+}

@@ -1,0 +1,22 @@
+/* Parses the rows of one text file into a table's columns, a block at a time, on all threads. */
+#ifndef SNUG_TABLE_ROWS_H
+#define SNUG_TABLE_ROWS_H
+
+#include "table/layout.h"
+#include "table/stream.h"
+
+typedef struct row_source {
+    const char *path;
+    text_stream *stream;
+    buffer *text; /* what has been read so far, from the start of the file */
+    const layout *shape;
+    const size_t *column_at; /* [shape->names.count]: the table's column for each field */
+    /* [columns]: set for a column held as numbers that meets something else. Its cells are then worthless, and the
+     * caller reads the file again with that column held as words. */
+    atomic_bool *misfit;
+} row_source;
+
+/* Appends to the columns in `column_at` and to `data->lines`, and counts the rows in `data->rows`. */
+bool rows_read(context *ctx, const row_source *source, table *data);
+
+#endif

@@ -1,0 +1,83 @@
+#include "table/sample.h"
+
+#include "base/memory.h"
+
+enum { SAMPLE_RECORDS = 200 };
+
+void sample_free(sample *records) {
+    release(records->records);
+    release(records->fields);
+    *records = (sample){0};
+}
+
+slice sample_cell(const sample *records, size_t record, size_t position) {
+    const sample_record *row = &records->records[record];
+    return position < row->count ? slice_trim(records->fields[row->first_field + position].text) : slice_of("");
+}
+
+/* In a tie the wider wins, as titles are narrow. */
+static void find_width(sample *out) {
+    for (size_t i = 0; i < out->count; i++) {
+        size_t width = out->records[i].count, count = 0;
+        for (size_t j = 0; j < out->count; j++)
+            count += out->records[j].count == width;
+        if (count > out->width_count || (count == out->width_count && width > out->width)) {
+            out->width = width;
+            out->width_count = count;
+        }
+    }
+}
+
+static bool split_records(context *ctx, slice text, dialect form, sample *out) {
+    *out = (sample){.form = form, .records = allocate(ctx, SAMPLE_RECORDS, sizeof(sample_record))};
+    const char *at = text.bytes, *end = at + text.length;
+    for (size_t lines = 0, fields = 0; out->records && at < end && out->count < SAMPLE_RECORDS; lines++) {
+        sample_record record = {.begin = at, .lines_before = lines, .first_field = fields};
+        for (field cell = {0}; !cell.last; record.count++) {
+            at = field_scan(at, end, form, &cell);
+            if (!reserve(ctx, &out->fields, fields + record.count + 1, sizeof cell))
+                return false;
+            out->fields[fields + record.count] = cell;
+            record.filled += cell.runaway || slice_trim(cell.text).length > 0;
+            lines += cell.inner_lines;
+        }
+        if (record.filled > 0) {
+            out->records[out->count++] = record;
+            fields += record.count;
+        }
+    }
+    find_width(out);
+    return out->records != NULL;
+}
+
+/* The share of records that the dialect cuts into the usual number of fields. Nearly any text has spaces, so they
+ * count only when the first record agrees too, and then for less than a mark that fits as well. */
+static double fit_of(const sample *records) {
+    if (records->width < 2)
+        return 0;
+    double share = (double)records->width_count / (double)records->count;
+    if (records->form.delimiter != ' ')
+        return share;
+    return share >= 0.9 && records->records[0].count == records->width ? 0.25 : 0;
+}
+
+bool sample_take(context *ctx, slice text, dialect form, sample *out) {
+    if (form.delimiter)
+        return split_records(ctx, text, form, out);
+    /* Commas come late, since they also stand inside numbers. If nothing fits, the text is a single column. */
+    static const char candidates[] = "\t;|, ";
+    bool ok = split_records(ctx, text, (dialect){',', form.line_end}, out);
+    double best = 0;
+    for (const char *delimiter = candidates; ok && *delimiter; delimiter++) {
+        sample trial;
+        ok = split_records(ctx, text, (dialect){*delimiter, form.line_end}, &trial);
+        if (ok && fit_of(&trial) > best) {
+            best = fit_of(&trial);
+            sample_free(out);
+            *out = trial;
+        } else {
+            sample_free(&trial);
+        }
+    }
+    return ok;
+}

@@ -1,0 +1,31 @@
+/* The first records of a text under one dialect, from which its layout is judged. */
+#ifndef SNUG_TABLE_SAMPLE_H
+#define SNUG_TABLE_SAMPLE_H
+
+#include "table/record.h"
+
+typedef struct sample_record {
+    const char *begin;
+    size_t lines_before;
+    size_t first_field, count;
+    size_t filled; /* fields that are not empty; at least 1 */
+} sample_record;
+
+typedef struct sample {
+    dialect form;
+    sample_record *records; /* blank ones are left out */
+    size_t count;
+    field *fields;
+    size_t width;       /* the commonest number of fields */
+    size_t width_count; /* records that have it */
+} sample;
+
+/* `text` ends with a line end. A `delimiter` of 0 tries the usual ones and keeps the one that fits best. Free `out`
+ * even after a failure. */
+bool sample_take(context *ctx, slice text, dialect form, sample *out);
+void sample_free(sample *records);
+
+/* Trimmed; empty past the record's end. */
+slice sample_cell(const sample *records, size_t record, size_t position);
+
+#endif

@@ -1,0 +1,24 @@
+/* Tables from SQLite: from a database file, or from a query over text. */
+#ifndef SNUG_TABLE_SQL_H
+#define SNUG_TABLE_SQL_H
+
+#include "table/table.h"
+
+#include <sqlite3.h>
+
+bool sql_is_database(const char *path);
+
+/* In these, `out` has its name and rules, and nothing else yet. */
+bool sql_read_database(context *ctx, const table_source *source, const char *path, table *out);
+bool sql_query_text(context *ctx, const table_source *source, table *text, table *out);
+
+/* Runs one SELECT, refusing anything that could write. */
+bool sql_select(context *ctx, sqlite3 *database, const char *query, const text_list *spelt, table *out);
+
+/* Makes `view` another name for a table, for this connection only. */
+bool sql_add_alias(context *ctx, sqlite3 *database, const char *view, const char *table_name);
+
+/* Records SQLite's latest error after `what`, and yields false. */
+bool sql_fail(context *ctx, sqlite3 *database, const char *what);
+
+#endif

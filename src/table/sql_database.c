@@ -1,0 +1,74 @@
+/* Reads a table, or a query, from a SQLite file. */
+#include "table/sql.h"
+
+#include "base/files.h"
+#include "base/memory.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+bool sql_is_database(const char *path) {
+    static const char signature[] = "SQLite format 3";
+    char head[sizeof signature] = {0};
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return false;
+    bool matches = fread(head, sizeof head, 1, file) == 1 && memcmp(head, signature, sizeof head) == 0;
+    fclose(file);
+    return matches;
+}
+
+static bool list_tables(context *ctx, sqlite3 *database, const char *path, text_list *names) {
+    table found = {.name = copy_text(ctx, path)};
+    bool ok = found.name && sql_select(ctx, database,
+                                       "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND "
+                                       "substr(name, 1, 7) <> 'sqlite_' ORDER BY name",
+                                       NULL, &found);
+    for (size_t row = 0; ok && row < found.rows; row++)
+        ok = text_list_add(ctx, names, column_word(&found.columns[0], row));
+    table_free(&found);
+    sqlite3_set_authorizer(database, NULL, NULL);
+    return ok;
+}
+
+/* The table that the user named or the only one. NULL, with no failure, if a query will choose. */
+static const char *choose_table(context *ctx, const table_source *source, const char *path, const text_list *names) {
+    if (source->sql_table && names_include(names, source->sql_table))
+        return source->sql_table;
+    if (names->count == 1 && (!source->sql_table || source->sql_table_is_hint))
+        return names->items[0];
+    if (source->query && !source->sql_table)
+        return NULL;
+    phrase list = format_phrase("%s", names->count ? names->items[0] : "no tables");
+    for (size_t i = 1; i < names->count; i++)
+        list = format_phrase("%s, %s", list.text, names->items[i]);
+    if (source->sql_table)
+        fail(ctx, SNUG_BAD_INPUT, "%s has no table \"%s\"; it has %s", path, source->sql_table, list.text);
+    else
+        fail(ctx, SNUG_BAD_INPUT, "%s has %s%s", path, list.text, names->count ? "; choose one with --table" : "");
+    return NULL;
+}
+
+bool sql_read_database(context *ctx, const table_source *source, const char *path, table *out) {
+    sqlite3 *database = NULL;
+    text_list names = {0};
+    buffer query = {.ctx = ctx};
+    /* "./" keeps a name such as "file:x" from being taken for a URI. */
+    file_path plain = path_join(*path == '/' ? "" : ".", path);
+    bool ok = (sqlite3_open_v2(plain.text, &database, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK ||
+               sql_fail(ctx, database, path)) &&
+              sqlite3_busy_timeout(database, 5000) == SQLITE_OK && list_tables(ctx, database, path, &names);
+    const char *chosen = ok ? choose_table(ctx, source, path, &names) : NULL;
+    if (chosen && source->query && !names_include(&names, "data"))
+        sql_add_alias(ctx, database, "data", chosen);
+    buffer_add_text(&query, source->query ? source->query : "SELECT * FROM ");
+    if (chosen && !source->query)
+        buffer_add_quoted(&query, slice_of(chosen));
+    ok = succeeded(ctx) && sql_select(ctx, database, query.bytes, source->spelt, out);
+    buffer_free(&query);
+    text_list_free(&names);
+    sqlite3_close(database);
+    return ok;
+}

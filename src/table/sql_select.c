@@ -1,0 +1,119 @@
+/* Turns the rows of a SELECT into a table. */
+#include "table/sql.h"
+
+#include "base/memory.h"
+#include "table/cell.h"
+
+#include <math.h>
+
+bool sql_fail(context *ctx, sqlite3 *database, const char *what) {
+    if (!keep_going(ctx))
+        return false;
+    if (sqlite3_errcode(database) == SQLITE_NOMEM)
+        return fail_memory(ctx);
+    return fail(ctx, SNUG_BAD_INPUT, "%s: %s", what, sqlite3_errmsg(database));
+}
+
+bool sql_add_alias(context *ctx, sqlite3 *database, const char *view, const char *table_name) {
+    char *statement = sqlite3_mprintf("CREATE TEMP VIEW \"%w\" AS SELECT * FROM main.\"%w\"", view, table_name);
+    bool ok = statement ? sqlite3_exec(database, statement, NULL, NULL, NULL) == SQLITE_OK ||
+                              sql_fail(ctx, database, table_name)
+                        : fail_memory(ctx);
+    sqlite3_free(statement);
+    return ok;
+}
+
+static bool store_word(context *ctx, column *cells, size_t row, slice word) {
+    if (!reserve(ctx, &cells->codes, row + 1, sizeof(int32_t)))
+        return false;
+    cells->codes[row] = dictionary_add(ctx, &cells->words, word);
+    return cells->codes[row] != NO_WORD;
+}
+
+/* SQLite types each value, not each column, so a column holds numbers until it meets something else. */
+static bool switch_to_words(context *ctx, column *cells, size_t rows) {
+    cells->held_as_words = true;
+    for (size_t row = 0; row < rows; row++) {
+        phrase word = isnan(cells->numbers[row]) ? (phrase){{0}} : format_exact(cells->numbers[row]);
+        if (!store_word(ctx, cells, row, slice_of(word.text)))
+            return false;
+    }
+    release(cells->numbers);
+    cells->numbers = NULL;
+    return true;
+}
+
+static bool store_value(context *ctx, sqlite3_stmt *statement, int index, table *out, buffer *word) {
+    column *cells = &out->columns[index];
+    int type = sqlite3_column_type(statement, index);
+    double number = type == SQLITE_INTEGER || type == SQLITE_FLOAT ? sqlite3_column_double(statement, index) : NAN;
+    if (!cells->held_as_words && (type == SQLITE_NULL || fabs(number) <= LARGEST_NUMBER)) {
+        if (!reserve(ctx, &cells->numbers, out->rows + 1, sizeof(double)))
+            return false;
+        cells->numbers[out->rows] = number + 0.0;
+        return true;
+    }
+    buffer_clear(word);
+    if (type == SQLITE_FLOAT) {
+        buffer_add_text(word, format_exact(number).text);
+    } else if (type == SQLITE_BLOB) {
+        buffer_add_text(word, "(blob)");
+    } else if (type != SQLITE_NULL) {
+        const char *text = (const char *)sqlite3_column_text(statement, index);
+        if (!text)
+            return fail_memory(ctx);
+        text_decode(word, (slice){text, (size_t)sqlite3_column_bytes(statement, index)});
+    }
+    return buffer_ok(word) && (cells->held_as_words || switch_to_words(ctx, cells, out->rows)) &&
+           store_word(ctx, cells, out->rows, buffer_slice(word));
+}
+
+static bool collect_rows(context *ctx, sqlite3_stmt *statement, const text_list *spelt, table *out) {
+    int width = sqlite3_column_count(statement);
+    for (int i = 0; i < width; i++) {
+        const char *name = sqlite3_column_name(statement, i);
+        column *cells = name ? table_add_column(ctx, out, slice_of(name)) : NULL;
+        if (!cells)
+            return fail_memory(ctx);
+        cells->held_as_words = names_include(spelt, cells->name);
+    }
+    buffer word = {.ctx = ctx};
+    int status = SQLITE_ROW;
+    bool ok = true;
+    while (ok && (status = sqlite3_step(statement)) == SQLITE_ROW) {
+        for (int i = 0; ok && i < width; i++)
+            ok = store_value(ctx, statement, i, out, &word);
+        if (ok && ++out->rows == INT32_MAX)
+            ok = fail(ctx, SNUG_DOES_NOT_FIT, "%s has more than 2,147,483,647 rows", out->name);
+    }
+    buffer_free(&word);
+    return ok && (status == SQLITE_DONE || sql_fail(ctx, sqlite3_db_handle(statement), out->name));
+}
+
+static int allow_reading(void *user, int action, const char *first, const char *second, const char *database,
+                         const char *trigger) {
+    (void)user, (void)first, (void)second, (void)database, (void)trigger;
+    bool reads =
+        action == SQLITE_SELECT || action == SQLITE_READ || action == SQLITE_FUNCTION || action == SQLITE_RECURSIVE;
+    return reads ? SQLITE_OK : SQLITE_DENY;
+}
+
+static int should_stop(void *ctx) {
+    return !keep_going(ctx);
+}
+
+bool sql_select(context *ctx, sqlite3 *database, const char *query, const text_list *spelt, table *out) {
+    sqlite3_set_authorizer(database, allow_reading, NULL);
+    sqlite3_progress_handler(database, 10000, should_stop, ctx);
+    sqlite3_stmt *statement = NULL, *second = NULL;
+    const char *rest = "";
+    int status = sqlite3_prepare_v2(database, query, -1, &statement, &rest);
+    bool ok = status == SQLITE_OK || status == SQLITE_AUTH || sql_fail(ctx, database, out->name);
+    if (ok && (!statement || !sqlite3_stmt_readonly(statement) ||
+               sqlite3_prepare_v2(database, rest, -1, &second, NULL) != SQLITE_OK || second))
+        ok = fail(ctx, SNUG_BAD_INPUT, "--query must be a single SELECT; snug never changes its data");
+    ok = ok && collect_rows(ctx, statement, spelt, out);
+    sqlite3_finalize(statement);
+    sqlite3_finalize(second);
+    return ok;
+}

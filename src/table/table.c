@@ -1,0 +1,117 @@
+#include "table/table.h"
+
+#include "base/memory.h"
+#include "table/cell.h"
+
+#include <string.h>
+
+static void column_free(column *cells) {
+    release(cells->name);
+    dictionary_free(&cells->words);
+    release(cells->codes);
+    release(cells->numbers);
+    dictionary_free(&cells->categories);
+    release(cells->category_of_word);
+}
+
+void table_free(table *data) {
+    for (size_t i = 0; i < data->column_count; i++)
+        column_free(&data->columns[i]);
+    release(data->columns);
+    release(data->name);
+    text_list_free(&data->source_columns);
+    text_list_free(&data->files);
+    release(data->file_starts);
+    release(data->lines);
+    *data = (table){0};
+}
+
+static column *find_exact(const table *data, const char *name) {
+    for (size_t i = 0; i < data->column_count; i++)
+        if (strcmp(data->columns[i].name, name) == 0)
+            return &data->columns[i];
+    return NULL;
+}
+
+column *table_add_column(context *ctx, table *data, slice name) {
+    buffer spelt = {.ctx = ctx};
+    text_normalise(&spelt, name);
+    bool unnamed = spelt.length == 0;
+    if (unnamed)
+        buffer_format(&spelt, "c%zu", data->column_count + 1);
+    size_t stem = spelt.length;
+    for (size_t repeat = 2; buffer_ok(&spelt) && find_exact(data, spelt.bytes); repeat++) {
+        spelt.length = stem;
+        buffer_format(&spelt, "_%zu", repeat);
+    }
+    if (!buffer_ok(&spelt) || !reserve(ctx, &data->columns, data->column_count + 1, sizeof(column))) {
+        buffer_free(&spelt);
+        return NULL;
+    }
+    data->columns[data->column_count] = (column){.name = spelt.bytes, .unnamed = unnamed};
+    return &data->columns[data->column_count++];
+}
+
+void table_remove_column(table *data, size_t index) {
+    column_free(&data->columns[index]);
+    data->column_count--;
+    memmove(&data->columns[index], &data->columns[index + 1], (data->column_count - index) * sizeof(column));
+}
+
+column *table_find(const table *data, const char *name) {
+    column *found = find_exact(data, name);
+    if (found)
+        return found;
+    for (size_t i = 0; i < data->column_count; i++) {
+        if (!slice_is_folded(slice_of(name), data->columns[i].name))
+            continue;
+        if (found)
+            return NULL;
+        found = &data->columns[i];
+    }
+    return found;
+}
+
+bool names_include(const text_list *names, const char *name) {
+    for (size_t i = 0; names && i < names->count; i++)
+        if (slice_is_folded(slice_of(name), names->items[i]))
+            return true;
+    return false;
+}
+
+static phrase list_columns(const table *data) {
+    enum { SHOWN = 12 };
+    phrase list = format_phrase("; its columns are");
+    for (size_t i = 0; i < size_min(data->column_count, SHOWN); i++)
+        list = format_phrase("%s%s %.40s", list.text, i ? "," : "", data->columns[i].name);
+    if (data->column_count > SHOWN)
+        list = format_phrase("%s and %zu more", list.text, data->column_count - SHOWN);
+    return list;
+}
+
+column *table_need(context *ctx, const table *data, const char *name, const char *purpose) {
+    column *found = table_find(data, name);
+    if (found)
+        return found;
+    near_miss miss = {.wanted = name};
+    bool headerless = true;
+    for (size_t i = 0; i < data->column_count; i++) {
+        near_miss_offer(&miss, slice_of(data->columns[i].name));
+        headerless = headerless && data->columns[i].unnamed;
+    }
+    phrase hint = miss.best.text[0] ? near_miss_hint(&miss, "") : list_columns(data);
+    if (headerless)
+        hint = format_phrase("; it has no header, so its columns are c1 to c%zu unless --columns names them",
+                             data->column_count);
+    fail(ctx, SNUG_BAD_INPUT, "%s has no column \"%s\" %s%s", data->name, name, purpose, hint.text);
+    return NULL;
+}
+
+phrase table_place(const table *data, size_t row) {
+    if (!data->lines)
+        return format_phrase("%.220s row %zu", data->name, row + 1);
+    size_t file = data->files.count - 1;
+    while (data->file_starts[file] > row)
+        file--;
+    return format_phrase("%.220s line %u", data->files.items[file], data->lines[row]);
+}

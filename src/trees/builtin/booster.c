@@ -1,0 +1,241 @@
+/* The built-in engine as a learner: boosting, round by round. */
+#include "base/memory.h"
+#include "model/metrics.h"
+#include "trees/builtin/grower.h"
+#include "trees/parameters.h"
+#include "trees/trees.h"
+
+#include <stdio.h>
+
+enum { CHUNK_ROWS = 2048, TEXT_BYTES_A_NODE = 80, TYPICAL_MOST_NODES = 1024 };
+
+typedef struct booster {
+    forest model;
+
+    /* The rest is held only while training. */
+    const dataset *train, *valid;
+    const char *metric;
+    float positive_weight;
+    binned_data bins;
+    gradients slopes;
+    grower growing;
+    float *margins, *predictions; /* [training then held-out rows, outputs] */
+    double *offsets;              /* [outputs]: starting margins, which the first trees' leaves carry */
+} booster;
+
+bool builtin_lacks(const settings *given, const dataset_shape *shape, phrase *what) {
+    const char *objective = xgboost_objective(given, shape), *metric = setting_text(given, SET_EVAL_METRIC);
+    size_t depth = setting_size(given, SET_MAX_DEPTH);
+    *what = (phrase){{0}};
+    for (size_t i = 0; i < given->other_count; i++)
+        if (xgboost_passes_on(given->others[i]))
+            *what = format_phrase("%s=%s", given->others[i]->name, given->others[i]->value);
+    if (!text_equal(objective, standard_objective(shape)))
+        *what = format_phrase("objective=%s", objective);
+    if (metric && !is_one_of(metric, shape->class_count ? "logloss|mlogloss" : "rmse|mae"))
+        *what = format_phrase("eval_metric=%s", metric);
+    if (depth == 0 || depth > DEEPEST_TREE)
+        *what = format_phrase("max_depth=%zu", depth);
+    if (setting_size(given, SET_MAX_BIN) > MOST_BINS)
+        *what = format_phrase("max_bin above %d", MOST_BINS);
+    return what->text[0] != '\0';
+}
+
+static bool builtin_needs(context *ctx, const settings *given, const dataset_shape *shape, size_t valid_rows,
+                          size_t rounds, learner_needs *out) {
+    (void)ctx;
+    size_t depth = setting_size(given, SET_MAX_DEPTH), outputs = output_width(shape);
+    /* Deep trees are far from full. The finished model is also held as text, though by then the bins are gone. */
+    size_t nodes = rounds * outputs * size_min(most_nodes(shape->rows / 4, depth), TYPICAL_MOST_NODES);
+    size_t training_bytes = bins_bytes(shape, valid_rows) + gradients_bytes(shape) +
+                            grower_shared_bytes(shape, valid_rows, depth) +
+                            2 * (shape->rows + valid_rows) * outputs * sizeof(float);
+    *out = (learner_needs){
+        .engine = builtin_learner.engine,
+        .engine_reason = format_phrase("XGBoost's hist algorithm, with the same model at any thread count"),
+        .has_own_kernels = true,
+        .shared_bytes = nodes * sizeof(tree_node) + size_max(training_bytes, nodes * TEXT_BYTES_A_NODE),
+        .thread_bytes = size_max(grower_thread_bytes(shape, depth), bins_thread_bytes(shape, valid_rows)),
+        .gpu_reason = format_phrase("the built-in engine runs on the CPU")};
+    return true;
+}
+
+static tree_settings read_tree_settings(const fit_request *request) {
+    const settings *given = request->given;
+    return (tree_settings){.max_depth = setting_size(given, SET_MAX_DEPTH),
+                           .max_cat_to_onehot = setting_size(given, SET_MAX_CAT_TO_ONEHOT),
+                           .max_cat_threshold = setting_size(given, SET_MAX_CAT_THRESHOLD),
+                           .learning_rate = setting_number(given, SET_LEARNING_RATE),
+                           .min_child_weight = setting_number(given, SET_MIN_CHILD_WEIGHT),
+                           .lambda = setting_number(given, SET_REG_LAMBDA),
+                           .alpha = setting_number(given, SET_REG_ALPHA),
+                           .gamma = setting_number(given, SET_GAMMA),
+                           .row_share = setting_number(given, SET_SUBSAMPLE),
+                           .feature_shares = {setting_number(given, SET_COLSAMPLE_BYTREE),
+                                              setting_number(given, SET_COLSAMPLE_BYLEVEL),
+                                              setting_number(given, SET_COLSAMPLE_BYNODE)},
+                           .seed = setting_size(given, SET_RANDOM_STATE),
+                           .avx2 = request->choices->avx2};
+}
+
+static size_t all_rows(const booster *state) {
+    return state->bins.rows + state->bins.valid_rows;
+}
+
+static void predict_chunk(void *argument, size_t chunk, size_t worker) {
+    (void)worker;
+    const booster *state = argument;
+    range rows = range_chunk(all_rows(state), CHUNK_ROWS, chunk);
+    size_t first = rows.begin * output_width(&state->model.shape);
+    margins_to_predictions(&state->model.shape, state->margins + first, rows.end - rows.begin,
+                           state->predictions + first);
+}
+
+static void refresh_predictions(context *ctx, booster *state) {
+    if (state->predictions != state->margins)
+        pool_run(ctx->pool, divide_up(all_rows(state), CHUNK_ROWS), predict_chunk, state);
+}
+
+/* XGBoost's start: the mean, or for several classes the centred logarithms of their shares. Those go into the first
+ * leaves and not into base_score, because XGBoost before 3.1 loads only a single number there. */
+static void set_start(booster *state) {
+    const double least_share = 1e-6;
+    size_t classes = state->model.shape.class_count, outputs = output_width(&state->model.shape);
+    double *offsets = state->offsets, mean_log = 0;
+    baseline_fit(state->train, offsets);
+    if (classes == 2) {
+        double positive = offsets[0] * state->positive_weight;
+        offsets[0] = fmin(fmax(positive / (positive + 1 - offsets[0]), least_share), 1 - least_share);
+    }
+    if (outputs == 1) {
+        state->model.base_score = (float)offsets[0];
+        offsets[0] = 0;
+    }
+    for (size_t i = 0; outputs > 1 && i < outputs; i++) {
+        offsets[i] = log(offsets[i] + least_share);
+        mean_log += offsets[i] / (double)outputs;
+    }
+    float base = forest_base_margin(&state->model);
+    for (size_t i = 0; i < outputs; i++) {
+        offsets[i] -= mean_log;
+        for (size_t row = 0; row < all_rows(state); row++)
+            state->margins[row * outputs + i] = base + (float)offsets[i];
+    }
+}
+
+static void drop_training_state(booster *state) {
+    grower_free(&state->growing);
+    gradients_free(&state->slopes);
+    bins_free(&state->bins);
+    if (state->predictions != state->margins)
+        release(state->predictions);
+    release(state->margins);
+    release(state->offsets);
+    *state = (booster){.model = state->model};
+}
+
+static void builtin_free(void *model) {
+    booster *state = model;
+    if (!state)
+        return;
+    drop_training_state(state);
+    forest_free(&state->model);
+    release(state);
+}
+
+static void *builtin_start(context *ctx, const fit_request *request) {
+    booster *state = allocate(ctx, 1, sizeof *state);
+    if (!state)
+        return NULL;
+    const dataset_shape *shape = &request->train->shape;
+    const char *metric = setting_text(request->given, SET_EVAL_METRIC);
+    *state = (booster){.model.shape = *shape,
+                       .train = request->train,
+                       .valid = request->valid,
+                       .metric = shape->class_count ? "logloss"
+                                 : metric           ? metric
+                                                    : "rmse",
+                       .positive_weight = (float)setting_number(request->given, SET_SCALE_POS_WEIGHT)};
+    tree_settings options = read_tree_settings(request);
+    size_t outputs = output_width(shape);
+    bool ok = bins_make(ctx, state->train, state->valid, setting_size(request->given, SET_MAX_BIN), &state->bins) &&
+              gradients_new(ctx, shape, &state->slopes) &&
+              grower_new(ctx, shape, &state->bins, &options, &state->growing) &&
+              resize(ctx, &state->offsets, outputs, sizeof(double)) &&
+              resize(ctx, &state->margins, all_rows(state) * outputs, sizeof(float)) &&
+              (shape->class_count == 0 || resize(ctx, &state->predictions, all_rows(state) * outputs, sizeof(float)));
+    if (!ok) {
+        builtin_free(state);
+        return NULL;
+    }
+    if (shape->class_count == 0)
+        state->predictions = state->margins;
+    set_start(state);
+    refresh_predictions(ctx, state);
+    return state;
+}
+
+static bool builtin_advance(context *ctx, void *model) {
+    booster *state = model;
+    size_t outputs = output_width(&state->model.shape);
+    for (size_t output = 0; output < outputs; output++) {
+        if (!gradients_update(ctx, &state->slopes, state->train, state->predictions, output, state->positive_weight))
+            return false;
+        size_t index = state->model.tree_count;
+        grower_grow(&state->growing, ctx->pool, &state->slopes, index);
+        grower_apply(&state->growing, ctx->pool, state->margins + output, outputs);
+        if (!grower_emit(ctx, &state->growing, output, index < outputs ? (float)state->offsets[output] : 0,
+                         &state->model))
+            return false;
+    }
+    refresh_predictions(ctx, state);
+    return true;
+}
+
+static bool builtin_measure(context *ctx, void *model, bool held_out, measurement *out) {
+    (void)ctx;
+    const booster *state = model;
+    const dataset *truth = held_out ? state->valid : state->train;
+    const float *predictions = state->predictions + (held_out ? state->bins.rows * output_width(&truth->shape) : 0);
+    *out = (measurement){.value = truth->shape.class_count           ? metric_logloss(truth, predictions)
+                                  : text_equal(state->metric, "mae") ? metric_mae(truth, predictions)
+                                                                     : metric_rmse(truth, predictions)};
+    snprintf(out->metric, sizeof out->metric, "%s", state->metric);
+    return true;
+}
+
+static bool builtin_finish(context *ctx, void *model, size_t rounds) {
+    (void)ctx;
+    booster *state = model;
+    drop_training_state(state);
+    state->model.tree_count = size_min(state->model.tree_count, rounds * output_width(&state->model.shape));
+    return true;
+}
+
+static bool builtin_predict(context *ctx, void *model, const dataset *rows, float *out) {
+    forest_predict(ctx, &((booster *)model)->model, rows, out);
+    return true;
+}
+
+static bool builtin_importance(context *ctx, void *model, double *gains) {
+    (void)ctx;
+    forest_add_gains(&((booster *)model)->model, gains);
+    return true;
+}
+
+static bool builtin_save(context *ctx, void *model, buffer *out) {
+    (void)ctx;
+    return forest_write_json(&((booster *)model)->model, out);
+}
+
+static void *builtin_load(context *ctx, slice bytes, const dataset_shape *shape) {
+    booster *state = allocate(ctx, 1, sizeof *state);
+    if (state && forest_read_json(ctx, bytes, shape, true, &state->model))
+        return state;
+    builtin_free(state);
+    return NULL;
+}
+
+const learner builtin_learner = {"builtin",          "model.json",    builtin_needs,  builtin_start,
+                                 builtin_advance,    builtin_measure, builtin_finish, builtin_predict,
+                                 builtin_importance, builtin_save,    builtin_load,   builtin_free};

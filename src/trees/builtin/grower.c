@@ -1,0 +1,89 @@
+/* A grower's memory. */
+#include "trees/builtin/grower.h"
+
+#include "base/memory.h"
+
+enum { SHARED_NODES_A_THREAD = 4 };
+
+size_t most_nodes(size_t rows, size_t max_depth) {
+    return size_min((size_t)2 << max_depth, 2 * rows + 1);
+}
+
+static size_t set_words_for(const dataset_shape *shape) {
+    size_t most = 0;
+    for (size_t i = 0; i < shape->width; i++)
+        most = size_max(most, shape->category_counts[i]);
+    return category_words(most);
+}
+
+static size_t histogram_bytes(const dataset_shape *shape) {
+    return histogram_words(lanes_of(shape), sum_words_for(shape)) * sizeof(int64_t);
+}
+
+/* Only the smaller child takes a new histogram, so the stack is no deeper than the rows can be halved. */
+static size_t stack_depth(size_t rows, size_t max_depth) {
+    size_t depth = 1;
+    while (depth + 1 < max_depth && rows >> depth)
+        depth++;
+    return depth;
+}
+
+size_t grower_shared_bytes(const dataset_shape *shape, size_t valid_rows, size_t max_depth) {
+    size_t node_bytes = sizeof(growing_node) + set_words_for(shape) * sizeof(uint64_t) + sizeof(uint32_t);
+    return 3 * sizeof(uint32_t) * (shape->rows + valid_rows) + most_nodes(shape->rows, max_depth) * node_bytes +
+           histogram_bytes(shape);
+}
+
+size_t grower_thread_bytes(const dataset_shape *shape, size_t max_depth) {
+    return sizeof(row_tile) + (stack_depth(shape->rows, max_depth) + SHARED_NODES_A_THREAD) * histogram_bytes(shape);
+}
+
+static bool workspace_new(context *ctx, const grower *state, workspace *out) {
+    const binned_data *bins = state->bins;
+    *out = (workspace){
+        allocate(ctx, 1, sizeof(row_tile)),
+        allocate(ctx, stack_depth(bins->rows, state->options.max_depth) * state->histogram_words, sizeof(int64_t)),
+        allocate(ctx, bins->group_count, sizeof(bool)), allocate(ctx, 2 * bins->feature_count, sizeof(bool)),
+        allocate(ctx, bins->feature_count, sizeof(uint32_t))};
+    return succeeded(ctx);
+}
+
+bool grower_new(context *ctx, const dataset_shape *shape, const binned_data *bins, const tree_settings *options,
+                grower *out) {
+    size_t threads = pool_size(ctx->pool), nodes = most_nodes(bins->rows, options->max_depth);
+    *out = (grower){.options = *options,
+                    .bins = bins,
+                    .set_words = set_words_for(shape),
+                    .shared_histogram_count = 1 + (threads > 1 ? SHARED_NODES_A_THREAD * threads : 0),
+                    .histogram_words = histogram_bytes(shape) / sizeof(int64_t)};
+    out->nodes = allocate(ctx, nodes, sizeof(growing_node));
+    out->category_sets = allocate(ctx, nodes * out->set_words, sizeof(uint64_t));
+    out->waiting = allocate(ctx, nodes, sizeof(uint32_t));
+    out->shared_histograms = allocate(ctx, out->shared_histogram_count, histogram_bytes(shape));
+    out->tree_features = allocate(ctx, bins->feature_count, sizeof(bool));
+    out->block_is_used = allocate(ctx, divide_up(bins->lane_count, BLOCK_LANES), sizeof(bool));
+    out->spaces = allocate(ctx, threads, sizeof(workspace));
+    bool ok = out->spaces && row_lists_new(ctx, bins->rows + bins->valid_rows, &out->lists);
+    for (; ok && out->space_count < threads; out->space_count++)
+        ok = workspace_new(ctx, out, &out->spaces[out->space_count]);
+    return ok;
+}
+
+void grower_free(grower *state) {
+    for (size_t i = 0; i < state->space_count; i++) {
+        release(state->spaces[i].tile);
+        release(state->spaces[i].histograms);
+        release(state->spaces[i].group_started);
+        release(state->spaces[i].feature_is_used);
+        release(state->spaces[i].feature_order);
+    }
+    release(state->spaces);
+    release(state->nodes);
+    release(state->category_sets);
+    release(state->waiting);
+    release(state->shared_histograms);
+    release(state->tree_features);
+    release(state->block_is_used);
+    row_lists_free(&state->lists);
+    *state = (grower){0};
+}

@@ -1,0 +1,84 @@
+/* Grows one tree at a time from the rows' gradients. */
+#ifndef SNUG_TREES_BUILTIN_GROWER_H
+#define SNUG_TREES_BUILTIN_GROWER_H
+
+#include "trees/builtin/histogram.h"
+#include "trees/builtin/partition.h"
+#include "trees/forest.h"
+
+enum { DEEPEST_TREE = 30 };
+
+typedef enum sampling_level { BY_TREE, BY_LEVEL, BY_NODE, SAMPLING_LEVELS } sampling_level;
+
+typedef struct tree_settings {
+    size_t max_depth, max_cat_to_onehot, max_cat_threshold;
+    double learning_rate, min_child_weight, lambda, alpha, gamma;
+    double row_share, feature_shares[SAMPLING_LEVELS];
+    uint64_t seed;
+    bool avx2;
+} tree_settings;
+
+typedef struct growing_node {
+    row_ranges rows;
+    sums total;
+    uint32_t depth;
+    uint32_t path;       /* 1 for the root, then a bit for each turn: a name that no thread's timing affects */
+    uint32_t left_child; /* 0 for a leaf; the right child follows it */
+    split chosen;        /* its score is 0 if the node stays a leaf */
+    float gain, leaf_value;
+    int64_t *histogram; /* while it waits to be split */
+} growing_node;
+
+/* What one thread works in. */
+typedef struct workspace {
+    row_tile *tile;
+    int64_t *histograms;     /* a stack of them, for a subtree; the first also takes its share of a shared node */
+    bool *group_started;     /* [groups]: that share is cleared and in use */
+    bool *feature_is_used;   /* [2, features]: for two sibling nodes */
+    uint32_t *feature_order; /* [features] */
+} workspace;
+
+typedef struct grower {
+    tree_settings options;
+    const binned_data *bins;
+    row_lists lists;
+    growing_node *nodes;
+    uint64_t *category_sets; /* [nodes, set_words] */
+    size_t set_words;
+    workspace *spaces;
+    size_t space_count;
+    int64_t *shared_histograms;
+    size_t shared_histogram_count, histogram_words;
+    uint32_t *waiting; /* nodes whose subtrees are yet to grow; afterwards, the nodes in the forest's order */
+    bool *tree_features, *block_is_used;
+
+    /* Of the current tree. */
+    size_t tree_index;
+    atomic_size_t node_count;
+    histogram_source source;
+    split_rule rule;
+} grower;
+
+size_t grower_shared_bytes(const dataset_shape *shape, size_t valid_rows, size_t max_depth);
+size_t grower_thread_bytes(const dataset_shape *shape, size_t max_depth);
+size_t most_nodes(size_t rows, size_t max_depth);
+
+/* For the context's pool. Free `out` even after a failure. */
+bool grower_new(context *ctx, const dataset_shape *shape, const binned_data *bins, const tree_settings *options,
+                grower *out);
+void grower_free(grower *state);
+
+/* `tree_index` keys the tree's random samples. */
+void grower_grow(grower *state, thread_pool *pool, const gradients *slopes, size_t tree_index);
+
+/* Adds the grown tree's leaf values to `margins[row * stride]`, for training and held-out rows. */
+void grower_apply(const grower *state, thread_pool *pool, float *margins, size_t stride);
+
+/* Appends the grown tree, numbered level by level, with `offset` added to each leaf. */
+bool grower_emit(context *ctx, grower *state, size_t output, float offset, forest *model);
+
+static inline uint64_t *category_set_of(const grower *state, const growing_node *node) {
+    return state->category_sets + (size_t)(node - state->nodes) * state->set_words;
+}
+
+#endif

@@ -1,0 +1,87 @@
+/* What becomes of a grown tree: its leaves are added to the rows' margins, and it joins the forest. */
+#include "trees/builtin/grower.h"
+
+#include <string.h>
+
+/* Each task takes a range of rows rather than some leaves, so that no two threads write to one cache line. */
+enum { FEWEST_PART_ROWS = 4096, MOST_PART_ROWS = 1 << 16 };
+
+typedef struct leaf_work {
+    const grower *state;
+    float *margins;
+    size_t stride, parts;
+} leaf_work;
+
+static size_t first_at_least(const uint32_t *rows, range within, size_t row) {
+    while (within.begin < within.end) {
+        size_t middle = (within.begin + within.end) / 2;
+        if (rows[middle] < row)
+            within.begin = middle + 1;
+        else
+            within.end = middle;
+    }
+    return within.begin;
+}
+
+static void apply_part(void *argument, size_t index, size_t worker) {
+    (void)worker;
+    const leaf_work *work = argument;
+    const grower *state = work->state;
+    const uint32_t *rows = state->lists.rows;
+    const range own = range_part(state->bins->rows + state->bins->valid_rows, work->parts, index);
+    const growing_node *end = state->nodes + atomic_load(&state->node_count);
+    for (const growing_node *node = state->nodes; node < end; node++) {
+        const float value = node->leaf_value;
+        for (row_kind kind = FITTED; !node->left_child && kind < ROW_KINDS; kind++) {
+            range listed = node->rows.of[kind];
+            for (size_t i = first_at_least(rows, listed, own.begin); i < listed.end && rows[i] < own.end; i++)
+                work->margins[rows[i] * work->stride] += value;
+        }
+    }
+}
+
+void grower_apply(const grower *state, thread_pool *pool, float *margins, size_t stride) {
+    size_t rows = state->bins->rows + state->bins->valid_rows;
+    size_t parts = size_max(size_min(pool_size(pool), divide_up(rows, FEWEST_PART_ROWS)), rows / MOST_PART_ROWS);
+    leaf_work work = {state, NULL, stride, parts};
+    work.margins = margins;
+    pool_run(pool, parts, apply_part, &work);
+}
+
+static bool emit_split(context *ctx, const grower *state, const growing_node *node, forest *model, tree_node *out) {
+    const binned_feature *binned = &state->bins->features[node->chosen.feature];
+    out->feature = node->chosen.feature;
+    out->missing_goes_left = node->chosen.missing_goes_left;
+    out->gain = node->gain;
+    out->value = binned->categorical ? 0 : binned->cuts[node->chosen.bin];
+    if (!binned->categorical)
+        return true;
+    uint64_t *set = forest_add_categories(ctx, model, out);
+    if (set)
+        memcpy(set, category_set_of(state, node), category_words(binned->bin_count) * sizeof(uint64_t));
+    return set != NULL;
+}
+
+bool grower_emit(context *ctx, grower *state, size_t output, float offset, forest *model) {
+    tree_node *nodes = forest_add_tree(ctx, model, atomic_load(&state->node_count), output);
+    uint32_t *order = state->waiting;
+    order[0] = 0;
+    for (uint32_t at = 0, count = 1; nodes && at < count; at++) {
+        const growing_node *node = &state->nodes[order[at]];
+        nodes[at] = (tree_node){.children = {at, at},
+                                .value = offset + node->leaf_value,
+                                .category_word = NO_CATEGORIES,
+                                .hessian = (float)((double)node->total.hessian * state->rule.format.hessian_unit),
+                                .weight = (float)node_weight(&state->rule, node->total)};
+        model->trees[model->tree_count - 1].depth = node->depth;
+        if (!isfinite(nodes[at].value) || !isfinite(nodes[at].hessian))
+            return fail_overflow(ctx);
+        for (uint32_t side = 0; node->left_child && side < 2; side++) {
+            nodes[at].children[side] = count;
+            order[count++] = node->left_child + side;
+        }
+        if (node->left_child && !emit_split(ctx, state, node, model, &nodes[at]))
+            return false;
+    }
+    return nodes != NULL;
+}

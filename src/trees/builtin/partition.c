@@ -1,0 +1,136 @@
+#include "trees/builtin/partition.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "trees/forest.h"
+
+#include <string.h>
+
+enum { FEWEST_PART_ROWS = 4096, MOST_PARTS = 64 };
+
+bool row_lists_new(context *ctx, size_t all_rows, row_lists *out) {
+    out->rows = allocate(ctx, 3 * all_rows, sizeof(uint32_t));
+    for (size_t side = 0; out->rows && side < 2; side++)
+        out->sides[side] = out->rows + (side + 1) * all_rows;
+    return out->rows != NULL;
+}
+
+void row_lists_free(row_lists *lists) {
+    release(lists->rows);
+    *lists = (row_lists){0};
+}
+
+row_ranges row_lists_start(row_lists *lists, const binned_data *bins, double share, uint64_t stream) {
+    const uint32_t rows = (uint32_t)bins->rows, all_rows = (uint32_t)(rows + bins->valid_rows);
+    uint32_t *list = lists->rows, *skipped = lists->sides[0], fitted = rows;
+    for (uint32_t row = share < 1 ? rows : 0; row < all_rows; row++)
+        list[row] = row;
+    if (share < 1) {
+        const uint64_t limit = (uint64_t)(share * 0x1p64);
+        fitted = 0;
+        for (uint32_t row = 0; row < rows; row++) {
+            list[fitted] = skipped[row - fitted] = row;
+            fitted += random_bits(stream, row) < limit;
+        }
+        memcpy(list + fitted, skipped, (rows - fitted) * sizeof(uint32_t));
+    }
+    return (row_ranges){{{0, fitted}, {fitted, all_rows}}};
+}
+
+/* A stretch of one kind's rows. */
+typedef struct part {
+    range rows;
+    size_t left_count;
+    size_t places[2]; /* where its left and right rows go */
+} part;
+
+typedef struct partition {
+    row_lists *lists;
+    const binned_feature *binned;
+    uint8_t goes_left[MOST_CATEGORIES + 1]; /* by bin */
+    part parts[ROW_KINDS * MOST_PARTS];
+} partition;
+
+/* Each row is written to both sides and counted on one, since a branch on its side would often be mispredicted. */
+static inline size_t sort_rows(const partition *work, range stretch, bool two_bytes) {
+    const binned_feature binned = {.lane_count = two_bytes ? 2 : 1, .by_feature = work->binned->by_feature};
+    const uint32_t *rows = work->lists->rows + stretch.begin;
+    uint32_t *left = work->lists->sides[0] + stretch.begin, *right = work->lists->sides[1] + stretch.begin;
+    size_t left_count = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < stretch.end - stretch.begin; i++) {
+        uint32_t row = rows[i];
+        size_t goes_left = work->goes_left[bin_of(&binned, row)];
+        left[left_count] = right[i - left_count] = row;
+        left_count += goes_left;
+    }
+    return left_count;
+}
+
+static void sort_part(void *argument, size_t index, size_t worker) {
+    (void)worker;
+    partition *work = argument;
+    part *own = &work->parts[index];
+    own->left_count =
+        work->binned->lane_count > 1 ? sort_rows(work, own->rows, true) : sort_rows(work, own->rows, false);
+}
+
+static void place_part(void *argument, size_t index, size_t worker) {
+    (void)worker;
+    const partition *work = argument;
+    const part *own = &work->parts[index];
+    size_t counts[2] = {own->left_count, own->rows.end - own->rows.begin - own->left_count};
+    for (size_t side = 0; side < 2; side++)
+        memcpy(work->lists->rows + own->places[side], work->lists->sides[side] + own->rows.begin,
+               counts[side] * sizeof(uint32_t));
+}
+
+static void mark_sides(partition *work, const split *chosen, const uint64_t *right_set) {
+    size_t count = work->binned->bin_count;
+    if (work->binned->categorical) {
+        for (size_t category = 0; category < count; category++)
+            work->goes_left[category] = !has_category(right_set, category);
+    } else {
+        memset(work->goes_left, 0, count);
+        memset(work->goes_left, 1, chosen->bin + 1);
+    }
+    work->goes_left[count] = chosen->missing_goes_left;
+}
+
+/* Sets where each part's rows go, and returns where the right child's begin. */
+static size_t assign_places(part *parts, size_t count, size_t begin) {
+    size_t left_end = begin;
+    for (size_t i = 0; i < count; i++) {
+        parts[i].places[0] = left_end;
+        left_end += parts[i].left_count;
+    }
+    for (size_t i = 0; i < count; i++)
+        parts[i].places[1] = left_end + (parts[i].rows.begin - parts[i].places[0]);
+    return left_end;
+}
+
+void row_lists_split(row_lists *lists, thread_pool *pool, const binned_feature *binned, const split *chosen,
+                     const uint64_t *right_set, row_ranges parent, row_ranges children[2]) {
+    partition work; /* too large to zero for every node */
+    work.lists = lists;
+    work.binned = binned;
+    mark_sides(&work, chosen, right_set);
+    size_t first_part[ROW_KINDS + 1] = {0};
+    for (row_kind kind = FITTED; kind < ROW_KINDS; kind++) {
+        size_t begin = parent.of[kind].begin, rows = parent.of[kind].end - begin;
+        size_t count = size_min(divide_up(rows, FEWEST_PART_ROWS), size_min(pool_size(pool), MOST_PARTS));
+        for (size_t i = 0; i < count; i++) {
+            range share = range_part(rows, count, i);
+            work.parts[first_part[kind] + i].rows = (range){begin + share.begin, begin + share.end};
+        }
+        first_part[kind + 1] = first_part[kind] + count;
+    }
+    pool_run(pool, first_part[ROW_KINDS], sort_part, &work);
+    for (row_kind kind = FITTED; kind < ROW_KINDS; kind++) {
+        size_t middle = assign_places(work.parts + first_part[kind], first_part[kind + 1] - first_part[kind],
+                                      parent.of[kind].begin);
+        children[0].of[kind] = (range){parent.of[kind].begin, middle};
+        children[1].of[kind] = (range){middle, parent.of[kind].end};
+    }
+    pool_run(pool, first_part[ROW_KINDS], place_part, &work);
+}

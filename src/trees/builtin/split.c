@@ -1,0 +1,157 @@
+#include "trees/builtin/split.h"
+
+#include "trees/builtin/histogram.h"
+#include "trees/forest.h"
+
+static const int64_t *lane_slots(const split_rule *rule, const int64_t *histogram, size_t lane) {
+    return histogram + histogram_words(lane, rule->format.words);
+}
+
+double scan_cuts_portable(const split_rule *rule, const int64_t *slots, size_t bin_count, sums start, sums total) {
+    double best = 0;
+    for (size_t bin = 0; bin < bin_count; bin++) {
+        start = sums_add(start, sums_at(&rule->format, slots, bin));
+        double score = split_score(rule, start, total);
+        best = score > best ? score : best;
+    }
+    return best;
+}
+
+static sums missing_sums(const split_rule *rule, const binned_feature *binned, const int64_t *slots) {
+    return binned->has_missing ? sums_at(&rule->format, slots, binned->bin_count) : (sums){0, 0};
+}
+
+/* XGBoost scans upwards with gaps going right, then downwards with them going left, and keeps the first best cut. */
+static void describe_cut(const split_rule *rule, const binned_feature *binned, const int64_t *slots, sums total,
+                         split *chosen) {
+    sums below = {0, 0}, missing = missing_sums(rule, binned, slots);
+    for (uint32_t bin = 0; bin < binned->bin_count; bin++) {
+        below = sums_add(below, sums_at(&rule->format, slots, bin));
+        if (split_score(rule, below, total) == chosen->score) {
+            *chosen = (split){chosen->score, chosen->feature, bin, false, below};
+            return;
+        }
+        if (binned->has_missing && split_score(rule, sums_add(below, missing), total) == chosen->score)
+            *chosen = (split){chosen->score, chosen->feature, bin, true, sums_add(below, missing)};
+    }
+}
+
+typedef struct ranked_category {
+    float weight;
+    uint32_t category;
+} ranked_category;
+
+typedef struct category_search {
+    const split_rule *rule;
+    const binned_feature *binned;
+    const int64_t *histogram;
+    sums total;
+    split best; /* its `bin` counts the ranked categories, from the first, that go right */
+    size_t first_right;
+    ranked_category ranked[MOST_CATEGORIES];
+} category_search;
+
+static sums category_sums(const category_search *search, size_t category) {
+    const split_rule *rule = search->rule;
+    return sums_at(&rule->format,
+                   lane_slots(rule, search->histogram, search->binned->first_lane + category / LANE_CATEGORIES),
+                   category % LANE_CATEGORIES);
+}
+
+static void consider(category_search *search, sums left, bool missing_goes_left, size_t first_right,
+                     size_t right_count) {
+    double score = split_score(search->rule, left, search->total);
+    if (score > search->best.score) {
+        search->best = (split){score, 0, (uint32_t)right_count, missing_goes_left, left};
+        search->first_right = first_right;
+    }
+}
+
+static void search_one_against_rest(category_search *search) {
+    size_t count = search->binned->bin_count;
+    sums missing = search->total;
+    for (size_t category = 0; category < count; category++)
+        missing = sums_subtract(missing, category_sums(search, category));
+    for (size_t category = 0; category < count; category++) {
+        search->ranked[category].category = (uint32_t)category;
+        sums rest = sums_subtract(search->total, category_sums(search, category));
+        consider(search, rest, true, category, 1);
+        consider(search, sums_subtract(rest, missing), false, category, 1);
+    }
+}
+
+/* A Shell sort by weight and then code: qsort's calls took a third of the time on tables of categories. */
+static void rank_categories(ranked_category *ranked, size_t count) {
+    static const size_t gaps[] = {701, 301, 132, 57, 23, 10, 4, 1};
+    for (size_t pass = 0; pass < COUNT_OF(gaps); pass++) {
+        for (size_t gap = gaps[pass], i = gap; i < count; i++) {
+            ranked_category moving = ranked[i];
+            size_t at = i;
+            for (; at >= gap &&
+                   (ranked[at - gap].weight > moving.weight ||
+                    (ranked[at - gap].weight == moving.weight && ranked[at - gap].category > moving.category));
+                 at -= gap)
+                ranked[at] = ranked[at - gap];
+            ranked[at] = moving;
+        }
+    }
+}
+
+/* The lightest categories go right. They are taken from the light end with gaps going left, and then given up from
+ * the heavy end with gaps going right. */
+static void search_ranked(category_search *search) {
+    size_t count = search->binned->bin_count, steps = size_min(count, search->rule->max_cat_threshold) - 1;
+    for (uint32_t category = 0; category < count; category++)
+        search->ranked[category] =
+            (ranked_category){(float)node_weight(search->rule, category_sums(search, category)), category};
+    rank_categories(search->ranked, count);
+    sums left = search->total;
+    for (size_t i = 0; i < steps; i++) {
+        left = sums_subtract(left, category_sums(search, search->ranked[i].category));
+        consider(search, left, true, 0, i + 1);
+    }
+    left = (sums){0, 0};
+    for (size_t i = count - 1; i + steps >= count; i--) {
+        left = sums_add(left, category_sums(search, search->ranked[i].category));
+        consider(search, left, false, 0, i);
+    }
+}
+
+static split search_categories(const split_rule *rule, const binned_feature *binned, const int64_t *histogram,
+                               sums total, uint64_t *right_set) {
+    category_search search; /* too large to zero for every node */
+    search.rule = rule;
+    search.binned = binned;
+    search.histogram = histogram;
+    search.total = total;
+    search.best = (split){0};
+    search.first_right = 0;
+    if (binned->bin_count < rule->max_cat_to_onehot)
+        search_one_against_rest(&search);
+    else
+        search_ranked(&search);
+    for (size_t i = 0; right_set && i < search.best.bin; i++)
+        add_category(right_set, search.ranked[search.first_right + i].category);
+    return search.best;
+}
+
+double split_score_feature(const split_rule *rule, const binned_feature *binned, const int64_t *histogram, sums total) {
+    if (binned->categorical)
+        return search_categories(rule, binned, histogram, total, NULL).score;
+    const int64_t *slots = lane_slots(rule, histogram, binned->first_lane);
+    sums missing = missing_sums(rule, binned, slots);
+    double best = rule->scan(rule, slots, binned->bin_count, (sums){0, 0}, total);
+    if (missing.hessian != 0 || missing.gradient != 0)
+        best = fmax(best, rule->scan(rule, slots, binned->bin_count, missing, total));
+    return best;
+}
+
+void split_describe(const split_rule *rule, const binned_feature *binned, const int64_t *histogram, sums total,
+                    split *chosen, uint64_t *right_set) {
+    uint32_t feature = chosen->feature;
+    if (binned->categorical)
+        *chosen = search_categories(rule, binned, histogram, total, right_set);
+    else
+        describe_cut(rule, binned, lane_slots(rule, histogram, binned->first_lane), total, chosen);
+    chosen->feature = feature;
+}

@@ -1,0 +1,72 @@
+/* Boosted trees as XGBoost defines them, and its JSON model format. */
+#ifndef SNUG_TREES_FOREST_H
+#define SNUG_TREES_FOREST_H
+
+#include "base/buffer.h"
+#include "features/dataset.h"
+
+enum { NO_CATEGORIES = -1 };
+
+typedef struct tree_node {
+    uint32_t children[2];  /* left and right, within the tree; a leaf has itself for both */
+    uint32_t feature;      /* 0 in a leaf */
+    float value;           /* a row goes left if it is below this; in a leaf, what the tree adds */
+    int32_t category_word; /* where its set starts in `category_bits`; those categories go right */
+    bool missing_goes_left;
+    float gain, hessian, weight;
+} tree_node;
+
+typedef struct tree {
+    size_t first_node;
+    uint32_t node_count, depth;
+    uint32_t output; /* which of a row's margins it adds to */
+} tree;
+
+typedef struct forest {
+    dataset_shape shape;
+    float base_score; /* as XGBoost saves it: for two classes, a probability */
+    tree *trees;
+    tree_node *nodes;
+    uint64_t *category_bits;
+    size_t tree_count, node_count, category_word_count;
+} forest;
+
+static inline bool is_leaf(const tree_node *node) {
+    return node->children[0] == node->children[1];
+}
+
+static inline size_t category_words(size_t category_count) {
+    return divide_up(category_count, 64);
+}
+
+static inline bool has_category(const uint64_t *set, size_t category) {
+    return set[category / 64] >> category % 64 & 1;
+}
+
+static inline void add_category(uint64_t *set, size_t category) {
+    set[category / 64] |= (uint64_t)1 << category % 64;
+}
+
+/* Appends a tree, and returns its nodes for the caller to fill. NULL on failure. */
+tree_node *forest_add_tree(context *ctx, forest *model, size_t node_count, size_t output);
+/* Gives `node` an empty set for its feature's categories, and returns it. NULL on failure. */
+uint64_t *forest_add_categories(context *ctx, forest *model, tree_node *node);
+void forest_free(forest *model);
+
+float forest_base_margin(const forest *model);
+/* Turns [rows, output_width] margins into predictions. The result is the same on every machine. */
+void margins_to_predictions(const dataset_shape *shape, const float *margins, size_t rows, float *out);
+
+void forest_predict(context *ctx, const forest *model, const dataset *rows, float *out);
+void forest_add_gains(const forest *model, double *gains);
+
+bool forest_write_json(const forest *model, buffer *out);
+
+/* Checks every index in a model, which XGBoost itself does not. With `to_predict` it also refuses what forest_predict
+ * cannot reproduce; without, only the trees' structure and gains are of use. Free `out` even after a failure. */
+bool forest_read_json(context *ctx, slice text, const dataset_shape *shape, bool to_predict, forest *out);
+
+/* XGBoost's name for the loss that the built-in engine uses for this shape. */
+const char *standard_objective(const dataset_shape *shape);
+
+#endif

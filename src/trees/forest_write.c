@@ -1,0 +1,145 @@
+/* Writes a forest as XGBoost's JSON model. Building it as Jansson values would take ten times the text's memory. */
+#include "trees/forest.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+#include <stddef.h>
+#include <string.h>
+
+static void add_integer(buffer *out, long value, bool first) {
+    char text[24], *at = text + sizeof text;
+    for (unsigned long rest = (unsigned long)(value < 0 ? -value : value); rest || at == text + sizeof text; rest /= 10)
+        *--at = (char)('0' + rest % 10);
+    if (value < 0)
+        *--at = '-';
+    if (!first)
+        *--at = ',';
+    buffer_add(out, at, (size_t)(text + sizeof text - at));
+}
+
+/* Nine digits tell every float apart. XGBoost refuses a float without a point or an exponent. */
+static void add_float(buffer *out, float value, bool first) {
+    if (value == 0)
+        buffer_add_text(out, first ? "0.0" : ",0.0");
+    else
+        buffer_format(out, first ? "%.8E" : ",%.8E", value);
+}
+
+static void add_floats(buffer *out, const char *key, const tree_node *nodes, size_t count, size_t offset) {
+    buffer_format(out, "],\"%s\":[", key);
+    for (size_t i = 0; i < count; i++) {
+        float value;
+        memcpy(&value, (const char *)&nodes[i] + offset, sizeof value);
+        add_float(out, value, i == 0);
+    }
+}
+
+typedef enum node_field { LEFT_CHILD, RIGHT_CHILD, FEATURE, DEFAULT_LEFT, SPLIT_TYPE } node_field;
+
+static long field_of(const tree_node *node, node_field field) {
+    switch (field) {
+    case FEATURE:
+        return node->feature;
+    case DEFAULT_LEFT:
+        return node->missing_goes_left;
+    case SPLIT_TYPE:
+        return node->category_word != NO_CATEGORIES;
+    default:
+        return is_leaf(node) ? -1 : (long)node->children[field == RIGHT_CHILD];
+    }
+}
+
+static void add_parents(buffer *out, const tree_node *nodes, size_t count) {
+    uint32_t *parents = allocate(out->ctx, count, sizeof *parents);
+    out->broken = out->broken || !parents;
+    for (size_t i = 0; parents && i < count; i++)
+        if (!is_leaf(&nodes[i]))
+            parents[nodes[i].children[0]] = parents[nodes[i].children[1]] = (uint32_t)i;
+    for (size_t i = 0; parents && i < count; i++)
+        add_integer(out, i ? (long)parents[i] : INT32_MAX, i == 0);
+    release(parents);
+}
+
+static void add_categories(buffer *out, const forest *model, const tree_node *nodes, size_t count) {
+    static const char *const keys[] = {"categories_nodes", "categories_segments", "categories_sizes"};
+    buffer lists[COUNT_OF(keys)] = {{.ctx = out->ctx}, {.ctx = out->ctx}, {.ctx = out->ctx}};
+    long total = 0;
+    buffer_add_text(out, "],\"categories\":[");
+    for (size_t i = 0; i < count; i++) {
+        if (nodes[i].category_word == NO_CATEGORIES)
+            continue;
+        long before = total;
+        for (uint32_t category = 0; category < model->shape.category_counts[nodes[i].feature]; category++)
+            if (has_category(model->category_bits + nodes[i].category_word, category))
+                add_integer(out, category, total++ == 0);
+        long entries[] = {(long)i, before, total - before};
+        for (size_t list = 0; list < COUNT_OF(keys); list++)
+            add_integer(&lists[list], entries[list], lists[list].length == 0);
+    }
+    for (size_t list = 0; list < COUNT_OF(keys); list++) {
+        buffer_format(out, "],\"%s\":[%s", keys[list], buffer_text(&lists[list]));
+        out->broken = out->broken || !buffer_ok(&lists[list]);
+        buffer_free(&lists[list]);
+    }
+}
+
+static void add_tree(buffer *out, const forest *model, size_t index) {
+    static const char *const keys[] = {"left_children", "right_children", "split_indices", "default_left",
+                                       "split_type"};
+    const tree_node *nodes = model->nodes + model->trees[index].first_node;
+    size_t count = model->trees[index].node_count;
+    buffer_format(out,
+                  "%s\n{\"id\":%zu,\"tree_param\":{\"num_deleted\":\"0\",\"num_feature\":\"%zu\",\"num_nodes\":\"%zu\","
+                  "\"size_leaf_vector\":\"1\"},\"parents\":[",
+                  index ? "," : "", index, model->shape.width, count);
+    add_parents(out, nodes, count);
+    for (node_field field = LEFT_CHILD; field <= SPLIT_TYPE; field++) {
+        buffer_format(out, "],\"%s\":[", keys[field]);
+        for (size_t i = 0; i < count; i++)
+            add_integer(out, field_of(&nodes[i], field), i == 0);
+    }
+    add_floats(out, "split_conditions", nodes, count, offsetof(tree_node, value));
+    add_floats(out, "base_weights", nodes, count, offsetof(tree_node, weight));
+    add_floats(out, "loss_changes", nodes, count, offsetof(tree_node, gain));
+    add_floats(out, "sum_hessian", nodes, count, offsetof(tree_node, hessian));
+    add_categories(out, model, nodes, count);
+    buffer_add_text(out, "]}");
+}
+
+/* Feature names are left to run.json: with them, XGBoost's Python package refuses plain arrays. */
+static void add_description(buffer *out, const forest *model) {
+    size_t classes = model->shape.class_count > 2 ? model->shape.class_count : 0;
+    buffer_add_text(out,
+                    "{\"version\":[3,0,0],\"learner\":{\"attributes\":{},\"feature_names\":[],\"feature_types\":[");
+    for (size_t i = 0; i < model->shape.width; i++)
+        buffer_format(out, "%s\"%s\"", i ? "," : "", model->shape.category_counts[i] ? "c" : "float");
+    buffer_format(out, "],\"objective\":{\"name\":\"%s\",", standard_objective(&model->shape));
+    if (classes)
+        buffer_format(out, "\"softmax_multiclass_param\":{\"num_class\":\"%zu\"}},", classes);
+    else
+        buffer_add_text(out, "\"reg_loss_param\":{\"scale_pos_weight\":\"1\"}},");
+    buffer_add_text(out, "\"learner_model_param\":{\"base_score\":\"");
+    add_float(out, model->base_score, true);
+    buffer_format(
+        out, "\",\"boost_from_average\":\"0\",\"num_class\":\"%zu\",\"num_feature\":\"%zu\",\"num_target\":\"1\"},",
+        classes, model->shape.width);
+}
+
+bool forest_write_json(const forest *model, buffer *out) {
+    add_description(out, model);
+    buffer_format(out,
+                  "\"gradient_booster\":{\"name\":\"gbtree\",\"model\":{\"gbtree_model_param\":{"
+                  "\"num_parallel_tree\":\"1\",\"num_trees\":\"%zu\"},\"iteration_indptr\":[",
+                  model->tree_count);
+    for (size_t i = 0; i <= model->tree_count; i += output_width(&model->shape))
+        add_integer(out, (long)i, i == 0);
+    buffer_add_text(out, "],\"tree_info\":[");
+    for (size_t i = 0; i < model->tree_count; i++)
+        add_integer(out, model->trees[i].output, i == 0);
+    buffer_add_text(out, "],\"trees\":[");
+    for (size_t i = 0; i < model->tree_count; i++)
+        add_tree(out, model, i);
+    buffer_add_text(out, "]}}}}\n");
+    return buffer_ok(out);
+}

@@ -1,0 +1,211 @@
+/* The LightGBM library as a learner. */
+#include "base/memory.h"
+#include "base/pool.h"
+#include "trees/lightgbm_api.h"
+#include "trees/trees.h"
+
+#include <string.h>
+
+enum { TRAIN, VALID };
+enum { FLOAT32 = 0, ROW_MAJOR = 1, NORMAL_PREDICTION = 0, BY_GAIN = 1 };
+enum {
+    LIBRARY_BYTES = 16 << 20,
+    SAMPLED_ROWS = 200000,
+    SAMPLE_BYTES_A_CELL = 16,
+    BYTES_A_ROW = 48,
+    BYTES_A_LEAF = 400
+};
+
+typedef struct lightgbm_model {
+    lightgbm_api api;
+    dataset_shape shape;
+    void *booster;
+    buffer text; /* once finished or loaded */
+
+    void *datasets[2];
+    int *iterations; /* after each round: a round that finds no split adds none */
+    size_t rounds;
+} lightgbm_model;
+
+static void drop_handles(lightgbm_model *model) {
+    if (model->booster)
+        model->api.LGBM_BoosterFree(model->booster);
+    for (size_t i = COUNT_OF(model->datasets); i-- > 0;)
+        if (model->datasets[i])
+            model->api.LGBM_DatasetFree(model->datasets[i]);
+    model->booster = model->datasets[TRAIN] = model->datasets[VALID] = NULL;
+}
+
+static void lightgbm_free(void *state) {
+    lightgbm_model *model = state;
+    if (!model)
+        return;
+    drop_handles(model);
+    buffer_free(&model->text);
+    release(model->iterations);
+    release(model);
+}
+
+static lightgbm_model *new_model(context *ctx, const dataset_shape *shape) {
+    lightgbm_model *model = allocate(ctx, 1, sizeof *model);
+    if (model && lightgbm_load(ctx, &model->api)) {
+        model->shape = *shape;
+        model->text.ctx = ctx;
+        return model;
+    }
+    release(model);
+    return NULL;
+}
+
+static bool lightgbm_needs(context *ctx, const settings *given, const dataset_shape *shape, size_t valid_rows,
+                           size_t rounds, learner_needs *out) {
+    size_t leaves = size_min(setting_size(given, SET_NUM_LEAVES), shape->rows);
+    *out = (learner_needs){
+        .engine = lightgbm_learner.engine,
+        .engine_reason =
+            format_phrase("as --model asks%s",
+                          shape->rows < LIGHTGBM_FEW_ROWS ? ", with smaller leaves by default, for so few rows" : ""),
+        .estimated = true,
+        .shared_bytes =
+            LIBRARY_BYTES + size_min(shape->rows, SAMPLED_ROWS) * shape->width * SAMPLE_BYTES_A_CELL +
+            (shape->rows + valid_rows) * (shape->width + output_width(shape) * BYTES_A_ROW) +
+            leaves * (shape->width * 256 * 2 * sizeof(double) + rounds * output_width(shape) * BYTES_A_LEAF),
+        .gpu_reason = format_phrase("snug runs LightGBM on the CPU")};
+    lightgbm_api api;
+    buffer parameters = {.ctx = ctx};
+    bool ok = lightgbm_load(ctx, &api) && lightgbm_parameters(ctx, &api, given, shape, &parameters);
+    buffer_free(&parameters);
+    return ok;
+}
+
+static bool make_dataset(context *ctx, lightgbm_model *model, const dataset *rows, const char *parameters,
+                         size_t which) {
+    const lightgbm_api *api = &model->api;
+    int count = (int)rows->shape.rows;
+    void **data = &model->datasets[which];
+    return lightgbm_ok(ctx, api,
+                       api->LGBM_DatasetCreateFromMat(rows->features, FLOAT32, count, (int)rows->shape.width, ROW_MAJOR,
+                                                      parameters, which == VALID ? model->datasets[TRAIN] : NULL,
+                                                      data)) &&
+           lightgbm_ok(ctx, api, api->LGBM_DatasetSetField(*data, "label", rows->labels, count, FLOAT32)) &&
+           (!rows->weights ||
+            lightgbm_ok(ctx, api, api->LGBM_DatasetSetField(*data, "weight", rows->weights, count, FLOAT32)));
+}
+
+static void *lightgbm_start(context *ctx, const fit_request *request) {
+    lightgbm_model *model = new_model(ctx, &request->train->shape);
+    if (!model)
+        return NULL;
+    const lightgbm_api *api = &model->api;
+    buffer parameters = {.ctx = ctx};
+    bool ok = lightgbm_parameters(ctx, api, request->given, &model->shape, &parameters) &&
+              make_dataset(ctx, model, request->train, parameters.bytes, TRAIN) &&
+              lightgbm_ok(ctx, api, api->LGBM_BoosterCreate(model->datasets[TRAIN], parameters.bytes, &model->booster));
+    if (ok && request->valid)
+        ok = make_dataset(ctx, model, request->valid, parameters.bytes, VALID) &&
+             lightgbm_ok(ctx, api, api->LGBM_BoosterAddValidData(model->booster, model->datasets[VALID]));
+    buffer_free(&parameters);
+    if (ok)
+        return model;
+    lightgbm_free(model);
+    return NULL;
+}
+
+static bool lightgbm_advance(context *ctx, void *state) {
+    lightgbm_model *model = state;
+    const lightgbm_api *api = &model->api;
+    int finished;
+    return reserve(ctx, &model->iterations, model->rounds + 1, sizeof(int)) &&
+           lightgbm_ok(ctx, api, api->LGBM_BoosterUpdateOneIter(model->booster, &finished)) &&
+           lightgbm_ok(ctx, api,
+                       api->LGBM_BoosterGetCurrentIteration(model->booster, &model->iterations[model->rounds++]));
+}
+
+/* Of several metrics, early stopping follows the first. */
+static bool lightgbm_measure(context *ctx, void *state, bool held_out, measurement *out) {
+    const lightgbm_model *model = state;
+    const lightgbm_api *api = &model->api;
+    *out = (measurement){0};
+    char *name = out->metric;
+    int count = 0;
+    size_t name_length;
+    if (!lightgbm_ok(ctx, api,
+                     api->LGBM_BoosterGetEvalNames(model->booster, 1, &count, sizeof out->metric, &name_length, &name)))
+        return false;
+    if (count == 0)
+        return fail(ctx, SNUG_BAD_INPUT,
+                    "LightGBM gives no score under these settings; set metric to one that it knows");
+    double *values = allocate(ctx, (size_t)count, sizeof *values);
+    bool ok = values && lightgbm_ok(ctx, api, api->LGBM_BoosterGetEval(model->booster, held_out, &count, values));
+    out->value = ok ? values[0] : 0;
+    out->higher_is_better = is_one_of(name, "auc|auc_mu|average_precision|r2");
+    release(values);
+    return ok;
+}
+
+static bool read_text(context *ctx, lightgbm_model *model) {
+    int iterations;
+    return lightgbm_ok(ctx, &model->api,
+                       model->api.LGBM_BoosterLoadModelFromString(model->text.bytes, &iterations, &model->booster));
+}
+
+/* The library cannot shorten a model, so its first rounds are written out and read back. */
+static bool lightgbm_finish(context *ctx, void *state, size_t rounds) {
+    lightgbm_model *model = state;
+    int64_t length = 1;
+    for (int64_t capacity = 0; capacity < length;) {
+        capacity = length;
+        char *room = buffer_room(&model->text, (size_t)capacity);
+        if (!room ||
+            !lightgbm_ok(ctx, &model->api,
+                         model->api.LGBM_BoosterSaveModelToString(model->booster, 0, model->iterations[rounds - 1],
+                                                                  BY_GAIN, capacity, &length, room)))
+            return false;
+    }
+    model->text.length = strlen(model->text.bytes);
+    drop_handles(model);
+    return read_text(ctx, model);
+}
+
+static bool lightgbm_predict(context *ctx, void *state, const dataset *rows, float *out) {
+    const lightgbm_model *model = state;
+    size_t count = rows->shape.rows * output_width(&model->shape);
+    double *values = allocate(ctx, count, sizeof *values);
+    int64_t written;
+    phrase parameters = format_phrase("num_threads=%zu verbosity=-1", pool_size(ctx->pool));
+    bool ok = values && lightgbm_ok(ctx, &model->api,
+                                    model->api.LGBM_BoosterPredictForMat(
+                                        model->booster, rows->features, FLOAT32, (int32_t)rows->shape.rows,
+                                        (int32_t)rows->shape.width, ROW_MAJOR, NORMAL_PREDICTION, 0, -1,
+                                        parameters.text, &written, values));
+    for (size_t i = 0; ok && i < count; i++)
+        out[i] = (float)values[i];
+    release(values);
+    return ok;
+}
+
+static bool lightgbm_importance(context *ctx, void *state, double *gains) {
+    const lightgbm_model *model = state;
+    return lightgbm_ok(ctx, &model->api, model->api.LGBM_BoosterFeatureImportance(model->booster, -1, BY_GAIN, gains));
+}
+
+static bool lightgbm_save(context *ctx, void *state, buffer *out) {
+    (void)ctx;
+    const lightgbm_model *model = state;
+    buffer_add(out, model->text.bytes, model->text.length);
+    return buffer_ok(out);
+}
+
+static void *lightgbm_load_model(context *ctx, slice bytes, const dataset_shape *shape) {
+    lightgbm_model *model = lightgbm_check_model(ctx, bytes, shape) ? new_model(ctx, shape) : NULL;
+    if (model)
+        buffer_add(&model->text, bytes.bytes, bytes.length);
+    if (model && buffer_ok(&model->text) && read_text(ctx, model))
+        return model;
+    lightgbm_free(model);
+    return NULL;
+}
+
+const learner lightgbm_learner = {"lightgbm",          "model.txt",      lightgbm_needs,      lightgbm_start,
+                                  lightgbm_advance,    lightgbm_measure, lightgbm_finish,     lightgbm_predict,
+                                  lightgbm_importance, lightgbm_save,    lightgbm_load_model, lightgbm_free};

@@ -1,0 +1,115 @@
+/* Turns the settings into LightGBM's parameters. */
+#include "trees/lightgbm_api.h"
+
+#include "base/memory.h"
+#include "base/pool.h"
+
+#include <string.h>
+
+/* {name: [aliases]} */
+static json_t *known_names(context *ctx, const lightgbm_api *api) {
+    int64_t length = 0;
+    char none;
+    char *text = lightgbm_ok(ctx, api, api->LGBM_DumpParamAliases(0, &length, &none))
+                     ? allocate(ctx, (size_t)length + 1, 1)
+                     : NULL;
+    json_t *names = text && lightgbm_ok(ctx, api, api->LGBM_DumpParamAliases(length, &length, text))
+                        ? json_parse(ctx, "LightGBM's list of parameters", slice_of(text))
+                        : NULL;
+    release(text);
+    return names;
+}
+
+static const char *main_name(context *ctx, json_t *names, const setting_entry *entry) {
+    near_miss miss = {.wanted = entry->name};
+    const char *name;
+    json_t *aliases;
+    json_object_foreach(names, name, aliases) {
+        for (size_t i = 0; i <= json_array_size(aliases); i++) {
+            const char *spelling = i ? json_string_value(json_array_get(aliases, i - 1)) : name;
+            if (text_equal(spelling, entry->name))
+                return name;
+            near_miss_offer(&miss, slice_of(spelling ? spelling : ""));
+        }
+    }
+    fail(ctx, SNUG_BAD_INPUT, "%s is not a setting of snug's or LightGBM's%s", entry->origin,
+         near_miss_hint(&miss, "").text);
+    return NULL;
+}
+
+static void take_given(context *ctx, json_t *names, const settings *given, json_t *chosen) {
+    for (size_t i = 0; i < given->other_count && succeeded(ctx); i++) {
+        const setting_entry *entry = given->others[i];
+        const char *name = main_name(ctx, names, entry);
+        if (!name || is_one_of(name, "verbosity|num_class") ||
+            (text_equal(name, "device_type") && text_equal(entry->value, "cpu")))
+            continue;
+        if (text_equal(name, "device_type"))
+            fail(ctx, SNUG_DOES_NOT_FIT, "%s=%s cannot be used: snug runs LightGBM on the CPU", entry->origin,
+                 entry->value);
+        else if (is_one_of(name, "categorical_feature|num_threads|objective|predict_raw_score|num_machines"))
+            fail(ctx, SNUG_BAD_INPUT, "%s is snug's to set; see --categorical, --threads and objective", entry->origin);
+        else
+            json_put(ctx, chosen, name, json_from_text(entry->value));
+    }
+}
+
+static void set_unless_given(context *ctx, json_t *chosen, const char *name, const char *value) {
+    if (!json_object_get(chosen, name))
+        json_put(ctx, chosen, name, json_from_text(value));
+}
+
+static void add_defaults(context *ctx, const settings *given, const dataset_shape *shape, json_t *chosen) {
+    const char *objective = setting_text(given, SET_OBJECTIVE);
+    if (!objective || shape->class_count == 2)
+        objective = shape->class_count == 0 ? "regression" : shape->class_count == 2 ? "binary" : "multiclass";
+    set_unless_given(ctx, chosen, "objective", objective);
+    if (text_equal(objective, "regression"))
+        set_unless_given(ctx, chosen, "metric", "rmse");
+    set_unless_given(ctx, chosen, "num_class", format_phrase("%zu", output_width(shape)).text);
+    set_unless_given(ctx, chosen, "learning_rate", format_exact(setting_number(given, SET_LEARNING_RATE)).text);
+    set_unless_given(ctx, chosen, "num_leaves", format_exact(setting_number(given, SET_NUM_LEAVES)).text);
+    set_unless_given(ctx, chosen, "seed", format_phrase("%zu", setting_size(given, SET_RANDOM_STATE) & INT32_MAX).text);
+    set_unless_given(ctx, chosen, "num_threads", format_phrase("%zu", pool_size(ctx->pool)).text);
+    set_unless_given(ctx, chosen, "verbosity", "-1");
+    /* Left alone, LightGBM times two layouts and picks the quicker, so its sums differ from run to run. */
+    set_unless_given(ctx, chosen, "deterministic", "true");
+    if (!json_object_get(chosen, "force_row_wise"))
+        set_unless_given(ctx, chosen, "force_col_wise", "true");
+    /* Its bagging_fraction alone does nothing. */
+    if (json_object_get(chosen, "bagging_fraction"))
+        set_unless_given(ctx, chosen, "bagging_freq", "1");
+    if (shape->rows < LIGHTGBM_FEW_ROWS) {
+        set_unless_given(ctx, chosen, "min_data_in_leaf", format_phrase("%zu", size_max(1, shape->rows / 10)).text);
+        set_unless_given(ctx, chosen, "min_data_per_group", "1");
+        set_unless_given(ctx, chosen, "min_data_in_bin", "1");
+    }
+}
+
+/* The list is parted by spaces, so a value loses its own, and a list its outer brackets. */
+static void add_parameter(buffer *out, const char *name, slice value) {
+    if (value.length >= 2 && value.bytes[0] == '[' && value.bytes[value.length - 1] == ']' &&
+        (!text_equal(name, "interaction_constraints") || value.bytes[1] == '['))
+        value = (slice){value.bytes + 1, value.length - 2};
+    buffer_format(out, "%s=", name);
+    for (size_t i = 0; i < value.length; i++)
+        buffer_add(out, value.bytes + i, (unsigned char)value.bytes[i] > ' ');
+    buffer_add_text(out, " ");
+}
+
+bool lightgbm_parameters(context *ctx, const lightgbm_api *api, const settings *given, const dataset_shape *shape,
+                         buffer *out) {
+    json_t *names = known_names(ctx, api), *chosen = json_object(), *value;
+    take_given(ctx, names, given, chosen);
+    add_defaults(ctx, given, shape, chosen);
+    const char *name;
+    json_object_foreach(chosen, name, value) {
+        add_parameter(out, name, slice_of(json_string_value(value)));
+    }
+    for (size_t i = 0, listed = 0; i < shape->width; i++)
+        if (shape->category_counts[i])
+            buffer_format(out, listed++ ? ",%zu" : "categorical_feature=%zu", i);
+    json_decref(names);
+    json_decref(chosen);
+    return succeeded(ctx);
+}

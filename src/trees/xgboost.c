@@ -1,0 +1,252 @@
+/* The XGBoost library as a learner. */
+#include "base/memory.h"
+#include "base/pool.h"
+#include "trees/forest.h"
+#include "trees/parameters.h"
+#include "trees/trees.h"
+#include "trees/xgboost_api.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { TRAIN, VALID, LIBRARY_BYTES = 24 << 20, BYTES_A_CELL = 12, BYTES_A_ROW = 48, BYTES_A_NODE = 400 };
+
+typedef struct xgboost_model {
+    xgboost_api api;
+    dataset_shape shape;
+    void *booster;
+    void *matrices[2]; /* while training */
+    phrase device;
+    int rounds;
+} xgboost_model;
+
+static void drop_matrices(xgboost_model *model) {
+    for (size_t i = 0; i < COUNT_OF(model->matrices); i++) {
+        if (model->matrices[i])
+            model->api.XGDMatrixFree(model->matrices[i]);
+        model->matrices[i] = NULL;
+    }
+}
+
+static void xgboost_free(void *state) {
+    xgboost_model *model = state;
+    if (!model)
+        return;
+    if (model->booster)
+        model->api.XGBoosterFree(model->booster);
+    drop_matrices(model);
+    release(model);
+}
+
+static xgboost_model *kept_if(bool ok, xgboost_model *model) {
+    if (!ok)
+        xgboost_free(model);
+    return ok ? model : NULL;
+}
+
+static xgboost_model *new_model(context *ctx, const dataset_shape *shape) {
+    xgboost_model *model = allocate(ctx, 1, sizeof *model);
+    if (model)
+        model->shape = *shape;
+    return kept_if(model && xgboost_load(ctx, &model->api), model);
+}
+
+static bool make_booster(context *ctx, xgboost_model *model) {
+    uint64_t count = model->matrices[VALID] ? 2 : model->matrices[TRAIN] != NULL;
+    return xgboost_ok(ctx, &model->api, model->api.XGBoosterCreate(model->matrices, count, &model->booster));
+}
+
+/* The GPU that the settings lead to, or "cpu". */
+static phrase wanted_device(const settings *given) {
+    const char *device = setting_text(given, SET_DEVICE), *colon = strchr(device, ':');
+    const char *index = colon                              ? colon + 1
+                        : setting_given(given, SET_GPU_ID) ? setting_text(given, SET_GPU_ID)
+                                                           : setting_other(given, "gpu_id");
+    if (xgboost_device_is_named(given) || (text_equal(device, "auto") && xgboost_prefers_gpu(given)))
+        return format_phrase("cuda:%ld", index && *index != '-' ? strtol(index, NULL, 10) : 0);
+    return format_phrase("cpu");
+}
+
+/* Configures a booster for one row of zeros, which checks the settings and shows which device it would use. */
+static bool try_settings(context *ctx, xgboost_model *model, const settings *given, learner_needs *out) {
+    const char *build;
+    if (!xgboost_ok(ctx, &model->api, model->api.XGBuildInfo(&build)))
+        return false;
+    bool has_cuda = strstr(build, "\"USE_CUDA\":true") != NULL;
+    phrase wanted = wanted_device(given), used;
+    float label = 0;
+    dataset probe = {model->shape, allocate(ctx, model->shape.width, sizeof(float)), &label, NULL};
+    probe.shape.rows = 1;
+    bool ok =
+        probe.features && xgboost_matrix(ctx, &model->api, &probe, &model->matrices[TRAIN]) &&
+        make_booster(ctx, model) &&
+        xgboost_configure(ctx, &model->api, model->booster, given, &model->shape, has_cuda ? wanted.text : "cpu") &&
+        xgboost_device_in_use(ctx, &model->api, model->booster, &used);
+    release(probe.features);
+    if (!ok)
+        return false;
+    const char *reason = "XGBoost has the GPU that the settings ask for";
+    if (text_equal(wanted.text, "cpu"))
+        reason = "XGBoost uses a GPU only when a CUDA device is named";
+    else if (!has_cuda)
+        reason = "this XGBoost was built without CUDA (`make engines` fetches the CUDA build where there is an NVIDIA "
+                 "driver)";
+    else if (!text_equal(used.text, wanted.text))
+        reason = "XGBoost finds no such GPU (check nvidia-smi and CUDA_VISIBLE_DEVICES)";
+    else
+        out->gpu = wanted;
+    out->gpu_reason = format_phrase("%s", reason);
+    return true;
+}
+
+/* Without the library to ask, a name that it has never had is still more likely a typo than a reason to fetch it. */
+static bool refuse_unloaded(context *ctx, const settings *given, context *loading) {
+    for (size_t i = 0; i < given->other_count; i++)
+        if (xgboost_passes_on(given->others[i]) && !xgboost_is_familiar(given->others[i]->name))
+            return xgboost_refuse(ctx, given->others[i]);
+    return fail(ctx, (snug_status)atomic_load(&loading->status), "%s", loading->message);
+}
+
+static bool xgboost_needs(context *ctx, const settings *given, const dataset_shape *shape, size_t valid_rows,
+                          size_t rounds, learner_needs *out) {
+    context loading = context_trial(ctx);
+    xgboost_model *model = new_model(&loading, shape);
+    if (!model)
+        return refuse_unloaded(ctx, given, &loading);
+    size_t rows = shape->rows + valid_rows, depth = setting_size(given, SET_MAX_DEPTH);
+    size_t nodes = size_min((size_t)2 << size_min(depth ? depth : 9, 9), shape->rows);
+    size_t histogram_bytes = shape->width * setting_size(given, SET_MAX_BIN) * 2 * sizeof(double);
+    *out = (learner_needs){
+        .engine = xgboost_learner.engine,
+        .engine_reason = format_phrase("XGBoost %s, as --model asks", xgboost_version(&model->api).text),
+        .estimated = true,
+        .shared_bytes = LIBRARY_BYTES + rows * (shape->width * BYTES_A_CELL + output_width(shape) * BYTES_A_ROW) +
+                        nodes * (histogram_bytes + rounds * output_width(shape) * BYTES_A_NODE),
+        .thread_bytes = 4 * histogram_bytes};
+    bool ok = try_settings(ctx, model, given, out);
+    xgboost_free(model);
+    return ok;
+}
+
+static void *xgboost_start(context *ctx, const fit_request *request) {
+    xgboost_model *model = new_model(ctx, &request->train->shape);
+    if (!model)
+        return NULL;
+    model->device = request->choices->device;
+    return kept_if(
+        xgboost_matrix(ctx, &model->api, request->train, &model->matrices[TRAIN]) &&
+            (!request->valid || xgboost_matrix(ctx, &model->api, request->valid, &model->matrices[VALID])) &&
+            make_booster(ctx, model) &&
+            xgboost_configure(ctx, &model->api, model->booster, request->given, &model->shape, model->device.text),
+        model);
+}
+
+static bool xgboost_advance(context *ctx, void *state) {
+    xgboost_model *model = state;
+    if (!xgboost_ok(ctx, &model->api,
+                    model->api.XGBoosterUpdateOneIter(model->booster, model->rounds, model->matrices[TRAIN])))
+        return false;
+    phrase used;
+    if (model->rounds++ > 0)
+        return true;
+    return xgboost_device_in_use(ctx, &model->api, model->booster, &used) &&
+           (text_equal(used.text, model->device.text) ||
+            fail(ctx, SNUG_DOES_NOT_FIT, "XGBoost ran on %s and not on %s as planned", used.text, model->device.text));
+}
+
+static bool xgboost_measure(context *ctx, void *state, bool held_out, measurement *out) {
+    xgboost_model *model = state;
+    const char *name = "x", *text;
+    if (!xgboost_ok(ctx, &model->api,
+                    model->api.XGBoosterEvalOneIter(model->booster, model->rounds - 1, &model->matrices[held_out],
+                                                    &name, 1, &text)))
+        return false;
+    /* "[0]\tx-rmse:1.5", with an entry for each metric */
+    const char *entry = strrchr(text, '\t'), *colon = strrchr(text, ':');
+    if (!entry || !colon || colon < entry + strlen("\tx-"))
+        return fail(ctx, SNUG_BAD_INPUT, "XGBoost gives no score under these settings; set eval_metric");
+    entry += strlen("\tx-");
+    *out = (measurement){.value = strtod(colon + 1, NULL),
+                         .higher_is_better = starts_with(entry, "auc") || starts_with(entry, "pre") ||
+                                             starts_with(entry, "ndcg") ||
+                                             (starts_with(entry, "map") && !starts_with(entry, "mape"))};
+    snprintf(out->metric, sizeof out->metric, "%.*s", (int)(colon - entry), entry);
+    return true;
+}
+
+static bool xgboost_finish(context *ctx, void *state, size_t rounds) {
+    xgboost_model *model = state;
+    void *sliced;
+    if (!xgboost_ok(ctx, &model->api, model->api.XGBoosterSlice(model->booster, 0, (int)rounds, 1, &sliced)))
+        return false;
+    model->api.XGBoosterFree(model->booster);
+    model->booster = sliced;
+    drop_matrices(model);
+    return true;
+}
+
+static bool xgboost_predict(context *ctx, void *state, const dataset *rows, float *out) {
+    static const char config[] = "{\"type\":0,\"training\":false,\"iteration_begin\":0,\"iteration_end\":0,"
+                                 "\"strict_shape\":true,\"missing\":NaN,\"cache_id\":0}";
+    const xgboost_model *model = state;
+    const xgboost_api *api = &model->api;
+    const uint64_t *shape;
+    uint64_t dimensions;
+    const float *values;
+    phrase array = xgboost_array(rows->features, rows->shape.rows, rows->shape.width);
+    if (!xgboost_ok(
+            ctx, api,
+            api->XGBoosterSetParam(model->booster, "nthread", format_phrase("%zu", pool_size(ctx->pool)).text)) ||
+        !xgboost_ok(
+            ctx, api,
+            api->XGBoosterPredictFromDense(model->booster, array.text, config, NULL, &shape, &dimensions, &values)))
+        return false;
+    if (dimensions != 2 || shape[0] != rows->shape.rows || shape[1] != output_width(&model->shape))
+        return fail(ctx, SNUG_BAD_INPUT, "under these settings XGBoost gives several values a row, and snug takes one");
+    memcpy(out, values, shape[0] * shape[1] * sizeof(float));
+    return true;
+}
+
+/* The text is the library's, and lasts until its next call. */
+static bool model_text(context *ctx, const xgboost_model *model, slice *text) {
+    uint64_t length = 0;
+    bool ok = xgboost_ok(
+        ctx, &model->api,
+        model->api.XGBoosterSaveModelToBuffer(model->booster, "{\"format\":\"json\"}", &length, &text->bytes));
+    text->length = length;
+    return ok;
+}
+
+static bool xgboost_importance(context *ctx, void *state, double *gains) {
+    const xgboost_model *model = state;
+    slice text;
+    forest trees = {0};
+    bool ok = model_text(ctx, model, &text) && forest_read_json(ctx, text, &model->shape, false, &trees);
+    if (ok)
+        forest_add_gains(&trees, gains);
+    forest_free(&trees);
+    return ok;
+}
+
+static bool xgboost_save(context *ctx, void *state, buffer *out) {
+    slice text;
+    if (model_text(ctx, state, &text))
+        buffer_add(out, text.bytes, text.length);
+    return succeeded(ctx);
+}
+
+static void *xgboost_load_model(context *ctx, slice bytes, const dataset_shape *shape) {
+    forest checked;
+    bool valid = forest_read_json(ctx, bytes, shape, false, &checked);
+    forest_free(&checked);
+    xgboost_model *model = valid ? new_model(ctx, shape) : NULL;
+    return kept_if(model && make_booster(ctx, model) &&
+                       xgboost_ok(ctx, &model->api,
+                                  model->api.XGBoosterLoadModelFromBuffer(model->booster, bytes.bytes, bytes.length)),
+                   model);
+}
+
+const learner xgboost_learner = {"xgboost",          "model.json",    xgboost_needs,      xgboost_start,
+                                 xgboost_advance,    xgboost_measure, xgboost_finish,     xgboost_predict,
+                                 xgboost_importance, xgboost_save,    xgboost_load_model, xgboost_free};

@@ -1,0 +1,167 @@
+#include "trees/xgboost_api.h"
+
+#include "base/library.h"
+#include "base/memory.h"
+#include "base/pool.h"
+#include "trees/parameters.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define SYMBOL(name)                                                                                                   \
+    { #name, offsetof(xgboost_api, name) }
+
+static const library_symbol symbols[] = {SYMBOL(XGBoostVersion),
+                                         SYMBOL(XGBGetLastError),
+                                         SYMBOL(XGBuildInfo),
+                                         SYMBOL(XGBRegisterLogCallback),
+                                         SYMBOL(XGDMatrixCreateFromDense),
+                                         SYMBOL(XGDMatrixSetInfoFromInterface),
+                                         SYMBOL(XGDMatrixSetStrFeatureInfo),
+                                         SYMBOL(XGDMatrixFree),
+                                         SYMBOL(XGBoosterCreate),
+                                         SYMBOL(XGBoosterSetParam),
+                                         SYMBOL(XGBoosterSaveJsonConfig),
+                                         SYMBOL(XGBoosterUpdateOneIter),
+                                         SYMBOL(XGBoosterEvalOneIter),
+                                         SYMBOL(XGBoosterSlice),
+                                         SYMBOL(XGBoosterPredictFromDense),
+                                         SYMBOL(XGBoosterSaveModelToBuffer),
+                                         SYMBOL(XGBoosterLoadModelFromBuffer),
+                                         SYMBOL(XGBoosterFree)};
+
+static const library_search search = {"XGBoost", "SNUG_XGBOOST_LIBRARY", "xgboost/lib/libxgboost.so", "libxgboost.so",
+                                      symbols,   COUNT_OF(symbols)};
+
+/* The library names unused parameters only in its log, and its callback, one for each thread, carries no argument. */
+static _Thread_local char unused_parameters[MESSAGE_BYTES];
+
+static void take_log_line(const char *line) {
+    const char *list = strstr(line, "Parameters: {");
+    if (list)
+        snprintf(unused_parameters, sizeof unused_parameters, "%s", list);
+}
+
+phrase xgboost_version(const xgboost_api *api) {
+    int major, minor, patch;
+    api->XGBoostVersion(&major, &minor, &patch);
+    return format_phrase("%d.%d.%d", major, minor, patch);
+}
+
+bool xgboost_load(context *ctx, xgboost_api *api) {
+    if (!library_load(ctx, &search, api))
+        return false;
+    phrase version = xgboost_version(api);
+    if (starts_with(version.text, "0.") || starts_with(version.text, "1."))
+        return fail(ctx, SNUG_DOES_NOT_FIT,
+                    "the XGBoost library found is %s, and snug needs 2.0 or later; get one with "
+                    "`make engines`",
+                    version.text);
+    return xgboost_ok(ctx, api, api->XGBRegisterLogCallback(take_log_line));
+}
+
+bool xgboost_ok(context *ctx, const xgboost_api *api, int result) {
+    if (result == 0)
+        return true;
+    /* Its errors run "[time] file:line: cause", and then a stack trace. */
+    const char *cause = api->XGBGetLastError();
+    if (*cause == '[' && strstr(cause, ": "))
+        cause = strstr(cause, ": ") + 2;
+    bool short_of_memory = strstr(cause, "bad_alloc") || strstr(cause, "out of memory");
+    return fail(ctx, short_of_memory ? SNUG_DOES_NOT_FIT : SNUG_BAD_INPUT, "XGBoost refused: %.*s",
+                (int)strcspn(cause, "\n"), cause);
+}
+
+phrase xgboost_array(const float *values, size_t rows, size_t width) {
+    phrase shape = width ? format_phrase("%zu,%zu", rows, width) : format_phrase("%zu", rows);
+    return format_phrase("{\"data\":[%ju,true],\"shape\":[%s],\"typestr\":\"<f4\",\"version\":3}",
+                         (uintmax_t)(uintptr_t)values, shape.text);
+}
+
+static bool set_row_values(context *ctx, const xgboost_api *api, void *matrix, const char *name, const float *values,
+                           size_t rows) {
+    return !values ||
+           xgboost_ok(ctx, api, api->XGDMatrixSetInfoFromInterface(matrix, name, xgboost_array(values, rows, 0).text));
+}
+
+bool xgboost_matrix(context *ctx, const xgboost_api *api, const dataset *rows, void **matrix) {
+    const dataset_shape *shape = &rows->shape;
+    const char **types = allocate(ctx, shape->width, sizeof *types);
+    for (size_t i = 0; types && i < shape->width; i++)
+        types[i] = shape->category_counts[i] ? "c" : "float";
+    phrase config = format_phrase("{\"missing\":NaN,\"nthread\":%zu}", pool_size(ctx->pool));
+    phrase array = xgboost_array(rows->features, shape->rows, shape->width);
+    bool ok = types && xgboost_ok(ctx, api, api->XGDMatrixCreateFromDense(array.text, config.text, matrix)) &&
+              xgboost_ok(ctx, api, api->XGDMatrixSetStrFeatureInfo(*matrix, "feature_type", types, shape->width)) &&
+              set_row_values(ctx, api, *matrix, "label", rows->labels, shape->rows) &&
+              set_row_values(ctx, api, *matrix, "weight", rows->weights, shape->rows);
+    release(types);
+    return ok;
+}
+
+typedef struct configuration {
+    context *ctx;
+    const xgboost_api *api;
+    void *booster;
+} configuration;
+
+static void set_parameter(const configuration *to, const char *name, const char *value) {
+    if (succeeded(to->ctx))
+        xgboost_ok(to->ctx, to->api, to->api->XGBoosterSetParam(to->booster, name, value));
+}
+
+/* The library takes a list of metrics one at a time, and early stopping follows the last. */
+static void set_metrics(const configuration *to, const char *metrics) {
+    for (const char *at = metrics; at && *(at += strspn(at, "[], ")); at += strcspn(at, "[], "))
+        set_parameter(to, "eval_metric", format_phrase("%.*s", (int)strcspn(at, "[], "), at).text);
+}
+
+static void set_table_parameters(const configuration *to, const settings *given, const dataset_shape *shape) {
+    for (setting_id id = SET_MAX_DEPTH; id <= SET_SCALE_POS_WEIGHT; id++)
+        if (id != SET_SCALE_POS_WEIGHT || setting_number(given, id) != 1)
+            set_parameter(to, setting_table[id].name, format_exact(setting_number(given, id)).text);
+    set_parameter(to, "learning_rate", format_exact(setting_number(given, SET_LEARNING_RATE)).text);
+    set_parameter(to, "seed", format_exact(setting_number(given, SET_RANDOM_STATE)).text);
+    set_parameter(to, "objective", xgboost_objective(given, shape));
+    if (shape->class_count > 2)
+        set_parameter(to, "num_class", format_phrase("%zu", shape->class_count).text);
+    const char *metric = setting_text(given, SET_EVAL_METRIC);
+    if (shape->class_count && is_one_of(metric, "logloss|mlogloss"))
+        metric = shape->class_count > 2 ? "mlogloss" : "logloss";
+    set_metrics(to, metric);
+}
+
+bool xgboost_configure(context *ctx, const xgboost_api *api, void *booster, const settings *given,
+                       const dataset_shape *shape, const char *device) {
+    const configuration to = {ctx, api, booster};
+    unused_parameters[0] = '\0';
+    set_parameter(&to, "verbosity", "1");
+    set_parameter(&to, "validate_parameters", "1");
+    set_parameter(&to, "nthread", format_phrase("%zu", pool_size(ctx->pool)).text);
+    set_parameter(&to, "device", device);
+    set_parameter(&to, "tree_method", "hist");
+    set_table_parameters(&to, given, shape);
+    for (size_t i = 0; i < given->other_count; i++)
+        if (xgboost_passes_on(given->others[i]))
+            set_parameter(&to, given->others[i]->name, given->others[i]->value);
+
+    phrase unused; /* reading the device makes the library apply and check its parameters */
+    if (!succeeded(ctx) || !xgboost_device_in_use(ctx, api, booster, &unused))
+        return false;
+    for (size_t i = 0; i < given->other_count; i++)
+        if (strstr(unused_parameters, format_phrase("\"%s\"", given->others[i]->name).text))
+            return xgboost_refuse(ctx, given->others[i]);
+    return true;
+}
+
+bool xgboost_device_in_use(context *ctx, const xgboost_api *api, void *booster, phrase *device) {
+    uint64_t length;
+    const char *text;
+    if (!xgboost_ok(ctx, api, api->XGBoosterSaveJsonConfig(booster, &length, &text)))
+        return false;
+    json_t *config = json_parse(ctx, "XGBoost's configuration", (slice){text, length});
+    *device = format_phrase(
+        "%s", json_text_at(json_object_get(json_object_get(config, "learner"), "generic_param"), "device"));
+    json_decref(config);
+    return succeeded(ctx);
+}
