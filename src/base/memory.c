@@ -5,6 +5,8 @@
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 typedef struct block_header {
     alignas(max_align_t) memory_account *account;
@@ -29,6 +31,16 @@ static bool charge(context *ctx, size_t bytes) {
         format_bytes(total).text, format_bytes(account->limit_bytes).text, account->limit_reason);
 }
 
+/* Large pages spare a large array most of its page faults, and its scattered reads most of their TLB misses. The
+ * advice covers all of the block's pages, as advice on a part would split its mapping and make realloc copy. */
+static void prefer_large_pages(void *block, size_t bytes) {
+#if defined(MADV_HUGEPAGE)
+    size_t lead = (uintptr_t)block % (size_t)sysconf(_SC_PAGESIZE);
+    if (bytes >= (size_t)4 << 20)
+        madvise((char *)block - lead, bytes + lead, MADV_HUGEPAGE);
+#endif
+}
+
 /* A new zeroed block, or `old` with a new size. */
 static void *obtain(context *ctx, block_header *old, size_t count, size_t item_bytes) {
     size_t bytes;
@@ -47,7 +59,9 @@ static void *obtain(context *ctx, block_header *old, size_t count, size_t item_b
         return NULL;
     }
     atomic_fetch_sub(&ctx->memory->used_bytes, held + growth - bytes);
-    *header = (block_header){ctx->memory, bytes};
+    if (!old)
+prefer_large_pages(header, sizeof *header + bytes);
+*header = (block_header){ctx->memory, bytes};
     return header + 1;
 }
 

@@ -36,23 +36,33 @@ static bool tracks_target(const leak_check *check) {
     return count >= FEWEST_ROWS && (explained > 0.998 || (equal >= 0.98 * count && explained > 0.8));
 }
 
-/* Whether each category stands for one label, while the labels vary. */
+/* A running vote, whose leader is the majority if there is one. */
+typedef struct vote {
+    float leader;
+    size_t lead;
+} vote;
+
+static void cast_vote(vote *ballot, float label) {
+    if (ballot->lead == 0)
+        ballot->leader = label;
+    ballot->lead = ballot->leader == label ? ballot->lead + 1 : ballot->lead - 1;
+}
+
+/* Whether guessing each category's usual label removes nearly all the errors of guessing one label for every row. */
 static bool determines_target(context *ctx, const leak_check *check) {
-    size_t categories = check->cells->categories.count, repeats = 0, agreeing = 0, changes = 0;
-    const float **last_label = allocate(ctx, categories, sizeof(float *));
-    for (size_t i = 0; last_label && i < check->rows.count; i += check->step) {
-        int32_t category = column_category(check->cells, check->rows.rows[i]);
-        const float *label = &check->labels[check->rows.rows[i]];
-        changes += *label != check->labels[check->rows.rows[0]];
-        if (category == NO_WORD)
-            continue;
-        repeats += last_label[category] != NULL;
-        agreeing += last_label[category] && *last_label[category] == *label;
-        last_label[category] = label;
+    size_t categories = check->cells->categories.count, checked = 0, errors = 0, plain_errors = 0;
+    vote overall = {0}, *votes = allocate(ctx, categories + 1, sizeof *votes);
+    for (size_t i = 0; votes && i < check->rows.count; i += check->step) {
+        cast_vote(&votes[column_category(check->cells, check->rows.rows[i]) + 1], check->labels[check->rows.rows[i]]);
+        cast_vote(&overall, check->labels[check->rows.rows[i]]);
     }
-    release(last_label);
-    size_t checked = divide_up(check->rows.count, check->step), rarer = size_min(changes, checked - changes);
-    return repeats >= FEWEST_ROWS && repeats * 2 > checked && (repeats - agreeing) * 20 < rarer;
+    for (size_t i = 0; votes && i < check->rows.count; i += check->step, checked++) {
+        float label = check->labels[check->rows.rows[i]];
+        errors += votes[column_category(check->cells, check->rows.rows[i]) + 1].leader != label;
+        plain_errors += overall.leader != label;
+    }
+    release(votes);
+    return checked >= FEWEST_ROWS && checked > 3 * categories && errors * 20 < plain_errors;
 }
 
 /* "Male" beside "male" or "Male." is more often a slip than two categories. */

@@ -9,11 +9,15 @@
  * number. */
 const char *number_scan(const char *at, char decimal, double *value);
 
+/* The same, for a number of any size. */
+const char *number_scan_any(const char *at, char decimal, double *value);
+
 /* Models work in float32, and keep its very largest values for thresholds. */
 #define LARGEST_NUMBER 3e38
 
 /* Reads a whole cell as a person would: 1,234.5, $12.50, 45% (0.45), (3.2) (negative), 34:12 (34.2 minutes).
- * `decimal` is '.' or ','. Infinities and numbers beyond LARGEST_NUMBER read as infinite. */
+ * `decimal` is '.' or ','. Infinities and numbers beyond LARGEST_NUMBER read as infinite. Some byte must
+ * follow the cell. */
 bool number_read(slice text, char decimal, double *value);
 
 /* Reads a whole cell as a date with an optional time and zone, in days since 1970, UTC. `order` is 'd' or 'm': which

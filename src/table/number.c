@@ -59,7 +59,7 @@ static const char *scan_exponent(const char *at, long *exponent) {
     return digit;
 }
 
-static inline const char *scan_any_size(const char *at, char decimal, double *value) {
+const char *number_scan_any(const char *at, char decimal, double *value) {
     bool negative = *at == '-';
     const char *begin = at + (negative | (*at == '+'));
     uint64_t digits = 0;
@@ -93,7 +93,7 @@ static inline const char *scan_any_size(const char *at, char decimal, double *va
 }
 
 const char *number_scan(const char *at, char decimal, double *value) {
-    const char *end = scan_any_size(at, decimal, value);
+    const char *end = number_scan_any(at, decimal, value);
     return end && fabs(*value) <= LARGEST_NUMBER ? end : NULL;
 }
 
@@ -148,7 +148,7 @@ static bool read_duration(const char *text, char decimal, double *minutes) {
     double seconds = 0, part;
     size_t parts = 0;
     for (const char *at = text; is_digit(*at) && parts < 3; parts++) {
-        const char *end = scan_any_size(at, decimal, &part);
+        const char *end = number_scan_any(at, decimal, &part);
         if (!end || (parts > 0 && (!is_digit(at[1]) || part > 60)))
             return false;
         seconds = seconds * 60 + part;
@@ -173,7 +173,7 @@ static bool read_unsigned(slice text, char decimal, bool percent, double *value)
         return !percent && read_duration(plain, decimal, value);
     if (percent)
         memcpy(plain + strlen(plain), "e-2", sizeof "e-2");
-    const char *end = scan_any_size(plain, decimal, value);
+    const char *end = number_scan_any(plain, decimal, value);
     return end && !*end;
 }
 
@@ -181,6 +181,8 @@ bool number_read(slice text, char decimal, double *value) {
     static const char currencies[] = "$|\u20ac|\u00a3|\u00a5|\u20b9|\u20a9|US$|R$|USD|EUR|GBP|CHF";
     static const char minus[] = "-|\u2212|\u2013";
     text = slice_trim(text);
+    if (text.length > 0 && number_scan(text.bytes, decimal, value) == text.bytes + text.length)
+        return true;
     bool negative = false, percent = false;
     if (text.length > 0 && !(is_digit(text.bytes[0]) && is_digit(text.bytes[text.length - 1]))) {
         bool priced = strip(&text, currencies, false) || strip(&text, currencies, true);

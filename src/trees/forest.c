@@ -1,13 +1,10 @@
 #include "trees/forest.h"
 
 #include "base/memory.h"
-#include "base/pool.h"
+
 
 #include <math.h>
 #include <string.h>
-
-/* Rows step down a tree together, so that one row's loads overlap another's. */
-enum { BLOCK_ROWS = 64 };
 
 const char *standard_objective(const dataset_shape *shape) {
     return shape->class_count == 0   ? "reg:squarederror"
@@ -84,48 +81,6 @@ void margins_to_predictions(const dataset_shape *shape, const float *margins, si
         out[row] = 1 / (1 + (float)exponential(-margins[row]));
     for (size_t row = 0; classes > 2 && row < rows; row++)
         softmax(margins + row * classes, classes, out + row * classes);
-}
-
-static inline uint32_t step_down(const forest *model, const tree_node *node, const float *row) {
-    float value = row[node->feature];
-    bool right = (value >= node->value) | ((value != value) & !node->missing_goes_left);
-    if (node->category_word != NO_CATEGORIES && !isnan(value))
-        right = has_category(model->category_bits + node->category_word, (size_t)(int32_t)value);
-    return node->children[right];
-}
-
-typedef struct prediction_work {
-    const forest *model;
-    const dataset *rows;
-    float *out;
-} prediction_work;
-
-static void predict_block(void *argument, size_t block, size_t worker) {
-    (void)worker;
-    const prediction_work *work = argument;
-    const forest *model = work->model;
-    range rows = range_chunk(work->rows->shape.rows, BLOCK_ROWS, block);
-    size_t count = rows.end - rows.begin, width = model->shape.width, outputs = output_width(&model->shape);
-    const float *features = work->rows->features + rows.begin * width;
-    float *margins = work->out + rows.begin * outputs, base = forest_base_margin(model);
-    for (size_t i = 0; i < count * outputs; i++)
-        margins[i] = base;
-    for (const tree *each = model->trees; each < model->trees + model->tree_count; each++) {
-        const tree_node *nodes = model->nodes + each->first_node;
-        uint32_t at[BLOCK_ROWS] = {0};
-        for (uint32_t level = 0; level < each->depth; level++)
-            for (size_t i = 0; i < count; i++)
-                at[i] = step_down(model, &nodes[at[i]], features + i * width);
-        for (size_t i = 0; i < count; i++)
-            margins[i * outputs + each->output] += nodes[at[i]].value;
-    }
-    margins_to_predictions(&model->shape, margins, count, margins);
-}
-
-void forest_predict(context *ctx, const forest *model, const dataset *rows, float *out) {
-    prediction_work work = {model, rows, NULL};
-    work.out = out;
-    pool_run(ctx->pool, divide_up(rows->shape.rows, BLOCK_ROWS), predict_block, &work);
 }
 
 void forest_add_gains(const forest *model, double *gains) {

@@ -57,12 +57,13 @@ float forest_base_margin(const forest *model);
 /* Turns [rows, output_width] margins into predictions. The result is the same on every machine. */
 void margins_to_predictions(const dataset_shape *shape, const float *margins, size_t rows, float *out);
 
-void forest_predict(context *ctx, const forest *model, const dataset *rows, float *out);
+/* Each right child must follow its left one. */
+bool forest_predict(context *ctx, const forest *model, const dataset *rows, float *out);
 void forest_add_gains(const forest *model, double *gains);
 
 bool forest_write_json(const forest *model, buffer *out);
 
-/* Checks every index in a model, which XGBoost itself does not. With `to_predict` it also refuses what forest_predict
+/* `text` ends with a NUL. Checks every index in it, which XGBoost itself does not. With `to_predict` it also refuses what forest_predict
  * cannot reproduce; without, only the trees' structure and gains are of use. Free `out` even after a failure. */
 bool forest_read_json(context *ctx, slice text, const dataset_shape *shape, bool to_predict, forest *out);
 

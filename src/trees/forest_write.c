@@ -2,6 +2,7 @@
 #include "trees/forest.h"
 
 #include "base/memory.h"
+#include "trees/tree_text.h"
 
 #include <math.h>
 #include <stddef.h>
@@ -18,12 +19,26 @@ static void add_integer(buffer *out, long value, bool first) {
     buffer_add(out, at, (size_t)(text + sizeof text - at));
 }
 
-/* Nine digits tell every float apart. XGBoost refuses a float without a point or an exponent. */
+/* Nine digits tell every float apart with room to spare, so scaling in double, which is ten times quicker than printf,
+ * is exact enough. XGBoost refuses a float without a point or an exponent. */
 static void add_float(buffer *out, float value, bool first) {
-    if (value == 0)
-        buffer_add_text(out, first ? "0.0" : ",0.0");
-    else
-        buffer_format(out, first ? "%.8E" : ",%.8E", value);
+    char text[] = ",-0.00000000E";
+    double size = fabsf(value);
+    int exponent = 0;
+    for (; size >= 10; exponent++)
+        size /= 10;
+    for (; size > 0 && size < 1; exponent--)
+        size *= 10;
+    long digits = lround(size * 1e8);
+    if (digits == 1000000000) {
+        digits /= 10;
+        exponent++;
+    }
+    for (size_t at = 11; at >= 2; at -= at == 4 ? 2 : 1, digits /= 10)
+        text[at] = (char)('0' + digits % 10);
+    buffer_add(out, text, !first);
+    buffer_add_text(out, value == 0 ? "0E" : text + (value < 0 ? 1 : 2));
+    add_integer(out, exponent, true);
 }
 
 static void add_floats(buffer *out, const char *key, const tree_node *nodes, size_t count, size_t offset) {
@@ -35,18 +50,16 @@ static void add_floats(buffer *out, const char *key, const tree_node *nodes, siz
     }
 }
 
-typedef enum node_field { LEFT_CHILD, RIGHT_CHILD, FEATURE, DEFAULT_LEFT, SPLIT_TYPE } node_field;
-
-static long field_of(const tree_node *node, node_field field) {
+static long field_of(const tree_node *node, tree_key field) {
     switch (field) {
-    case FEATURE:
+    case KEY_SPLIT_INDICES:
         return node->feature;
-    case DEFAULT_LEFT:
+    case KEY_DEFAULT_LEFT:
         return node->missing_goes_left;
-    case SPLIT_TYPE:
+    case KEY_SPLIT_TYPE:
         return node->category_word != NO_CATEGORIES;
     default:
-        return is_leaf(node) ? -1 : (long)node->children[field == RIGHT_CHILD];
+        return is_leaf(node) ? -1 : (long)node->children[field == KEY_RIGHT_CHILDREN];
     }
 }
 
@@ -85,8 +98,6 @@ static void add_categories(buffer *out, const forest *model, const tree_node *no
 }
 
 static void add_tree(buffer *out, const forest *model, size_t index) {
-    static const char *const keys[] = {"left_children", "right_children", "split_indices", "default_left",
-                                       "split_type"};
     const tree_node *nodes = model->nodes + model->trees[index].first_node;
     size_t count = model->trees[index].node_count;
     buffer_format(out,
@@ -94,8 +105,8 @@ static void add_tree(buffer *out, const forest *model, size_t index) {
                   "\"size_leaf_vector\":\"1\"},\"parents\":[",
                   index ? "," : "", index, model->shape.width, count);
     add_parents(out, nodes, count);
-    for (node_field field = LEFT_CHILD; field <= SPLIT_TYPE; field++) {
-        buffer_format(out, "],\"%s\":[", keys[field]);
+    for (tree_key field = KEY_LEFT_CHILDREN; field <= KEY_SPLIT_TYPE; field++) {
+        buffer_format(out, "],\"%s\":[", tree_key_names[field]);
         for (size_t i = 0; i < count; i++)
             add_integer(out, field_of(&nodes[i], field), i == 0);
     }

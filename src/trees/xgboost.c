@@ -208,32 +208,23 @@ static bool xgboost_predict(context *ctx, void *state, const dataset *rows, floa
     return true;
 }
 
-/* The text is the library's, and lasts until its next call. */
-static bool model_text(context *ctx, const xgboost_model *model, slice *text) {
-    uint64_t length = 0;
-    bool ok = xgboost_ok(
-        ctx, &model->api,
-        model->api.XGBoosterSaveModelToBuffer(model->booster, "{\"format\":\"json\"}", &length, &text->bytes));
-    text->length = length;
-    return ok;
+static bool xgboost_save(context *ctx, void *state, buffer *out) {
+    const xgboost_model *model = state;
+    uint64_t length;
+    const char *text;
+    if (xgboost_ok(ctx, &model->api, model->api.XGBoosterSaveModelToBuffer(model->booster, "{\"format\":\"json\"}", &length, &text)))
+        buffer_add(out, text, length);
+    return succeeded(ctx);
 }
 
 static bool xgboost_importance(context *ctx, void *state, double *gains) {
     const xgboost_model *model = state;
-    slice text;
-    forest trees = {0};
-    bool ok = model_text(ctx, model, &text) && forest_read_json(ctx, text, &model->shape, false, &trees);
+    buffer text = {.ctx = ctx}; forest trees = {0}; bool ok = xgboost_save(ctx, state, &text) && forest_read_json(ctx, buffer_slice(&text), &model->shape, false, &trees);
+ buffer_free(&text);
     if (ok)
         forest_add_gains(&trees, gains);
     forest_free(&trees);
     return ok;
-}
-
-static bool xgboost_save(context *ctx, void *state, buffer *out) {
-    slice text;
-    if (model_text(ctx, state, &text))
-        buffer_add(out, text.bytes, text.length);
-    return succeeded(ctx);
 }
 
 static void *xgboost_load_model(context *ctx, slice bytes, const dataset_shape *shape) {

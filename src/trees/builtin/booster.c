@@ -213,8 +213,7 @@ static bool builtin_finish(context *ctx, void *model, size_t rounds) {
 }
 
 static bool builtin_predict(context *ctx, void *model, const dataset *rows, float *out) {
-    forest_predict(ctx, &((booster *)model)->model, rows, out);
-    return true;
+    return forest_predict(ctx, &((booster *)model)->model, rows, out);
 }
 
 static bool builtin_importance(context *ctx, void *model, double *gains) {

@@ -4,7 +4,9 @@
 
 #include <string.h>
 
-enum { PREFETCH_ROWS = 16 };
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a block's first lane is its lowest byte");
+
+enum { PREFETCH_ROWS = 32 };
 
 typedef int64_t word_pair __attribute__((vector_size(16), aligned(8), may_alias));
 
@@ -20,8 +22,7 @@ ALWAYS_INLINE void gather_rows(const histogram_source *source, size_t group, con
         __builtin_prefetch(by_row + ahead * row_bytes);
         __builtin_prefetch(pairs + ahead * words);
 #pragma GCC unroll 8
-        for (size_t block = 0; block < GROUP_LANES / BLOCK_LANES; block++)
-            if (block < blocks)
+        for (size_t block = 0; block < blocks; block++)
                 memcpy(&tile->blocks[block][i], by_row + row * row_bytes + block * BLOCK_LANES, BLOCK_LANES);
         memcpy(tile->pairs + i * words, pairs + row * words, words * sizeof(int64_t));
     }
@@ -30,10 +31,10 @@ ALWAYS_INLINE void gather_rows(const histogram_source *source, size_t group, con
 ALWAYS_INLINE void add_block(const uint64_t *bins, const int64_t *pairs, size_t count, int64_t *restrict slots,
                              size_t lanes, size_t words) {
     for (size_t i = 0; i < count; i++) {
-        const uint8_t *row = (const uint8_t *)&bins[i];
+        const uint64_t row = bins[i];
 #pragma GCC unroll 8
         for (size_t lane = 0; lane < lanes; lane++) {
-            size_t slot = lane * LANE_SLOTS + row[lane];
+            size_t slot = lane * LANE_SLOTS + (row >> 8 * lane & 255);
             if (words == 1)
                 slots[slot] += pairs[i];
             else
@@ -46,7 +47,17 @@ ALWAYS_INLINE void add_rows(const histogram_source *source, size_t group, const 
                             row_tile *tile, int64_t *histogram, size_t words) {
     range lanes = group_lanes(source->bins, group);
     size_t blocks = divide_up(lanes.end - lanes.begin, BLOCK_LANES);
-    gather_rows(source, group, rows, count, tile, blocks, words);
+    /* Constant counts let the copy unroll. */
+    if (blocks > 6)
+        gather_rows(source, group, rows, count, tile, 8, words);
+    else if (blocks > 4)
+        gather_rows(source, group, rows, count, tile, 6, words);
+    else if (blocks > 2)
+        gather_rows(source, group, rows, count, tile, 4, words);
+    else if (blocks > 1)
+        gather_rows(source, group, rows, count, tile, 2, words);
+    else
+        gather_rows(source, group, rows, count, tile, 1, words);
     for (size_t block = 0; block < blocks; block++) {
         size_t first = lanes.begin + block * BLOCK_LANES;
         int64_t *slots = histogram + histogram_words(first, words);

@@ -1,0 +1,27 @@
+"""Runs the benchmarks named on the command line, or all of them."""
+
+import sys
+
+import lightgbm
+import xgboost
+
+from bench.harness import SNUG, WORK, print_results, run
+from bench.quality import quality
+from bench.speed import scaling, speed
+from bench.startup import startup
+
+BENCHMARKS = {"speed": speed, "scaling": scaling, "startup": startup, "quality": quality}
+
+
+def main() -> None:
+    names = sys.argv[1:] or list(BENCHMARKS)
+    if not set(names) <= set(BENCHMARKS):
+        sys.exit(f"the benchmarks are {', '.join(BENCHMARKS)}")
+    WORK.mkdir(parents=True, exist_ok=True)
+    cpu = run(SNUG, "detect", "--json").json()["cpu"]
+    print(f"{cpu['name']}, {cpu['threads']} threads; XGBoost {xgboost.__version__}, LightGBM {lightgbm.__version__}")
+    print_results([result for name in names for result in BENCHMARKS[name]()])
+
+
+if __name__ == "__main__":
+    main()

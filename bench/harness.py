@@ -1,0 +1,67 @@
+"""What the benchmarks share: running snug, timing commands, and printing results."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+ROOT = Path(__file__).resolve().parent.parent
+SNUG = ROOT / "build" / "snug"
+WORK = ROOT / "build" / "bench"
+REAL_DATA = Path(os.environ.get("SNUG_DATA", ROOT.parent / "shared" / "data"))
+MIB = 1 << 20
+
+
+@dataclass
+class Timed:
+    seconds: float
+    output: str
+
+    def json(self) -> Any:
+        return json.loads(self.output)
+
+
+@dataclass
+class Result:
+    work: str
+    measured: str
+    target: str
+    met: bool
+
+
+def run(*command: object) -> Timed:
+    """Runs a command, timing it from start to exit."""
+    start = time.perf_counter()
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False, cwd=ROOT)
+    seconds = time.perf_counter() - start
+    if done.returncode != 0:
+        raise RuntimeError(f"{command} exited with {done.returncode}: {done.stderr}")
+    return Timed(seconds, done.stdout)
+
+
+def usable_threads() -> int:
+    return int(run(SNUG, "detect", "--json").json()["cpu"]["threads"])
+
+
+def train(data: Path, *flags: object) -> Timed:
+    """Trains into the benchmarks' one run folder."""
+    shutil.rmtree(WORK / "run", ignore_errors=True)
+    return run(SNUG, "train", data, "--out", WORK / "run", "--json", *flags)
+
+
+def predict(data: Path) -> pd.DataFrame:
+    """Predicts with the latest run."""
+    return pd.read_csv(io.StringIO(run(SNUG, "predict", WORK / "run", data).output))
+
+
+def print_results(results: list[Result]) -> None:
+    print("\n| Work | Measured | Target | Met |\n|---|---|---|---|")
+    for result in results:
+        print(f"| {result.work} | {result.measured} | {result.target} | {'yes' if result.met else 'NO'} |")

@@ -1,0 +1,90 @@
+"""The whole `snug train` command against pyarrow's load plus a library's fit, and at ten times the rows."""
+
+import sys
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from bench.harness import MIB, WORK, Result, Timed, predict, run, train, usable_threads
+from bench.peer import DEPTH, RATE, TREES
+
+ROWS = 100_000
+COLUMNS = 50
+REPEATS = 5
+
+
+def generate(task: str, rows: int, seed: int) -> Path:
+    """Normal features; the target mixes lines, waves, products, a step and noise."""
+    path = WORK / f"{task}_{rows}_{seed}.csv"
+    if path.exists():
+        return path
+    random = np.random.default_rng(seed)
+    x = random.standard_normal((rows, COLUMNS), dtype=np.float32)
+    y = (
+        x[:, :20] @ np.linspace(1, 0.1, 20)
+        + 2 * np.sin(2 * x[:, 20])
+        + x[:, 21] * x[:, 22]
+        + 1.5 * (x[:, 23] > 0.5) * x[:, 24]
+        + random.standard_normal(rows)
+    )
+    columns = {f"x{index}": x[:, index] for index in range(COLUMNS)}
+    columns["y"] = y.astype(np.float32) if task == "regression" else (y > 0).astype(np.int8)
+    partial = path.with_suffix(".part")
+    pyarrow.csv.write_csv(pa.table(columns), partial)
+    return partial.rename(path)
+
+
+def train_snug(data: Path, threads: int) -> Timed:
+    settings = {"n_estimators": TREES, "max_depth": DEPTH, "learning_rate": RATE}
+    flags = [f"--set={name}={value}" for name, value in settings.items()]
+    return train(data, "--target", "y", "--valid-fraction", 0, "--threads", threads, *flags)
+
+
+def race(task: str) -> list[Result]:
+    threads = usable_threads()
+    data, test = generate(task, ROWS, 1), generate(task, ROWS // 2, 2)
+    ours: list[Timed] = []
+    peers: dict[str, list[dict[str, float]]] = {"xgboost": [], "lightgbm": []}
+    for _ in range(REPEATS):
+        ours.append(train_snug(data, threads))
+        for library, runs in peers.items():
+            runs.append(run(sys.executable, "-m", "bench.peer", library, task, data, test, threads).json())
+    typical = {name: {key: median(each[key] for each in runs) for key in runs[0]} for name, runs in peers.items()}
+    seconds = median(each.seconds for each in ours)
+    peak = max(each.json()["peak_bytes"] for each in ours)
+    rmse = float(np.sqrt(np.mean((predict(test).iloc[:, -1] - pd.read_csv(test)["y"]) ** 2)))
+
+    print(f"{task}: snug {seconds:.2f} s, {peak / MIB:.0f} MiB, test RMSE {rmse:.4f}")
+    for name, figures in typical.items():
+        print(
+            f"{task}: {name} {figures['load']:.2f} s + {figures['fit']:.2f} s, "
+            f"{figures['peak_bytes'] / MIB:.0f} MiB, test RMSE {figures['rmse']:.4f}"
+        )
+    ratio = min(figures["load"] + figures["fit"] for figures in typical.values()) / seconds
+    excess = rmse / typical["xgboost"]["rmse"] - 1
+    return [
+        Result(f"{task}, 100,000 x 50: speed over the quicker peer", f"{ratio:.2f}x", "2x", ratio >= 2),
+        Result(f"{task}: test RMSE against XGBoost's", f"{excess:+.2%}", "within 1%", abs(excess) <= 0.01),
+        Result(f"{task}: peak memory", f"{peak / MIB:.0f} MiB", "under 128 MiB", peak < 128 * MIB),
+    ]
+
+
+def speed() -> list[Result]:
+    return race("regression") + race("binary")
+
+
+def scaling() -> list[Result]:
+    threads = usable_threads()
+    tables = [generate("regression", rows, 1) for rows in (ROWS, 10 * ROWS)]
+    runs = list(zip(*([train_snug(table, threads) for table in tables] for _ in range(REPEATS)), strict=True))
+    seconds = [median(each.seconds for each in size) for size in runs]
+    peaks = [max(each.json()["peak_bytes"] for each in size) for size in runs]
+    print(f"scaling: {seconds[0]:.2f} s to {seconds[1]:.2f} s, {peaks[0] / MIB:.0f} MiB to {peaks[1] / MIB:.0f} MiB")
+    return [
+        Result(f"ten times the rows: {name}", f"{large / small:.1f}x", "at most 12x", large <= 12 * small)
+        for name, (small, large) in (("time", seconds), ("memory", peaks))
+    ]
