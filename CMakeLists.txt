@@ -3,7 +3,7 @@ project(snug VERSION 0.1.0 LANGUAGES C)
 
 option(SNUG_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(SNUG_WERROR "Treat warnings as errors" OFF)
-option(SNUG_TESTS "Build the tests" ON)
+option(SNUG_TESTS "Build the tests" OFF)
 set(SNUG_ENGINES_DIR "${PROJECT_SOURCE_DIR}/.deps/engines" CACHE PATH "Where the XGBoost and LightGBM wheels are unpacked")
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -56,7 +56,9 @@ def predict_snug(table: Table, training: pd.DataFrame, test: pd.DataFrame) -> An
 
 def predict_peers(table: Table, features: pd.DataFrame, labels: Any, rows: Any, test_rows: Any, seed: int) -> list[Any]:
     """Like snug, each holds out a fifth of its training rows to find the stopping point."""
-    fit, stop = train_test_split(rows, test_size=0.2, random_state=seed, stratify=labels[rows] if table.classes else None)
+    fit, stop = train_test_split(
+        rows, test_size=0.2, random_state=seed, stratify=labels[rows] if table.classes else None
+    )
     shared = {"n_estimators": MOST_ROUNDS, "learning_rate": RATE, "n_jobs": usable_threads()}
     first: Any = (xgboost.XGBClassifier if table.classes else xgboost.XGBRegressor)(
         early_stopping_rounds=PATIENCE, enable_categorical=True, **shared

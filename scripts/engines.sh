@@ -10,8 +10,8 @@ cd "$(dirname "$0")/.."
 folder=.deps/engines
 lightgbm=lightgbm==4.7.0
 
-# CUDA 13 needs driver 580 and compute capability 7.5, and CUDA 12 needs driver 525. The last release built for older
-# cards, such as the V100, is 3.0.5.
+# CUDA 13 needs driver 580 and compute capability 7.5, and CUDA 12 needs driver 525. Current wheels start at
+# capability 7.5, while 3.0.5 has code for 5.0 and up, the V100 included.
 choose_xgboost() {
     local cards driver capability
     cards=$(nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null) || cards=
@@ -34,8 +34,10 @@ fetch() {
     [[ $(cat "$folder/$name.wheel" 2>/dev/null) == "$wheel" ]] && return
     echo "Fetching $wheel into $folder"
     rm -rf "$staging"
-    if /usr/bin/python3 -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --no-deps \
-        --no-compile --only-binary :all: --python-version 3.12 --ignore-requires-python --retries 1 --timeout 30 --target "$staging" "$wheel"; then
+    # Only the C library is used, so the wheel's Python version is beside the point.
+    if PIP_ROOT_USER_ACTION=ignore /usr/bin/python3 -m pip install --quiet --disable-pip-version-check --no-deps \
+        --no-compile --only-binary :all: --python-version 3.12 --ignore-requires-python --retries 1 \
+        --target "$staging" "$wheel"; then
         rm -rf "${folder:?}/$name"*
         mv "$staging"/* "$folder"
         echo "$wheel" >"$folder/$name.wheel"

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -77,8 +78,9 @@ bool json_to_list(context *ctx, const json_t *array, text_list *list) {
 
 json_t *json_parse(context *ctx, const char *name, slice text) {
     json_error_t error;
+    errno = 0; /* Jansson calls some failed allocations syntax errors */
     json_t *value = json_loadb(text.bytes, text.length, JSON_REJECT_DUPLICATES, &error);
-    if (!value && (!error.text[0] || json_error_code(&error) == json_error_out_of_memory))
+    if (!value && (errno == ENOMEM || json_error_code(&error) == json_error_out_of_memory))
         fail_memory(ctx);
     else if (!value)
         fail(ctx, SNUG_BAD_INPUT, "%s is not valid JSON: line %d, column %d: %s", name, error.line, error.column,

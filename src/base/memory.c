@@ -60,8 +60,8 @@ static void *obtain(context *ctx, block_header *old, size_t count, size_t item_b
     }
     atomic_fetch_sub(&ctx->memory->used_bytes, held + growth - bytes);
     if (!old)
-prefer_large_pages(header, sizeof *header + bytes);
-*header = (block_header){ctx->memory, bytes};
+        prefer_large_pages(header, sizeof *header + bytes);
+    *header = (block_header){ctx->memory, bytes};
     return header + 1;
 }
 

@@ -174,6 +174,15 @@ phrase format_score(double value) {
     return format_phrase("%.4g", value);
 }
 
+phrase format_shortened(const char *text, size_t most_letters) {
+    for (size_t length = 0, letters = 0; text[length]; length++) {
+        letters += (text[length] & 0xc0) != 0x80;
+        if (letters > most_letters)
+            return format_phrase("%.*s...", (int)length, text);
+    }
+    return format_phrase("%s", text);
+}
+
 phrase format_exact(double value) {
     for (int digits = 15; digits < 17; digits++) {
         phrase result = format_phrase("%.*g", digits, value);

@@ -52,6 +52,8 @@ phrase format_counted(size_t count, const char *noun); /* 1 row, 20,640 rows */
 phrase format_score(double value);                     /* about four significant digits */
 phrase format_exact(double value);                     /* the fewest digits that read back the same */
 
+phrase format_shortened(const char *text, size_t most_letters);
+
 /* Finds the candidate nearest to a mistyped name. Start with {.wanted = name}. */
 typedef struct near_miss {
     const char *wanted;

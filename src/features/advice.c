@@ -3,9 +3,10 @@
 #include "features/identifiers.h"
 #include "features/schema.h"
 
-#include <ctype.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 /* Enough rows to see a leak, however large the table. */
 enum { ROWS_CHECKED = 4096, FEWEST_ROWS = 10 };
@@ -70,12 +71,13 @@ static void warn_of_twins(context *ctx, const feature *kept) {
     dictionary folded = {0};
     for (size_t code = 0; code < kept->categories.count && succeeded(ctx); code++) {
         slice word = dictionary_word(&kept->categories, code);
-        if (word.length >= sizeof(phrase))
-            break;
-        phrase key = format_phrase("%.*s", (int)word.length - (word.bytes[word.length - 1] == '.'), word.bytes);
-        for (char *at = key.text; *at; at++)
-            *at = (char)tolower((unsigned char)*at);
-        int32_t first = dictionary_add(ctx, &folded, slice_of(key.text));
+        char *key = (char *)utf8proc_NFKC_Casefold((const uint8_t *)word.bytes);
+        size_t length = key ? strlen(key) : 0;
+        int32_t first =
+            key ? dictionary_add(ctx, &folded, (slice){key, length - (length > 0 && key[length - 1] == '.')}) : NO_WORD;
+        free(key);
+        if (!key)
+            fail_memory(ctx);
         if (first != NO_WORD && (size_t)first != code) {
             notice(ctx, "\"%s\" has both \"%s\" and \"%s\", which count as different categories", kept->name,
                    dictionary_word(&kept->categories, (size_t)first).bytes, word.bytes);

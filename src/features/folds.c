@@ -54,9 +54,8 @@ static bool deal_rows(context *ctx, const fold_request *request, uint8_t *fold_o
         for (size_t i = 0; i < rows; i++) {
             stratum *own = &strata[stratum_of(request, order[i])];
             size_t turn = own->dealt++;
-            fold_of[order[i]] = request->folds > 1     ? (uint8_t)((own->first_fold + turn) % request->folds)
-                                : turn < own->held_out ? 0
-                                                       : NEVER_HELD_OUT;
+            bool held_out = request->folds > 1 || turn < own->held_out;
+            fold_of[order[i]] = (uint8_t)(held_out ? (own->first_fold + turn) % request->folds : NEVER_HELD_OUT);
         }
     }
     release(strata);

@@ -132,7 +132,7 @@ static void fit_categories(const schema_fitting *fitting, const column *cells, b
     if (distinct == 0 || (distinct == 1 && out->missing == 0))
         out->left_out = distinct == 0 ? "it is empty" : "it is constant";
     else if (!insisted && present >= FEWEST_ROWS_TO_JUDGE && distinct * 2 > present)
-        out->left_out = "most of its values appear just once, as names and ids do";
+        out->left_out = "its values rarely repeat, as with names and ids";
     if (!out->left_out) {
         if (distinct > MOST_CATEGORIES)
             qsort(tallies, distinct, sizeof(tally), compare_counts);

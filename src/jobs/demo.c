@@ -56,10 +56,9 @@ static bool demo_job(session *now) {
     table_source source = {.paths = &(text_list){paths, 1}};
     summary_line(&now->summary, "demo", "The data is generated: these %s house sales come from a formula with noise.",
                  format_count(DEMO_ROWS).text);
+    summary_line(&now->summary, "", "To predict with the run: snug predict %s %s", run.folder.text, path.text);
     bool ok = buffer_ok(&csv) && run_add_file(ctx, &run, data_file, buffer_slice(&csv)) &&
               json_put(ctx, now->result, "generated_data", json_true()) && training_run(now, &source, "price", &run);
-    if (ok)
-        summary_line(&now->summary, "next", "snug predict %s %s --keep price", run.folder.text, path.text);
     buffer_free(&csv);
     run_close(&run);
     return ok;

@@ -147,6 +147,11 @@ bool session_use_threads(session *now, size_t threads) {
     return ctx->pool != NULL;
 }
 
+bool session_seal(session *now) {
+    return succeeded(now->ctx) &&
+           (now->json.length > 0 || json_write(&now->json, now->result, JSON_REAL_PRECISION(15)));
+}
+
 snug_status job_run(snug_job *job, const char *job_name, job_body *body) {
     if (!job)
         return SNUG_BAD_INPUT;
@@ -162,6 +167,7 @@ snug_status job_run(snug_job *job, const char *job_name, job_body *body) {
                    .on_output = job->on_output ? pass_output : NULL,
                    .output_user = job,
                    .result = json_object(),
+                   .json = {.ctx = ctx},
                    .summary = {.ctx = ctx}};
     system_facts facts = machine_capture();
     bool ok = settings_resolve(ctx, &job->flags, &now.given) && machine_describe(ctx, &facts, &now.host) &&
@@ -174,10 +180,11 @@ snug_status job_run(snug_job *job, const char *job_name, job_body *body) {
         atomic_fetch_sub(&job->memory.used_bytes, PROGRAM_BYTES);
         job->memory = (memory_account){.used_bytes = atomic_load(&job->memory.used_bytes)};
     }
-    if (ok && succeeded(ctx) && json_write(&job->json, now.result, JSON_REAL_PRECISION(15))) {
+    if (ok && session_seal(&now)) {
+        job->json = now.json;
         job->summary = now.summary;
     } else {
-        buffer_free(&job->json);
+        buffer_free(&now.json);
         buffer_free(&now.summary);
     }
     pool_free(ctx->pool);

@@ -5,6 +5,8 @@
 #include "jobs/summary.h"
 #include "model/metrics.h"
 
+#include <math.h>
+
 typedef struct prediction {
     saved_run run;
     table data;
@@ -73,6 +75,21 @@ static bool write_predictions(session *now, const prediction *work) {
     return csv_close(&csv);
 }
 
+/* Such a row is often no row at all, but a line of units under the header. */
+static void mention_blank_rows(context *ctx, const prediction *work) {
+    size_t width = work->rows.shape.width, count = 0, first = 0;
+    for (size_t row = work->data.rows; row-- > 0;) {
+        size_t missing = 0;
+        while (missing < width && isnan(work->rows.features[row * width + missing]))
+            missing++;
+        count += missing == width;
+        first = missing == width ? row : first;
+    }
+    if (count > 0)
+        notice(ctx, "every feature is missing in %s; the first is %s", format_counted(count, "row").text,
+               table_place(&work->data, first).text);
+}
+
 static bool predict_rows(session *now, prediction *work) {
     context *ctx = now->ctx;
     encoding request = {&work->run.map, &work->data, NULL, NULL, work->run.goal.classes.count, json_object()};
@@ -96,10 +113,12 @@ static bool predict_job(session *now) {
               source_from_settings(ctx, given, &source) && refuse_overwriting(ctx, given, &source, work.run.engine) &&
               saved_run_complete_source(ctx, &work.run, kept, &source) && table_read(ctx, &source, &work.data) &&
               find_kept(ctx, kept, &work) && json_put(ctx, now->result, "run", json_from_text(folder)) &&
-              json_put(ctx, now->result, "out", json_from_text(out)) && predict_rows(now, &work) &&
-              write_predictions(now, &work);
+              json_put(ctx, now->result, "out", json_from_text(out)) && predict_rows(now, &work);
     if (ok && out && !text_equal(out, "-"))
         summary_line(&now->summary, "predicted", "%s, into %s", format_counted(work.data.rows, "row").text, out);
+    if (ok)
+        mention_blank_rows(ctx, &work);
+    ok = ok && session_seal(now) && write_predictions(now, &work);
     release(work.values);
     dataset_free(&work.rows);
     release(work.kept);

@@ -18,13 +18,16 @@ typedef struct session {
     void *output_user;
 
     json_t *result; /* an object, for the job to fill */
-    buffer summary;
+    buffer json, summary;
 } session;
 
 typedef bool job_body(session *now);
 
 /* Runs `body` as the job of that name, and leaves its outcome in `job`. */
 snug_status job_run(snug_job *job, const char *job_name, job_body *body);
+
+/* Prints the result into `json`, once. A job that publishes files calls this first, so that nothing can fail after. */
+bool session_seal(session *now);
 
 /* Gives the context a pool of this many threads, or as many as the system allows. */
 bool session_use_threads(session *now, size_t threads);

@@ -29,7 +29,8 @@ phrase summary_of_target(const json_t *result) {
         return format_phrase("regression");
     phrase text = format_phrase("%zu classes (", count);
     for (size_t i = 0; i < size_min(count, MOST_CLASSES_SHOWN); i++)
-        text = format_phrase("%s%s%.32s", text.text, i ? ", " : "", json_string_value(json_array_get(classes, i)));
+        text = format_phrase("%s%s%s", text.text, i ? ", " : "",
+                             format_shortened(json_string_value(json_array_get(classes, i)), 20).text);
     return format_phrase("%s%s)", text.text, count > MOST_CLASSES_SHOWN ? ", ..." : "");
 }
 

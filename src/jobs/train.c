@@ -48,7 +48,7 @@ static bool save_run(session *now, const training *work, run_writer *run) {
     json_t *description = ok ? describe_run(now, work) : NULL;
     if (description)
         summarise_training(&now->summary, now->result);
-    ok = description && succeeded(ctx) && run_commit(ctx, run, description);
+    ok = description && session_seal(now) && run_commit(ctx, run, description);
     json_decref(description);
     return ok;
 }

@@ -120,16 +120,6 @@ void chart_plot(buffer *page, const plot *chart) {
     buffer_add_text(page, "</svg>\n");
 }
 
-static phrase shortened(const char *name) {
-    size_t length = 0;
-    for (size_t letters = 0; name[length]; length++) {
-        letters += (name[length] & 0xc0) != 0x80;
-        if (letters > NAME_LETTERS)
-            return format_phrase("%.*s\u2026", (int)length, name);
-    }
-    return format_phrase("%s", name);
-}
-
 void chart_bars(buffer *page, const bar *bars, size_t count) {
     double largest = 1e-9;
     for (size_t i = 0; i < count; i++)
@@ -137,7 +127,8 @@ void chart_bars(buffer *page, const bar *bars, size_t count) {
     buffer_format(page, "<svg role=\"img\" class=\"s0\" viewBox=\"0 0 %d %zu\">", WIDTH, count * BAR_HEIGHT + 4);
     for (size_t i = 0; i < count; i++) {
         double top = (double)(i * BAR_HEIGHT) + 4, length = bars[i].share / largest * (WIDTH - NAME_WIDTH - 56);
-        add_label(page, (point){NAME_WIDTH - 8, top + 12}, "end", " class=\"name\"", shortened(bars[i].name).text);
+        add_label(page, (point){NAME_WIDTH - 8, top + 12}, "end", " class=\"name\"",
+                  format_shortened(bars[i].name, NAME_LETTERS).text);
         buffer_format(page, "<rect x=\"%d\" y=\"%.1f\" width=\"%.1f\" height=\"15\" rx=\"2\"/>", NAME_WIDTH, top,
                       length);
         add_label(page, (point){NAME_WIDTH + length + 6, top + 12}, "start", "",
@@ -149,14 +140,14 @@ void chart_bars(buffer *page, const bar *bars, size_t count) {
 void chart_confusion(buffer *page, const char *const *names, const size_t *counts, size_t name_count) {
     buffer_add_text(page, "<table class=\"matrix\"><tr><th>actual \u2193 predicted \u2192</th>");
     for (size_t i = 0; i < name_count; i++)
-        html_element(page, "th scope=\"col\"", shortened(names[i]).text);
+        html_element(page, "th scope=\"col\"", format_shortened(names[i], NAME_LETTERS).text);
     for (size_t actual = 0; actual < name_count; actual++) {
         const size_t *row = counts + actual * name_count;
         size_t total = 0;
         for (size_t i = 0; i < name_count; i++)
             total += row[i];
         buffer_add_text(page, "</tr>\n<tr>");
-        html_element(page, "th scope=\"row\"", shortened(names[actual]).text);
+        html_element(page, "th scope=\"row\"", format_shortened(names[actual], NAME_LETTERS).text);
         for (size_t i = 0; i < name_count; i++)
             html_element(page,
                          format_phrase("td style=\"background:rgba(%s,%.2f)\"",

@@ -96,7 +96,8 @@ static bool read_best(const survey *s, const cell_kind *kind, char forced, char 
     char first = forced ? forced : usual ? usual : kind->conventions[0];
     reading other = {0};
     bool ok = read_words(s, kind, first, best);
-    if (!ok || forced || (usual && kind->type == COLUMN_NUMBER && best->stray_cells == 0)) return ok;
+    if (!ok || forced || (usual && kind->type == COLUMN_NUMBER && best->stray_cells == 0))
+        return ok;
     ok = read_words(s, kind, kind->conventions[first == kind->conventions[0]], &other);
     if (ok && other.read_cells > best->read_cells) {
         reading worse = *best;

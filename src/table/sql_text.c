@@ -21,7 +21,8 @@ static bool needs_its_spelling(const column *cells) {
 /* A column that does not settle goes in as it is spelt, so that the query can mend it or leave it out. */
 static bool settle_for_query(context *ctx, const table *text, column *cells) {
     context trial = context_trial(ctx);
-    if (!needs_its_spelling(cells) && !column_settle(&trial, text, cells, COLUMN_NUMBER, 0)) {
+    if (!needs_its_spelling(cells) && !column_settle(&trial, text, cells, COLUMN_NUMBER, 0) &&
+        atomic_load(&trial.status) == SNUG_BAD_INPUT) {
         trial = context_trial(ctx);
         column_settle(&trial, text, cells, COLUMN_DATE, 0);
     }

@@ -63,8 +63,9 @@ void forest_add_gains(const forest *model, double *gains);
 
 bool forest_write_json(const forest *model, buffer *out);
 
-/* `text` ends with a NUL. Checks every index in it, which XGBoost itself does not. With `to_predict` it also refuses what forest_predict
- * cannot reproduce; without, only the trees' structure and gains are of use. Free `out` even after a failure. */
+/* `text` ends with a NUL. Checks every index in it, which XGBoost itself does not. With `to_predict` it also refuses
+ * what forest_predict cannot reproduce; without, only the trees' structure and gains are of use. Free `out` even after
+ * a failure. */
 bool forest_read_json(context *ctx, slice text, const dataset_shape *shape, bool to_predict, forest *out);
 
 /* XGBoost's name for the loss that the built-in engine uses for this shape. */

@@ -98,7 +98,8 @@ static void predict_block(void *argument, size_t index, size_t worker) {
     const forest *model = work->model;
     const range rows = range_chunk(work->rows->shape.rows, BLOCK_ROWS, index);
     const size_t count = rows.end - rows.begin, outputs = output_width(&model->shape);
-    row_block block = {work->scratch.values + worker * block_cells(model), work->scratch.codes + worker * block_cells(model)};
+    row_block block = {work->scratch.values + worker * block_cells(model),
+                       work->scratch.codes + worker * block_cells(model)};
     copy_block(work, rows, block);
     float *margins = work->out + rows.begin * outputs, base = forest_base_margin(model);
     for (size_t i = 0; i < count * outputs; i++)
@@ -120,11 +121,16 @@ static void predict_block(void *argument, size_t index, size_t worker) {
 
 bool forest_predict(context *ctx, const forest *model, const dataset *rows, float *out) {
     size_t cells = pool_size(ctx->pool) * block_cells(model);
-    prediction_work work = {model, rows, NULL, allocate(ctx, model->node_count, sizeof(step)), allocate(ctx, 1, sizeof(uint64_t)),
+    prediction_work work = {model,
+                            rows,
+                            NULL,
+                            allocate(ctx, model->node_count, sizeof(step)),
+                            allocate(ctx, 1, sizeof(uint64_t)),
                             allocate(ctx, model->tree_count, sizeof(bool)),
                             {allocate(ctx, cells, sizeof(float)), allocate(ctx, cells, sizeof(uint32_t))}};
     work.out = out;
-    bool ok = work.steps && work.sets && work.has_sets && work.scratch.values && work.scratch.codes && make_steps(ctx, &work);
+    bool ok =
+        work.steps && work.sets && work.has_sets && work.scratch.values && work.scratch.codes && make_steps(ctx, &work);
     if (ok)
         pool_run(ctx->pool, divide_up(rows->shape.rows, BLOCK_ROWS), predict_block, &work);
     release(work.steps);

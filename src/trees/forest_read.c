@@ -18,7 +18,8 @@ typedef struct tree_reader {
 } tree_reader;
 
 static bool refuse(const tree_reader *reader, tree_key key) {
-    return fail(reader->ctx, SNUG_BAD_INPUT, "tree %zu has a value missing or out of range in %s", reader->index, tree_key_names[key]);
+    return fail(reader->ctx, SNUG_BAD_INPUT, "tree %zu has a value missing or out of range in %s", reader->index,
+                tree_key_names[key]);
 }
 
 static double value_at(const tree_reader *reader, tree_key key, size_t position) {
@@ -51,7 +52,8 @@ static bool read_node(const tree_reader *reader, size_t at, tree_node *node) {
         !read_index(reader, KEY_DEFAULT_LEFT, at, 0, 2, &default_left) ||
         (left >= 0 && !read_index(reader, KEY_SPLIT_INDICES, at, 0, reader->model->shape.width, &feature)))
         return false;
-    if ((left < 0) != (right < 0) || (left >= 0 && (left == right || left == 0 || right == 0 || (reader->to_predict && right != left + 1))))
+    if ((left < 0) != (right < 0) ||
+        (left >= 0 && (left == right || left == 0 || right == 0 || (reader->to_predict && right != left + 1))))
         return refuse(reader, KEY_LEFT_CHILDREN);
     if (left >= 0) {
         node->children[0] = (uint32_t)left;
@@ -191,8 +193,8 @@ static bool read_model(context *ctx, const json_t *learner, bool to_predict, for
 bool forest_read_json(context *ctx, slice text, const dataset_shape *shape, bool to_predict, forest *out) {
     *out = (forest){.shape = *shape};
     buffer rest = {.ctx = ctx};
-json_t *root = read_trees(ctx, text, to_predict, out, &rest) ? json_parse(ctx, "it", buffer_slice(&rest)) : NULL;
-buffer_free(&rest);
+    json_t *root = read_trees(ctx, text, to_predict, out, &rest) ? json_parse(ctx, "it", buffer_slice(&rest)) : NULL;
+    buffer_free(&rest);
     bool ok = root && read_model(ctx, json_object_get(root, "learner"), to_predict, out);
     json_decref(root);
     return ok;

@@ -5,10 +5,23 @@
 
 #include <string.h>
 
-const char *const tree_key_names[TREE_KEY_COUNT] = {
-    "id", "num_nodes", "size_leaf_vector", "parents", "left_children", "right_children", "split_indices", "default_left",
-    "split_type", "split_conditions", "base_weights", "loss_changes", "sum_hessian", "categories", "categories_nodes",
-    "categories_segments", "categories_sizes"};
+const char *const tree_key_names[TREE_KEY_COUNT] = {"id",
+                                                    "num_nodes",
+                                                    "size_leaf_vector",
+                                                    "parents",
+                                                    "left_children",
+                                                    "right_children",
+                                                    "split_indices",
+                                                    "default_left",
+                                                    "split_type",
+                                                    "split_conditions",
+                                                    "base_weights",
+                                                    "loss_changes",
+                                                    "sum_hessian",
+                                                    "categories",
+                                                    "categories_nodes",
+                                                    "categories_segments",
+                                                    "categories_sizes"};
 
 static const char *skip_space(const char *at) {
     while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')

@@ -212,15 +212,19 @@ static bool xgboost_save(context *ctx, void *state, buffer *out) {
     const xgboost_model *model = state;
     uint64_t length;
     const char *text;
-    if (xgboost_ok(ctx, &model->api, model->api.XGBoosterSaveModelToBuffer(model->booster, "{\"format\":\"json\"}", &length, &text)))
+    if (xgboost_ok(ctx, &model->api,
+                   model->api.XGBoosterSaveModelToBuffer(model->booster, "{\"format\":\"json\"}", &length, &text)))
         buffer_add(out, text, length);
     return succeeded(ctx);
 }
 
 static bool xgboost_importance(context *ctx, void *state, double *gains) {
     const xgboost_model *model = state;
-    buffer text = {.ctx = ctx}; forest trees = {0}; bool ok = xgboost_save(ctx, state, &text) && forest_read_json(ctx, buffer_slice(&text), &model->shape, false, &trees);
- buffer_free(&text);
+    buffer text = {.ctx = ctx};
+    forest trees = {0};
+    bool ok =
+        xgboost_save(ctx, state, &text) && forest_read_json(ctx, buffer_slice(&text), &model->shape, false, &trees);
+    buffer_free(&text);
     if (ok)
         forest_add_gains(&trees, gains);
     forest_free(&trees);

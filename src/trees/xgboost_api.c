@@ -116,6 +116,17 @@ static void set_metrics(const configuration *to, const char *metrics) {
         set_parameter(to, "eval_metric", format_phrase("%.*s", (int)strcspn(at, "[], "), at).text);
 }
 
+/* Of its lists, this one alone must be in round brackets. */
+static void pass_on(const configuration *to, const setting_entry *entry) {
+    buffer value = {.ctx = to->ctx};
+    if (text_equal(entry->name, "monotone_constraints")) {
+        const char *items = entry->value + strspn(entry->value, "[(");
+        buffer_format(&value, "(%.*s)", (int)strcspn(items, "])"), items);
+    }
+    set_parameter(to, entry->name, value.bytes ? value.bytes : entry->value);
+    buffer_free(&value);
+}
+
 static void set_table_parameters(const configuration *to, const settings *given, const dataset_shape *shape) {
     for (setting_id id = SET_MAX_DEPTH; id <= SET_SCALE_POS_WEIGHT; id++)
         if (id != SET_SCALE_POS_WEIGHT || setting_number(given, id) != 1)
@@ -143,7 +154,7 @@ bool xgboost_configure(context *ctx, const xgboost_api *api, void *booster, cons
     set_table_parameters(&to, given, shape);
     for (size_t i = 0; i < given->other_count; i++)
         if (xgboost_passes_on(given->others[i]))
-            set_parameter(&to, given->others[i]->name, given->others[i]->value);
+            pass_on(&to, given->others[i]);
 
     phrase unused; /* reading the device makes the library apply and check its parameters */
     if (!succeeded(ctx) || !xgboost_device_in_use(ctx, api, booster, &unused))

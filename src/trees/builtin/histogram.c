@@ -23,7 +23,7 @@ ALWAYS_INLINE void gather_rows(const histogram_source *source, size_t group, con
         __builtin_prefetch(pairs + ahead * words);
 #pragma GCC unroll 8
         for (size_t block = 0; block < blocks; block++)
-                memcpy(&tile->blocks[block][i], by_row + row * row_bytes + block * BLOCK_LANES, BLOCK_LANES);
+            memcpy(&tile->blocks[block][i], by_row + row * row_bytes + block * BLOCK_LANES, BLOCK_LANES);
         memcpy(tile->pairs + i * words, pairs + row * words, words * sizeof(int64_t));
     }
 }

@@ -54,7 +54,7 @@ static inline double node_score(const split_rule *rule, sums total) {
 
 /* A leaf's value, before the learning rate. */
 static inline double node_weight(const split_rule *rule, sums total) {
-    if (total.hessian < rule->least_hessian)
+    if (total.hessian == 0)
         return 0;
     return (total.gradient > 0 ? -1 : 1) * shrunk_size(rule, total.gradient) / damped_hessian(rule, total.hessian);
 }

@@ -1,0 +1,166 @@
+/* Whole jobs through snug.h, with the Nth allocation or write failing, for every N. The linker sends snug's own calls
+ * here, and Jansson has a hook for its. */
+#include "support.h"
+
+#include <errno.h>
+
+#include <jansson.h>
+#include <stdio.h>
+#include <unistd.h>
+
+typedef enum fault_kind { NO_FAULT, ALLOCATION, WRITE } fault_kind;
+
+/* A wrapped system call has no argument to carry this. */
+static struct {
+    fault_kind kind;
+    atomic_long calls_left;
+} fault;
+
+static bool strikes(fault_kind kind, int cause) {
+    bool now = fault.kind == kind && atomic_fetch_sub(&fault.calls_left, 1) == 0;
+    if (now)
+        errno = cause;
+    return now;
+}
+
+#define LINKED_AS(name) __asm__(#name)
+void *real_calloc(size_t count, size_t bytes) LINKED_AS(__real_calloc);
+void *failing_calloc(size_t count, size_t bytes) LINKED_AS(__wrap_calloc);
+void *real_realloc(void *block, size_t bytes) LINKED_AS(__real_realloc);
+void *failing_realloc(void *block, size_t bytes) LINKED_AS(__wrap_realloc);
+ssize_t real_write(int descriptor, const void *bytes, size_t count) LINKED_AS(__real_write);
+ssize_t failing_write(int descriptor, const void *bytes, size_t count) LINKED_AS(__wrap_write);
+int failing_fsync(int descriptor) LINKED_AS(__wrap_fsync);
+int real_rename(const char *from, const char *to) LINKED_AS(__real_rename);
+int failing_rename(const char *from, const char *to) LINKED_AS(__wrap_rename);
+
+void *failing_calloc(size_t count, size_t bytes) {
+    return strikes(ALLOCATION, ENOMEM) ? NULL : real_calloc(count, bytes);
+}
+
+void *failing_realloc(void *block, size_t bytes) {
+    return strikes(ALLOCATION, ENOMEM) ? NULL : real_realloc(block, bytes);
+}
+
+/* Also writes short, as a system may. */
+ssize_t failing_write(int descriptor, const void *bytes, size_t count) {
+    return strikes(WRITE, ENOSPC) ? -1 : real_write(descriptor, bytes, size_min(count, 2000));
+}
+
+/* Skips the real one, to keep thousands of runs quick. */
+int failing_fsync(int descriptor) {
+    (void)descriptor;
+    return strikes(WRITE, ENOSPC) ? -1 : 0;
+}
+
+int failing_rename(const char *from, const char *to) {
+    return strikes(WRITE, ENOSPC) ? -1 : real_rename(from, to);
+}
+
+static void *failing_malloc(size_t bytes) {
+    return strikes(ALLOCATION, ENOMEM) ? NULL : malloc(bytes);
+}
+
+static file_path put_table(fixture *test) {
+    buffer csv = {.ctx = &test->ctx};
+    buffer_add_text(&csv, "Title\nsize,colour,day,kind\n");
+    for (size_t row = 0; row < 40; row++)
+        buffer_format(&csv, "$%zu,%s,2024-01-%02zu,%s\n", draw_below(test, 9), row % 3 ? "red" : "blue", 1 + row % 28,
+                      row % 3 ? "a" : "b");
+    file_path path = put_file(test, "data.csv", buffer_slice(&csv));
+    buffer_free(&csv);
+    return path;
+}
+
+static snug_job *new_job(const char *const *settings) {
+    snug_job *job = snug_job_new();
+    expect(job, "no job");
+    for (; *settings; settings += 2)
+        expect(snug_job_set(job, settings[0], settings[1]) == SNUG_OK, "%s", snug_job_error(job));
+    return job;
+}
+
+static uint32_t checksum_of(fixture *test, const char *path) {
+    buffer bytes = {.ctx = &test->ctx};
+    expect_ok(test, read_file(&test->ctx, path, &bytes));
+    uint32_t sum = checksum(0, bytes.bytes, bytes.length);
+    buffer_free(&bytes);
+    return sum;
+}
+
+/* `out` is the job's folder or file, and `product` the file that must be right whenever the job succeeds. */
+static void fail_every_call(fixture *test, snug_status (*work)(snug_job *), snug_job *job, const char *out,
+                            const char *product) {
+    expect(work(job) == SNUG_OK, "%s", snug_job_error(job));
+    uint32_t expected = checksum_of(test, product);
+    for (fault_kind kind = ALLOCATION; kind <= WRITE; kind++) {
+        size_t failures = 0;
+        for (long nth = 0, struck = true; struck; nth++) {
+            remove_tree(out);
+            atomic_store(&fault.calls_left, nth);
+            fault.kind = kind;
+            snug_status status = work(job);
+            fault.kind = NO_FAULT;
+            struck = atomic_load(&fault.calls_left) < 0;
+            failures += status != SNUG_OK;
+            if (status == SNUG_OK) {
+                expect(checksum_of(test, product) == expected, "call %ld failed unnoticed, and changed the result",
+                       nth);
+                continue;
+            }
+            expect(struck && status == (kind == WRITE ? SNUG_FAILED : SNUG_DOES_NOT_FIT), "call %ld: %s", nth,
+                   snug_job_error(job));
+            expect_text(snug_job_error(job), kind == WRITE ? "No space left" : "out of memory");
+            expect(!path_exists(out), "call %ld left %s behind", nth, out);
+        }
+        assert_true(failures >= 3);
+    }
+    snug_job_free(job);
+}
+
+static void no_failure_leaves_a_damaged_result(void **state) {
+    fixture *test = *state;
+    file_path data = put_table(test), run = path_join(test->folder.text, "run"),
+              csv = path_join(test->folder.text, "out.csv");
+    file_path config = put_text(test, "config.yaml", "model: {params: {n_estimators: 2}}\nfolds: 2\ndrop: []\n");
+    json_set_alloc_funcs(failing_malloc, free);
+    fail_every_call(test, snug_train,
+                    new_job((const char *[]){"data", data.text, "target", "kind", "config", config.text, "threads", "1",
+                                             "query", "SELECT * FROM data", "out", run.text, NULL}),
+                    run.text, path_join(run.text, "model.json").text);
+    /* Jansson's parser overruns its buffer if growing it fails, so only its building of values is tried. */
+    json_set_alloc_funcs(malloc, free);
+    fail_every_call(test, snug_predict,
+                    new_job((const char *[]){"run", run.text, "data", data.text, "keep", "size", "threads", "1", "out",
+                                             csv.text, NULL}),
+                    csv.text, csv.text);
+}
+
+static void stop_at_third_round(void *job, const snug_progress *progress) {
+    assert_in_range(progress->done, 1, 3);
+    if (progress->done == 3)
+        snug_job_stop(job);
+}
+
+static void a_stopped_job_leaves_nothing_and_can_run_again(void **state) {
+    fixture *test = *state;
+    file_path data = put_table(test), run = path_join(test->folder.text, "run");
+    snug_job *job = new_job((const char *[]){"data", data.text, "target", "kind", "out", run.text, NULL});
+    snug_job_on_progress(job, stop_at_third_round, job);
+    assert_int_equal(snug_train(job), SNUG_STOPPED);
+    assert_string_equal(snug_job_json(job), "{}");
+    assert_false(path_exists(run.text));
+    snug_job_on_progress(job, NULL, NULL);
+    assert_int_equal(snug_train(job), SNUG_OK);
+    assert_string_equal(snug_job_error(job), "");
+    assert_int_equal(snug_job_set(job, "target", NULL), SNUG_BAD_INPUT);
+    assert_int_equal(snug_train(NULL), SNUG_BAD_INPUT);
+    snug_job_free(job);
+}
+
+int main(void) {
+
+    const struct CMUnitTest tests[] = {UNIT_TEST(no_failure_leaves_a_damaged_result),
+                                       UNIT_TEST(a_stopped_job_leaves_nothing_and_can_run_again)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

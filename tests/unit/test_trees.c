@@ -1,0 +1,311 @@
+/* The built-in engine: against itself under other plans, and against the XGBoost library. */
+#include "support.h"
+
+#include "model/metrics.h"
+#include "trees/builtin/cuts.h"
+#include "trees/forest.h"
+#include "trees/trees.h"
+#include "trees/xgboost_api.h"
+
+#include <float.h>
+
+enum { MOST_WIDTH = 80 };
+
+typedef struct made_data {
+    uint32_t category_counts[MOST_WIDTH];
+    dataset rows;
+} made_data;
+
+/* Every third feature is a category and every other one has gaps. `levels` bounds a number's distinct values. */
+static void make_data(fixture *test, dataset_shape shape, size_t levels, made_data *out) {
+    static const uint32_t category_counts[] = {3, 12, 300};
+    for (size_t i = 0; i < shape.width; i++)
+        out->category_counts[i] = i % 3 == 2 ? category_counts[i / 3 % 3] : 0;
+    shape.category_counts = out->category_counts;
+    dataset *data = &out->rows;
+    *data = (dataset){shape, allocate(&test->ctx, shape.rows * shape.width, sizeof(float)),
+                      allocate(&test->ctx, shape.rows, sizeof(float)),
+                      shape.weighted ? allocate(&test->ctx, shape.rows, sizeof(float)) : NULL};
+    expect_ok(test, data->features && data->labels);
+    for (size_t row = 0; row < shape.rows; row++) {
+        double signal = draw_unit(test);
+        for (size_t i = 0; i < shape.width; i++) {
+            size_t count = out->category_counts[i];
+            /* The first rows hold every category, as a schema's would. */
+            float value = count ? (float)(row < count ? row : draw_below(test, count))
+                                : (float)draw_below(test, levels) / (float)levels * 4 - 2;
+            bool missing = i % 2 == 1 && row >= count && draw_unit(test) < 0.15;
+            data->features[row * shape.width + i] = missing ? NAN : value;
+            signal += (missing ? 0.8 : sin(value * (double)(i + 1))) / sqrt((double)shape.width);
+        }
+        data->labels[row] = shape.class_count ? (float)((size_t)fabs(signal * 2) % shape.class_count) : (float)signal;
+        if (data->weights)
+            data->weights[row] = (float)(0.2 + 3 * draw_unit(test));
+    }
+}
+
+typedef struct recipe {
+    const learner *engine;
+    const char *settings; /* KEY=VALUE, parted by spaces */
+    size_t rounds;
+    bool portable;
+    const dataset *valid;
+    double *valid_score;
+} recipe;
+
+static void *train(fixture *test, const dataset *rows, recipe how) {
+    context *ctx = &test->ctx;
+    entry_list flags = {0};
+    for (const char *at = how.settings; *at; at += strspn(at, " ")) {
+        entries_add(ctx, &flags, "set", format_phrase("%.*s", (int)strcspn(at, " "), at).text, "--set", FROM_FLAG,
+                    false);
+        at += strcspn(at, " ");
+    }
+    settings given;
+    expect_ok(test, settings_resolve(ctx, &flags, &given));
+    plan choices = {.device = {"cpu"}, .avx2 = !how.portable && is_one_of("avx2", machine_capture().features.text)};
+    void *model = how.engine->start(ctx, &(fit_request){&given, &choices, rows, how.valid});
+    expect_ok(test, model);
+    for (size_t round = 0; round < how.rounds; round++)
+        expect_ok(test, how.engine->advance(ctx, model));
+    measurement score;
+    if (how.valid) {
+        expect_ok(test, how.engine->measure(ctx, model, true, &score));
+        *how.valid_score = score.value;
+    }
+    expect_ok(test, how.engine->finish(ctx, model, how.rounds));
+    settings_free(&given);
+    entries_free(&flags);
+    return model;
+}
+
+static buffer trained_text(fixture *test, const dataset *rows, recipe how) {
+    void *model = train(test, rows, how);
+    buffer text = {.ctx = &test->ctx};
+    expect_ok(test, how.engine->save(&test->ctx, model, &text));
+    how.engine->free(model);
+    return text;
+}
+
+/* Frees the model. */
+static float *predictions_of(fixture *test, const learner *engine, void *model, const dataset *rows) {
+    float *values = allocate(&test->ctx, rows->shape.rows * output_width(&rows->shape), sizeof(float));
+    expect_ok(test, model && values && engine->predict(&test->ctx, model, rows, values));
+    engine->free(model);
+    return values;
+}
+
+/* Frees both. */
+static size_t count_differences(float *a, float *b, const dataset *rows, double tolerance) {
+    size_t differing = 0;
+    for (size_t i = 0; i < rows->shape.rows * output_width(&rows->shape); i++)
+        differing += fabsf(a[i] - b[i]) <= tolerance ? 0 : 1;
+    release(a);
+    release(b);
+    return differing;
+}
+
+static dataset_shape draw_shape(fixture *test, size_t trial, size_t rows, size_t width) {
+    return (dataset_shape){rows + draw_below(test, rows), 1 + draw_below(test, width), NULL,
+                           (size_t[]){0, 2, 0, 4}[trial % 4], trial % 3 == 2};
+}
+
+static void need_xgboost(fixture *test) {
+    xgboost_api api;
+    if (!xgboost_load(&test->ctx, &api))
+        skip_without_engine(test);
+}
+
+static void model_is_the_same_under_any_threads_and_kernels(void **state) {
+    fixture *test = *state;
+    static const char *const settings_tried[] = {
+        "max_depth=6", "max_depth=11 reg_alpha=0.3 min_child_weight=0",
+        "subsample=0.6 colsample_bytree=0.8 colsample_bylevel=0.8 colsample_bynode=0.7"};
+    for (size_t trial = 0; trial < 8; trial++) {
+        made_data data;
+        make_data(test, draw_shape(test, trial, trial % 2 ? 400 : 9000, MOST_WIDTH), 100000, &data);
+        recipe how = {&builtin_learner, settings_tried[trial % 3], 3};
+        use_threads(test, 1);
+        buffer first = trained_text(test, &data.rows, how);
+        for (size_t threads = 2; threads <= 8; threads += 3) {
+            use_threads(test, threads);
+            how.portable = threads == 5;
+            buffer other = trained_text(test, &data.rows, how);
+            expect(text_equal(first.bytes, other.bytes), "trial %zu differs on %zu threads", trial, threads);
+            buffer_free(&other);
+        }
+        buffer_free(&first);
+        dataset_free(&data.rows);
+    }
+}
+
+/* Training routes held-out rows by their bins, and a saved model routes them by their values. */
+static void held_out_score_is_that_of_the_saved_model(void **state) {
+    fixture *test = *state;
+    use_threads(test, 2);
+    for (size_t trial = 0; trial < 12; trial++) {
+        made_data data, valid;
+        make_data(test, draw_shape(test, trial, 600, 12), 5000, &data);
+        make_data(test, data.rows.shape, 7000, &valid);
+        for (size_t row = 0; row < 100; row++)
+            valid.rows.features[row * valid.rows.shape.width] = (float[]){NAN, 1e30F, -1e30F}[row % 3];
+        double measured;
+        buffer text = trained_text(
+            test, &data.rows, (recipe){&builtin_learner, "subsample=0.8 eta=0.3", 8, false, &valid.rows, &measured});
+        float *values =
+            predictions_of(test, &builtin_learner,
+                           builtin_learner.load(&test->ctx, buffer_slice(&text), &data.rows.shape), &valid.rows);
+        assert_true(measured == (valid.rows.shape.class_count ? metric_logloss : metric_rmse)(&valid.rows, values));
+        release(values);
+        buffer_free(&text);
+        dataset_free(&data.rows);
+        dataset_free(&valid.rows);
+    }
+}
+
+static void xgboost_loads_the_model_and_predicts_the_same(void **state) {
+    fixture *test = *state;
+    need_xgboost(test);
+    for (size_t trial = 0; trial < 12; trial++) {
+        made_data data, fresh;
+        make_data(test, draw_shape(test, trial, 800, 20), 5000, &data);
+        make_data(test, data.rows.shape, 7000, &fresh);
+        buffer text = trained_text(test, &data.rows, (recipe){&builtin_learner, "eta=0.3 subsample=0.7", 10});
+        float *values[2];
+        for (size_t i = 0; i < 2; i++) {
+            const learner *engine = i ? &xgboost_learner : &builtin_learner;
+            values[i] = predictions_of(test, engine, engine->load(&test->ctx, buffer_slice(&text), &data.rows.shape),
+                                       &fresh.rows);
+        }
+        assert_int_equal(count_differences(values[0], values[1], &fresh.rows, data.rows.shape.class_count ? 1e-6 : 0),
+                         0);
+        buffer_free(&text);
+        dataset_free(&data.rows);
+        dataset_free(&fresh.rows);
+    }
+}
+
+/* With few distinct values the cuts are the same, and so are the trees but for a near tie, of which these seeds have
+ * none. */
+static void trees_are_xgboosts_own(void **state) {
+    fixture *test = *state;
+    need_xgboost(test);
+    static const char *const settings_tried[] = {
+        "eta=0.3 max_depth=4", "eta=0.5 max_depth=3 reg_alpha=1.5 reg_lambda=7 gamma=2",
+        "eta=0.3 max_depth=5 min_child_weight=12 max_cat_threshold=5",
+        "eta=0.2 max_depth=3 max_cat_to_onehot=20 reg_lambda=0", "eta=1 max_depth=1"};
+
+    for (size_t trial = 0; trial < 60; trial++) {
+        made_data data;
+        make_data(test, draw_shape(test, trial, 700, 9), 60, &data);
+        float *values[2];
+        for (size_t i = 0; i < 2; i++) {
+            recipe how = {i ? &xgboost_learner : &builtin_learner, settings_tried[trial % 5], 4};
+            values[i] = predictions_of(test, how.engine, train(test, &data.rows, how), &data.rows);
+        }
+        size_t differing = count_differences(values[0], values[1], &data.rows, 1e-4);
+        expect(differing == 0, "trial %zu: %zu predictions differ", trial, differing);
+        dataset_free(&data.rows);
+    }
+}
+
+static void sampling_takes_its_share(void **state) {
+    fixture *test = *state;
+    made_data data;
+    make_data(test, (dataset_shape){4000, 20}, 50, &data);
+    buffer text = trained_text(test, &data.rows, (recipe){&builtin_learner, "subsample=0.25 colsample_bytree=0.2", 30});
+    forest model;
+    expect_ok(test, forest_read_json(&test->ctx, buffer_slice(&text), &data.rows.shape, true, &model));
+    uint32_t ever_used = 0;
+    for (const tree *each = model.trees; each < model.trees + model.tree_count; each++) {
+        uint32_t used = 0;
+        for (const tree_node *node = model.nodes + each->first_node;
+             node < model.nodes + each->first_node + each->node_count; node++)
+            used |= is_leaf(node) ? 0 : 1U << node->feature;
+        assert_in_range(__builtin_popcount(used), 1, 4);
+        assert_in_range(model.nodes[each->first_node].hessian, 880, 1120);
+        ever_used |= used;
+    }
+    assert_in_range(__builtin_popcount(ever_used), 18, 20);
+    forest_free(&model);
+    buffer_free(&text);
+    dataset_free(&data.rows);
+}
+
+static void cuts_are_exact_or_even(void **state) {
+    fixture *test = *state;
+    enum { ROWS = 100000 };
+    float cuts[256], *values = allocate(&test->ctx, ROWS, sizeof(float));
+    uint32_t *scratch = allocate(&test->ctx, CUT_SAMPLE_ROWS, 2 * sizeof(uint32_t));
+    expect_ok(test, values && scratch);
+    assert_int_equal(cuts_choose((float[]){8, -1, NAN, 4, 2, 4}, 6, 256, scratch, cuts), 4);
+    assert_memory_equal(cuts, ((float[]){2, 4, 8, FLT_MAX}), 4 * sizeof(float));
+    /* Half the rows share one value, and a tenth are gaps. The rest should still fill the other bins evenly. */
+    for (size_t row = 0; row < ROWS; row++)
+        values[row] = row % 2 ? 0.5F : row % 10 == 0 ? NAN : (float)draw_unit(test);
+    size_t count = cuts_choose(values, ROWS, 100, scratch, cuts);
+    assert_in_range(count, 98, 100);
+    for (size_t i = 1; i + 1 < count; i++)
+        assert_true(cuts[i] > cuts[i - 1] && cuts[i] - cuts[i - 1] < 0.02);
+    release(values);
+    release(scratch);
+}
+
+static void every_float_survives_the_model_file(void **state) {
+    fixture *test = *state;
+    forest written = {.shape = {.width = 1, .category_counts = (uint32_t[]){0}}}, read;
+    for (size_t i = 0; i < 20000; i++) {
+        uint32_t bits = (uint32_t)draw_bits(test);
+        float value;
+        memcpy(&value, &bits, sizeof value);
+        value = i < 70 ? (float)pow(10, (double)i - 35) : isfinite(value) ? value : FLT_MAX;
+        *forest_add_tree(&test->ctx, &written, 1, 0) = (tree_node){.value = value, .category_word = NO_CATEGORIES};
+    }
+    buffer text = {.ctx = &test->ctx};
+    expect_ok(test, forest_write_json(&written, &text) &&
+                        forest_read_json(&test->ctx, buffer_slice(&text), &written.shape, true, &read));
+    for (size_t i = 0; i < written.node_count; i++)
+        expect(read.nodes[i].value == written.nodes[i].value, "%a came back as %a", written.nodes[i].value,
+               read.nodes[i].value);
+    forest_free(&written);
+    forest_free(&read);
+    buffer_free(&text);
+}
+
+/* Under the sanitisers, this shows that whatever passes the checks is safe to follow. */
+static void a_garbled_model_is_refused_or_harmless(void **state) {
+    fixture *test = *state;
+    made_data data;
+    make_data(test, (dataset_shape){400, 6, NULL, 3}, 20, &data);
+    buffer text = trained_text(test, &data.rows, (recipe){&builtin_learner, "max_depth=3", 1});
+    size_t refused = 0;
+    for (size_t trial = 0; trial < 4000; trial++) {
+        size_t at = draw_below(test, text.length);
+        char original = text.bytes[at];
+        text.bytes[at] = "0123456789-,]\""[draw_below(test, 15)];
+        void *model = builtin_learner.load(&test->ctx, buffer_slice(&text), &data.rows.shape);
+        refused += !model;
+        if (model)
+            release(predictions_of(test, &builtin_learner, model, &data.rows));
+        else
+            expect_failure(test, SNUG_BAD_INPUT, "");
+        text.bytes[at] = original;
+    }
+    assert_in_range(refused, 1500, 3900);
+    buffer_free(&text);
+    dataset_free(&data.rows);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        UNIT_TEST(model_is_the_same_under_any_threads_and_kernels),
+        UNIT_TEST(held_out_score_is_that_of_the_saved_model),
+        UNIT_TEST(xgboost_loads_the_model_and_predicts_the_same),
+        UNIT_TEST(trees_are_xgboosts_own),
+        UNIT_TEST(sampling_takes_its_share),
+        UNIT_TEST(cuts_are_exact_or_even),
+        UNIT_TEST(every_float_survives_the_model_file),
+        UNIT_TEST(a_garbled_model_is_refused_or_harmless),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
