@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import lightgbm
 import numpy as np
@@ -21,8 +21,8 @@ TREES = 200
 DEPTH = 6
 RATE = 0.1
 
-Array = NDArray[Any]
-Predictor = Callable[[Array], Any]
+Array: TypeAlias = NDArray[Any]
+Predictor: TypeAlias = Callable[[Array], Any]
 
 
 def load(path: str) -> tuple[Array, Array]:

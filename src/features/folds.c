@@ -30,7 +30,7 @@ static size_t stratum_of(const fold_request *request, size_t index) {
 static void set_quotas(const fold_request *request, stratum *strata, size_t count) {
     size_t rows = 0, held_out = 0, largest = 0;
     for (size_t i = 0; i < count; i++) {
-        strata[i].first_fold = rows % request->folds;
+        strata[i].first_fold = rows % size_max(1, request->folds);
         rows += strata[i].rows;
         size_t due = (size_t)llround(request->fraction * (double)rows);
         strata[i].held_out = size_min(due - size_min(due, held_out), strata[i].rows - (strata[i].rows > 0));

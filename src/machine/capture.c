@@ -27,7 +27,7 @@ static size_t affinity_cores(void) {
     return sched_getaffinity(0, sizeof masks, masks) == 0 ? (size_t)CPU_COUNT_S(sizeof masks, masks) : 0;
 }
 
-static size_t soft_limit(int resource) {
+static size_t soft_limit(unsigned resource) {
     struct rlimit limit;
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : 0;
 }

@@ -83,10 +83,11 @@ struct snug_setting {
     const char *jobs;   /* those that read it */
     const char *models; /* NULL for a flag; otherwise it is given through --set or `model: params:` */
     setting_type type;
+    bool above_low;    /* `low` itself is excluded */
     const char *value; /* its placeholder in help */
     const char *fallback;
     double low, high; /* inclusive, for numbers */
-    bool above_low;   /* `low` itself is excluded */
+
     const char *variable;
     const char *help;
 };

@@ -83,23 +83,21 @@ static bool start_columns(delimited_reader *reader, const layout *shape) {
 
 /* Matches a file's columns to the table's by name. */
 static bool match_columns(const delimited_reader *reader, const row_source *file, size_t *column_at) {
-    const table *data = reader->data;
-    const char *first = display_name(reader->paths->items[0]);
+    const char *paths[] = {display_name(reader->paths->items[0]), file->path};
     table own = {0};
+    const table *tables[] = {reader->data, &own};
     bool ok = add_columns(reader->ctx, &file->shape->names, &own);
-    for (size_t i = 0; ok && i < size_max(own.column_count, data->column_count); i++) {
-        const column *match = i < own.column_count ? table_find(data, own.columns[i].name) : NULL;
-        const char *lacking =
-            i < data->column_count && !table_find(&own, data->columns[i].name) ? data->columns[i].name : NULL;
-        if (lacking || !match || (i >= data->column_count))
-            ok = fail(reader->ctx, SNUG_BAD_INPUT,
-                      "%s has the column \"%s\" and %s does not; files that are read "
-                      "together need the same columns",
-                      lacking ? first : file->path,
-                      lacking ? lacking : own.columns[size_min(i, own.column_count - 1)].name,
-                      lacking ? file->path : first);
-        else
-            column_at[i] = (size_t)(match - data->columns);
+    for (size_t side = 0; side < 2; side++) {
+        for (size_t i = 0; ok && i < tables[side]->column_count; i++) {
+            const column *cells = &tables[side]->columns[i], *match = table_find(tables[!side], cells->name);
+            if (!match || table_find(tables[side], match->name) != cells)
+                ok = fail(reader->ctx, SNUG_BAD_INPUT,
+                          "%s has the column \"%s\" and %s does not; files that are read "
+                          "together need the same columns",
+                          paths[side], cells->name, paths[!side]);
+            else if (side == 1)
+                column_at[i] = (size_t)(match - reader->data->columns);
+        }
     }
     table_free(&own);
     return ok;

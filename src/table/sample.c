@@ -30,8 +30,10 @@ static void find_width(sample *out) {
 
 static bool split_records(context *ctx, slice text, dialect form, sample *out) {
     *out = (sample){.form = form, .records = allocate(ctx, SAMPLE_RECORDS, sizeof(sample_record))};
+    if (!out->records)
+        return false;
     const char *at = text.bytes, *end = at + text.length;
-    for (size_t lines = 0, fields = 0; out->records && at < end && out->count < SAMPLE_RECORDS; lines++) {
+    for (size_t lines = 0, fields = 0; at < end && out->count < SAMPLE_RECORDS; lines++) {
         sample_record record = {.begin = at, .lines_before = lines, .first_field = fields};
         for (field cell = {0}; !cell.last; record.count++) {
             at = field_scan(at, end, form, &cell);
@@ -47,7 +49,7 @@ static bool split_records(context *ctx, slice text, dialect form, sample *out) {
         }
     }
     find_width(out);
-    return out->records != NULL;
+    return true;
 }
 
 /* The share of records that the dialect cuts into the usual number of fields. Nearly any text has spaces, so they

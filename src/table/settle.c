@@ -93,7 +93,7 @@ static bool read_words(const survey *s, const cell_kind *kind, char convention, 
 
 /* The convention that reads more cells wins; in a tie, `usual` does, and without one the reading is in doubt. */
 static bool read_best(const survey *s, const cell_kind *kind, char forced, char usual, reading *best) {
-    char first = forced ? forced : usual ? usual : kind->conventions[0];
+    char first = (char)(forced ? forced : usual ? usual : kind->conventions[0]);
     reading other = {0};
     bool ok = read_words(s, kind, first, best);
     if (!ok || forced || (usual && kind->type == COLUMN_NUMBER && best->stray_cells == 0))

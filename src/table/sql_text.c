@@ -49,13 +49,13 @@ static bool create_table(context *ctx, sqlite3 *database, const table_source *so
     buffer create = {.ctx = ctx}, values = {.ctx = ctx};
     size_t optional = source->optional ? source->optional->count : 0;
     for (size_t i = 0; i < text->column_count + optional; i++) {
-        const column *cells = i < text->column_count ? &text->columns[i] : NULL;
-        const char *name = cells ? cells->name : source->optional->items[i - text->column_count];
-        if (!cells && (table_find(text, name) || !names_include(source->names, name)))
+        bool added = source->optional && i >= text->column_count;
+        const char *name = added ? source->optional->items[i - text->column_count] : text->columns[i].name;
+        if (added && (table_find(text, name) || !names_include(source->names, name)))
             continue;
         buffer_add_text(&create, i ? ", " : "PRAGMA temp_store = MEMORY; BEGIN; CREATE TABLE data (");
         buffer_add_quoted(&create, slice_of(name));
-        buffer_add_text(&create, cells && cells->type == COLUMN_NUMBER ? " REAL" : " TEXT");
+        buffer_add_text(&create, !added && text->columns[i].type == COLUMN_NUMBER ? " REAL" : " TEXT");
         buffer_add_text(&values, i ? ", ?" : "INSERT INTO data VALUES (?");
     }
     buffer_add_text(&create, ")");

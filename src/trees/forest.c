@@ -40,7 +40,7 @@ void forest_free(forest *model) {
 }
 
 float forest_base_margin(const forest *model) {
-    return model->shape.class_count == 2 ? (float)-log(1 / model->base_score - 1.0F) : model->base_score;
+    return model->shape.class_count == 2 ? (float)-log((double)(1 / model->base_score - 1.0F)) : model->base_score;
 }
 
 /* e^x to better than float precision, in plain arithmetic: a C library's last bit differs from CPU to CPU, and one

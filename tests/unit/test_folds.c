@@ -11,7 +11,7 @@ typedef struct trial {
 } trial;
 
 static fold_request draw_request(fixture *test, trial *data) {
-    size_t count = 2 * GROUPS + draw_below(test, MOST_ROWS - 2 * GROUPS);
+    size_t count = 2 * (size_t)GROUPS + draw_below(test, MOST_ROWS - 2 * GROUPS);
     for (uint32_t row = 0; row < count; row++) {
         data->rows[row] = row;
         data->labels[row] = row == 0 ? 2.0F : (float)(draw_unit(test) < 0.2); /* one class has a single row */

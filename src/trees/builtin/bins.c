@@ -181,8 +181,9 @@ bool bins_make(context *ctx, const dataset *train, const dataset *valid, size_t 
     for (size_t i = 0; work.copies && i < threads; i++)
         release(work.copies[i]);
     release(work.copies);
-    if (succeeded(ctx))
-        out->by_row_block = allocate(ctx, out->group_count * out->rows * out->row_bytes + LINE_BYTES, 1);
+    if (!out->slot_counts || !succeeded(ctx))
+        return false;
+    out->by_row_block = allocate(ctx, out->group_count * out->rows * out->row_bytes + LINE_BYTES, 1);
     if (!out->by_row_block)
         return false;
     out->by_row = (uint8_t *)out->by_row_block + (0 - (uintptr_t)out->by_row_block) % LINE_BYTES;

@@ -145,7 +145,7 @@ void evaluate_nodes(const grower *state, crew team, growing_node *counted, growi
     for (size_t worker = 0; worker < threads; worker++)
         memset(team.spaces[worker].group_started, 0, groups * sizeof(bool));
     work.tiles = size_max(1, divide_up(counted->rows.of[FITTED].end - counted->rows.of[FITTED].begin, TILE_ROWS));
-    if (work.tiles > threads)
+    if (threads > 1 && work.tiles > threads)
         work.tiles = divide_up(work.tiles, threads) * threads; /* an equal number each */
     pool_run(team.pool, groups * work.tiles, count_tile, &work);
 

@@ -53,8 +53,8 @@ AVX2 static inline __m256d scan_single_words(const split_rule *rule, const int64
 #pragma GCC unroll 4
     for (size_t bin = 0; bin < bin_count; bin++)
         below[bin] = running += (uint64_t)slots[bin];
-    _mm256_storeu_si256((__m256i *)(below + bin_count), _mm256_set1_epi64x((int64_t)running));
-    const __m256i count_mask = _mm256_set1_epi64x(((int64_t)1 << bits) - 1), shift = _mm256_set1_epi64x(bits);
+    _mm256_storeu_si256((__m256i *)(below + bin_count), _mm256_set1_epi64x((long long)running));
+    const __m256i count_mask = _mm256_set1_epi64x((1LL << bits) - 1), shift = _mm256_set1_epi64x(bits);
     const double bias = (double)((int64_t)1 << (63 - bits));
     __m256d best = _mm256_setzero_pd();
     for (size_t bin = 0; bin < bin_count; bin += LANES) {
