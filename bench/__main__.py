@@ -6,11 +6,20 @@ import lightgbm
 import xgboost
 
 from bench.harness import SNUG, WORK, print_results, run
+from bench.net_quality import net_quality
+from bench.net_speed import net_speed
 from bench.quality import quality
 from bench.speed import scaling, speed
 from bench.startup import startup
 
-BENCHMARKS = {"speed": speed, "scaling": scaling, "startup": startup, "quality": quality}
+BENCHMARKS = {
+    "speed": speed,
+    "scaling": scaling,
+    "startup": startup,
+    "quality": quality,
+    "net_speed": net_speed,
+    "net_quality": net_quality,
+}
 
 
 def main() -> None:

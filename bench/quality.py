@@ -43,10 +43,10 @@ TABLES = [
 ]
 
 
-def predict_snug(table: Table, training: pd.DataFrame, test: pd.DataFrame) -> Any:
+def predict_snug(table: Table, training: pd.DataFrame, test: pd.DataFrame, *flags: object) -> Any:
     training.to_csv(WORK / "train.csv", index=False)
     test.to_csv(WORK / "test.csv", index=False)
-    train(WORK / "train.csv", "--target", table.target)
+    train(WORK / "train.csv", "--target", table.target, *flags)
     output = predict(WORK / "test.csv")
     if not table.classes:
         return output["prediction"].to_numpy()
@@ -98,8 +98,11 @@ def compare(table: Table) -> Result:
     return Result(work, f"{excess:+.1%}", f"at most {allowed:+.1%}", excess <= allowed)
 
 
-def quality() -> list[Result]:
+def has_real_data() -> bool:
     if not REAL_DATA.is_dir():
-        print(f"quality: skipped, as there is no real data in {REAL_DATA}; SNUG_DATA names another folder")
-        return []
-    return [compare(table) for table in TABLES]
+        print(f"skipped, as there is no real data in {REAL_DATA}; SNUG_DATA names another folder")
+    return REAL_DATA.is_dir()
+
+
+def quality() -> list[Result]:
+    return [compare(table) for table in TABLES] if has_real_data() else []

@@ -6,7 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { BAR_CELLS = 20, LINE_BYTES = 256 };
+enum { BAR_CELLS = 12, LINE_BYTES = 256 };
 
 static const double BAR_SECONDS = 0.1, LINE_SECONDS = 5;
 
@@ -26,20 +26,20 @@ static void describe(const snug_progress *progress, char *out) {
     char score[LINE_BYTES / 2] = "";
     if (progress->metric)
         snprintf(score, sizeof score, ", %s %.5g", progress->metric, progress->score);
-    double left = progress->seconds / (double)progress->done * (double)(progress->total - progress->done);
-    long seconds = (long)(left + 0.999);
+    long seconds = (long)(progress->seconds_left + 0.999);
     if (progress->finished)
-        snprintf(out, LINE_BYTES, "%zu round%s in %.2f s", progress->done, progress->done == 1 ? "" : "s",
+        snprintf(out, LINE_BYTES, "%zu %s%s in %.2f s", progress->done, progress->unit, progress->done == 1 ? "" : "s",
                  progress->seconds);
     else
-        snprintf(out, LINE_BYTES, "round %zu of %zu%s%s, ETA %ld:%02ld%s", progress->done, progress->total,
-                 exact ? "" : "+", score, seconds / 60, seconds % 60, exact ? "" : "+");
+        snprintf(out, LINE_BYTES, "%s %zu/%zu%s%s, %zu MiB, ETA %ld:%02ld%s", progress->unit,
+                 progress->done + (progress->part > 0), progress->total, exact ? "" : "+", score,
+                 progress->memory_bytes >> 20, seconds / 60, seconds % 60, exact ? "" : "+");
 }
 
 static void draw_bar(const snug_progress *progress, const char *text) {
     char bar[BAR_CELLS + 1] = {0}, line[2 * LINE_BYTES];
     memset(bar, '-', BAR_CELLS);
-    memset(bar, '#', BAR_CELLS * progress->done / progress->total);
+    memset(bar, '#', (size_t)(BAR_CELLS * ((double)progress->done + progress->part) / (double)progress->total));
     snprintf(line, sizeof line, "%s [%s] %s", progress->stage, bar, text);
     struct winsize window; /* a line that wrapped could not be redrawn */
     int width = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 1 ? window.ws_col : 80;
@@ -48,8 +48,9 @@ static void draw_bar(const snug_progress *progress, const char *text) {
 
 static void show_progress(void *user, const snug_progress *progress) {
     console *screen = user;
-    if (progress->done == 1)
+    if (!screen->in_stage)
         screen->shown_seconds = screen->is_terminal ? -BAR_SECONDS : 0;
+    screen->in_stage = !progress->finished;
     if (!progress->finished &&
         progress->seconds < screen->shown_seconds + (screen->is_terminal ? BAR_SECONDS : LINE_SECONDS))
         return;

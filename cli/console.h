@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 typedef struct console {
-    bool is_terminal, bar_showing;
+    bool is_terminal, bar_showing, in_stage;
     double shown_seconds;
 } console;
 

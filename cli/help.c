@@ -27,7 +27,7 @@ static bool is_flag(const snug_setting *entry) {
 }
 
 static void spell_setting(const snug_setting *entry, char *out) {
-    const char *value = text_of(entry, "value");
+    const char *value = is_flag(entry) || *text_of(entry, "value") ? text_of(entry, "value") : "true|false";
     snprintf(out, TEXT_BYTES, "%s%s%s%s", is_flag(entry) ? "--" : "", text_of(entry, "name"),
              !*value          ? ""
              : is_flag(entry) ? " "

@@ -10,7 +10,7 @@
  *     snug_job_free(job);
  *
  * The library never prints, exits or aborts, and ignores the locale. Text is UTF-8. One thread uses a job at a time;
- * different jobs may run at once. Callbacks run on the thread that started the job.
+ * different jobs may run at once. Callbacks, but for a loss, run on the thread that started the job.
  */
 #ifndef SNUG_H
 #define SNUG_H
@@ -47,6 +47,40 @@ SNUG_API void snug_job_free(snug_job *job);
  * as in snug_job_set(job, "set", "max_depth=4"). Both strings are copied. */
 SNUG_API snug_status snug_job_set(snug_job *job, const char *name, const char *value);
 
+/* ---- Data from arrays ---- */
+
+typedef enum snug_value_type { SNUG_FLOAT, SNUG_DOUBLE, SNUG_TEXT /* const char * */ } snug_value_type;
+
+/* Adds a column to the job's own table, which takes the place of "data". Row i is `values[i * stride]`, so a column of
+ * a row-major matrix has its width for a stride. NaN or NULL is a gap. The values are not copied, and must last as long
+ * as the job does. A column replaces an earlier one of the same name. */
+SNUG_API snug_status snug_job_add_column(snug_job *job, const char *name, snug_value_type type, const void *values,
+                                         size_t rows, size_t stride);
+
+/* ---- A net's own loss or optimiser ---- */
+
+/* Writes each row's loss, and that loss's derivative by each of the row's outputs; snug weights and averages them.
+ * `outputs` and `gradients` are [rows, width]. For an amount the width is 1, and outputs and labels are standardised.
+ * For classes the outputs are logits, and a label is its class's position. Several threads may call it at once. */
+typedef void snug_loss_callback(void *user, size_t rows, size_t width, const float *outputs, const float *labels,
+                                float *losses, float *gradients);
+/* The setting loss=NAME then chooses it. */
+SNUG_API snug_status snug_job_add_loss(snug_job *job, const char *name, snug_loss_callback *callback, void *user);
+
+/* One step for one of the net's tensors. The library owns this struct, and later versions may add fields at its end. */
+typedef struct snug_optimizer_step {
+    size_t step; /* from 1 */
+    float learning_rate, weight_decay;
+    size_t count;
+    float *weights;         /* [count], to update */
+    const float *gradients; /* [count]: the batch's mean, clipped if clip_norm is set */
+    float *state;           /* [state_count, count]: zeros at first; kept from step to step, and in checkpoints */
+} snug_optimizer_step;
+typedef void snug_optimizer_callback(void *user, const snug_optimizer_step *step);
+/* The setting optimizer=NAME then chooses it. It keeps `state_count` (at most 16) numbers for each weight. */
+SNUG_API snug_status snug_job_add_optimizer(snug_job *job, const char *name, size_t state_count,
+                                            snug_optimizer_callback *callback, void *user);
+
 /* ---- Hearing from a job ---- */
 
 /* Something that the user should know, such as a column left out. One line, with no line end. */
@@ -55,14 +89,18 @@ SNUG_API void snug_job_on_notice(snug_job *job, snug_notice_callback *callback, 
 
 /* The library owns this struct, and later versions may add fields at its end. */
 typedef struct snug_progress {
-    const char *stage;  /* such as "training" or "fold 2 of 5" */
-    size_t done;        /* rounds finished in this stage */
-    size_t total;       /* under early stopping, the round that it stops at unless the score improves */
-    int total_is_exact; /* 0 under early stopping */
-    int finished;       /* nonzero on a stage's last call */
-    double seconds;     /* since the stage began */
-    const char *metric; /* NULL when no rows are held out */
-    double score;       /* the latest, on the held-out rows */
+    const char *stage;   /* such as "training" or "fold 2 of 5" */
+    size_t done;         /* rounds finished in this stage */
+    size_t total;        /* under early stopping, the round that it stops at unless the score improves */
+    int total_is_exact;  /* 0 under early stopping */
+    int finished;        /* nonzero on a stage's last call */
+    double seconds;      /* since the stage began */
+    const char *metric;  /* NULL when no rows are held out */
+    double score;        /* the latest, on the held-out rows */
+    const char *unit;    /* what a round is called: "round" or "epoch" */
+    double part;         /* how much of the next round is done, from 0 to below 1 */
+    double seconds_left; /* an estimate, until `total` */
+    size_t memory_bytes; /* in use by the job */
 } snug_progress;
 typedef void snug_progress_callback(void *user, const snug_progress *progress);
 SNUG_API void snug_job_on_progress(snug_job *job, snug_progress_callback *callback, void *user);
@@ -71,8 +109,8 @@ SNUG_API void snug_job_on_progress(snug_job *job, snug_progress_callback *callba
 typedef int snug_output_callback(void *user, const char *bytes, size_t count);
 SNUG_API void snug_job_on_output(snug_job *job, snug_output_callback *callback, void *user);
 
-/* Makes the running call, or else the next one, end soon with SNUG_STOPPED. Safe from any thread, from a callback
- * and from a signal handler. */
+/* Makes the running call, or else the next one, end soon with SNUG_STOPPED; a training first saves a checkpoint, which
+ * "resume" goes on from. Safe from any thread, from a callback and from a signal handler. */
 SNUG_API void snug_job_stop(snug_job *job);
 
 /* ---- Running a job ---- */
@@ -92,6 +130,10 @@ SNUG_API snug_status snug_demo(snug_job *job);
 SNUG_API const char *snug_job_error(const snug_job *job);   /* one line; empty after success */
 SNUG_API const char *snug_job_json(const snug_job *job);    /* the result, as one JSON object on one line */
 SNUG_API const char *snug_job_summary(const snug_job *job); /* the result, as lines for people */
+
+/* After snug_predict, [rows, width]: the amount, or with two classes the second's probability, or with more each one's.
+ * The JSON lists the "classes". NULL after any other call. */
+SNUG_API const float *snug_job_predictions(const snug_job *job, size_t *rows, size_t *width);
 
 /* ---- The table of settings, for help pages and bindings ---- */
 

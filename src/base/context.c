@@ -24,13 +24,18 @@ bool fail_within(context *ctx, const char *prefix) {
     return fail(ctx, status, "%s: %s", prefix, cause);
 }
 
+void forget_failure(context *ctx) {
+    atomic_store(&ctx->status, SNUG_OK);
+    ctx->message[0] = '\0';
+}
+
 context context_trial(const context *ctx) {
     return (context){.memory = ctx->memory, .pool = ctx->pool, .stop = ctx->stop};
 }
 
 bool keep_going(context *ctx) {
     if (ctx->stop && atomic_load(ctx->stop))
-        return fail(ctx, SNUG_STOPPED, "stopped before finishing; nothing was saved");
+        return fail(ctx, SNUG_STOPPED, "stopped before finishing");
     return true;
 }
 

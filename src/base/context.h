@@ -44,6 +44,9 @@ static inline bool succeeded(context *ctx) {
 /* Puts "PREFIX: " before the recorded message, and yields false. */
 bool fail_within(context *ctx, const char *prefix);
 
+/* For a caller that has dealt with it. */
+void forget_failure(context *ctx);
+
 /* A context with the same memory and threads, whose failure the caller may choose to survive. It gives no notices. */
 context context_trial(const context *ctx);
 

@@ -8,12 +8,8 @@
 /* 0 to count - 1 in a seeded order. */
 static uint32_t *shuffled(context *ctx, size_t count, uint64_t seed) {
     uint32_t *order = allocate(ctx, count, sizeof *order);
-    uint64_t stream = random_stream(seed, RANDOM_SPLIT, 0);
-    for (size_t i = 0; order && i < count; i++) {
-        size_t other = (size_t)(random_unit(stream, i) * (double)(i + 1));
-        order[i] = order[other];
-        order[other] = (uint32_t)i;
-    }
+    if (order)
+        random_order(random_stream(seed, RANDOM_SPLIT, 0), order, count);
     return order;
 }
 

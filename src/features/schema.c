@@ -86,7 +86,10 @@ static void fit_numbers(const schema_fitting *fitting, const column *cells, bool
         out->left_out = "it numbers the rows";
         return;
     }
-    suspect = suspect && is_named_like_id(cells->name) && fitting->rows.count >= FEWEST_ROWS_TO_JUDGE;
+    /* pandas writes its index first, with no name. */
+    const table *data = fitting->from->data;
+    bool like_index = cells == data->columns && cells->unnamed && !data->columns[data->column_count - 1].unnamed;
+    suspect = suspect && (like_index || is_named_like_id(cells->name)) && fitting->rows.count >= FEWEST_ROWS_TO_JUDGE;
     double size = fmax(fabs(low), fabs(high));
     bool fine = (exact && (size > 0x1p24 || cells->type == COLUMN_DATE)) || high - low < size * 0x1p-10;
     size_t count = 0;

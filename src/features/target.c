@@ -110,10 +110,24 @@ static bool collect_classes(context *ctx, const table *data, column *cells, text
     return ok;
 }
 
+/* Models predict in float32, which should have at least a hundred steps across the target's range. */
+static bool check_resolution(context *ctx, const table *data, const column *cells) {
+    double low = INFINITY, high = -INFINITY;
+    for (size_t row = 0; row < data->rows; row++) {
+        low = fmin(low, cells->numbers[row]);
+        high = fmax(high, cells->numbers[row]);
+    }
+    return high - low >= fabs(high) * 0x1p-17 || fail(ctx, SNUG_BAD_INPUT,
+                                                      "the target \"%s\" runs only from %s to %s, which float32 can "
+                                                      "hardly tell apart; subtract the first with --query",
+                                                      cells->name, format_exact(low).text, format_exact(high).text);
+}
+
 bool target_choose(context *ctx, const table *data, column *cells, task_choice task, target *out) {
     *out = (target){.name = copy_text(ctx, cells->name)};
     return out->name && decide_task(ctx, data, cells, &task, &out->reason) &&
-           (task == TASK_REGRESSION || collect_classes(ctx, data, cells, &out->classes));
+           (task == TASK_REGRESSION ? check_resolution(ctx, data, cells)
+                                    : collect_classes(ctx, data, cells, &out->classes));
 }
 
 void target_free(target *goal) {

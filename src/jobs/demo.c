@@ -45,7 +45,7 @@ static void add_home(buffer *csv, size_t row) {
 static bool demo_job(session *now) {
     context *ctx = now->ctx;
     run_writer run;
-    if (!run_create(ctx, setting_text(&now->given, SET_OUT), &run))
+    if (!run_create(ctx, setting_text(&now->given, SET_OUT), false, &run))
         return false;
     buffer csv = {.ctx = ctx};
     buffer_add_text(&csv, "district,area_m2,bedrooms,year_built,station_km,garden,sold_on,price\n");
@@ -58,7 +58,8 @@ static bool demo_job(session *now) {
                  format_count(DEMO_ROWS).text);
     summary_line(&now->summary, "", "To predict with the run: snug predict %s %s", run.folder.text, path.text);
     bool ok = buffer_ok(&csv) && run_add_file(ctx, &run, data_file, buffer_slice(&csv)) &&
-              json_put(ctx, now->result, "generated_data", json_true()) && training_run(now, &source, "price", &run);
+              json_put(ctx, now->result, "generated_data", json_true()) &&
+              training_run(now, &source, "price", &run, false);
     buffer_free(&csv);
     run_close(&run);
     return ok;

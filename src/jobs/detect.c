@@ -25,7 +25,7 @@ static void summarise(session *now) {
     summary_line(&now->summary, "memory", "%s: %s", format_bytes(host->memory_bytes).text, host->memory_reason.text);
     summary_line(&now->summary, "device", "cpu: %s", device_reason);
     summary_line(&now->summary, "threads", "%zu: %s", allowed->threads, allowed->threads_reason.text);
-    summary_line(&now->summary, "kernels", "%s: %s", allowed->avx2 ? "avx2" : "portable", allowed->kernels_reason.text);
+    summary_line(&now->summary, "kernels", "%s: %s", allowed->kernels, allowed->kernels_reason.text);
     summary_line(&now->summary, "budget", "%s: %s", format_bytes(allowed->budget_bytes).text,
                  allowed->budget_reason.text);
 }

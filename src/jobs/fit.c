@@ -2,27 +2,19 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "jobs/models.h"
 
 #include <math.h>
 
 /* A smaller gain, relative to the best score, does not count: a score can creep on for thousands of rounds. */
 static const double LEAST_GAIN = 1e-6;
 
-typedef struct fit_loop {
-    session *now;
-    const learner *engine;
-    void *model;
-    bool validating;
-    schedule timing;
-    fit_history *history;
-} fit_loop;
-
-static bool measure_into(fit_loop *loop, bool held_out, curve *line, measurement *score) {
-    context *ctx = loop->now->ctx;
-    if (!loop->engine->measure(ctx, loop->model, held_out, score) ||
+static bool measure_into(context *ctx, fit *current, bool held_out, measurement *score) {
+    curve *line = held_out ? &current->history.valid : &current->history.train;
+    if (!current->engine->measure(ctx, current->model, held_out, score) ||
         !reserve(ctx, &line->points, line->count + 1, sizeof(point)))
         return false;
-    line->points[line->count++] = (point){(double)loop->history->rounds_run, score->value};
+    line->points[line->count++] = (point){(double)current->history.rounds_run, score->value};
     return true;
 }
 
@@ -31,59 +23,100 @@ static bool is_better(const measurement *score, const measurement *best) {
     return gain > LEAST_GAIN * fabs(best->value);
 }
 
-static size_t last_round(const fit_loop *loop) {
-    size_t patience = loop->timing.patience;
-    return patience ? size_min(loop->timing.most_rounds, loop->history->rounds_kept + patience)
-                    : loop->timing.most_rounds;
+static size_t last_round(const fit *current) {
+    const schedule *timing = &current->timing;
+    return timing->patience ? size_min(timing->most_rounds, current->history.rounds_kept + timing->patience)
+                            : timing->most_rounds;
 }
 
-static bool run_round(fit_loop *loop, measurement *latest) {
-    fit_history *history = loop->history;
-    if (!keep_going(loop->now->ctx) || !loop->engine->advance(loop->now->ctx, loop->model))
-        return false;
+static bool end_round(context *ctx, fit *current) {
+    fit_history *history = &current->history;
+    bool validating = current->request.valid != NULL, stopping = current->timing.patience > 0;
     size_t round = ++history->rounds_run;
-    if (loop->validating && !measure_into(loop, true, &history->valid, latest))
+    measurement latest = {0};
+    if (validating && !measure_into(ctx, current, true, &latest))
         return false;
-    if (loop->timing.patience && !isfinite(latest->value))
-        return fail(loop->now->ctx, SNUG_FAILED,
-                    "the held-out %s is not a number at round %zu; lower learning_rate, or "
-                    "choose another metric",
-                    latest->metric, round);
-    if (!loop->timing.patience || round == 1 || is_better(latest, &history->best)) {
-        history->best = *latest;
+    if (stopping && !isfinite(latest.value))
+        return fail(ctx, SNUG_FAILED,
+                    "the held-out %s is not a number at round %zu; lower learning_rate, or choose another metric",
+                    latest.metric, round);
+    if (!stopping || round == 1 || is_better(&latest, &history->best)) {
+        history->best = latest;
         history->rounds_kept = round;
+        if (stopping && current->engine->keep && !current->engine->keep(ctx, current->model))
+            return false;
     }
     size_t measured = history->train.count ? (size_t)history->train.points[history->train.count - 1].x : 0;
-    if (round <= measured + measured / 8 && round < last_round(loop))
-        return true;
-    measurement on_training;
-    return measure_into(loop, false, &history->train, loop->validating ? &on_training : &history->best);
+    return (round <= measured + measured / 8 && round < last_round(current)) ||
+           measure_into(ctx, current, false, validating ? &latest : &history->best);
 }
 
-void *fit_model(session *now, const learner *engine, const fit_request *request, schedule timing, const char *stage,
-                fit_history *history) {
-    *history = (fit_history){0};
-    fit_loop loop = {now, engine, engine->start(now->ctx, request), request->valid != NULL, timing, history};
-    double start_seconds = clock_seconds();
-    measurement latest = {0};
-    bool ok = loop.model != NULL;
-    while (ok && history->rounds_run < last_round(&loop)) {
-        ok = run_round(&loop, &latest);
-        snug_progress progress = {stage,
-                                  history->rounds_run,
-                                  last_round(&loop),
-                                  timing.patience == 0,
-                                  history->rounds_run == last_round(&loop),
-                                  clock_seconds() - start_seconds,
-                                  loop.validating ? latest.metric : NULL,
-                                  latest.value};
-        if (ok && now->on_progress)
-            now->on_progress(now->progress_user, &progress);
+/* `first_round` is where this call began, which after resuming is not 0. */
+static void report_progress(const session *now, const fit *current, double part, double first_round, double seconds) {
+    const fit_history *history = &current->history;
+    const curve *valid = &history->valid;
+    double done = (double)history->rounds_run + part, left = (double)last_round(current) - done;
+    snug_progress progress = {current->stage,
+                              history->rounds_run,
+                              last_round(current),
+                              current->timing.patience == 0,
+                              history->rounds_run == last_round(current),
+                              seconds,
+                              valid->count ? history->best.metric : NULL,
+                              valid->count ? valid->points[valid->count - 1].y : 0,
+                              family_of(&now->given)->round_noun,
+                              part,
+                              seconds / (done - first_round) * left,
+                              atomic_load(&now->ctx->memory->used_bytes)};
+    if (now->on_progress)
+        now->on_progress(now->progress_user, &progress);
+}
+
+bool fit_run(session *now, fit *current) {
+    context *ctx = now->ctx;
+    const double start_seconds = clock_seconds(), first_round = (double)current->history.rounds_run;
+    const double interval_seconds = setting_number(&now->given, SET_CHECKPOINT_SECONDS);
+    while (current->history.rounds_run < last_round(current)) {
+        double part = 0;
+        if (!current->engine->advance(ctx, current->model, &part) || (part == 0 && !end_round(ctx, current)))
+            return false;
+        report_progress(now, current, part, first_round, clock_seconds() - start_seconds);
+        bool stopped = atomic_load(ctx->stop);
+        if (current->checkpoint && (stopped || clock_seconds() >= now->checkpoint_seconds + interval_seconds)) {
+            if (!current->checkpoint(current->checkpoint_user, current))
+                return false;
+            now->checkpoint_seconds = clock_seconds();
+        }
+        if (stopped)
+            return keep_going(ctx);
     }
-    if (ok && engine->finish(now->ctx, loop.model, history->rounds_kept))
-        return loop.model;
-    engine->free(loop.model);
-    return NULL;
+    return current->engine->finish(ctx, current->model, current->history.rounds_kept);
+}
+
+bool fit_history_transfer(fit_history *history, state_stream *stream) {
+    measurement *best = &history->best;
+    size_t higher_is_better = best->higher_is_better;
+    bool ok = transfer_block(stream, best->metric, sizeof best->metric - 1) &&
+              transfer_bytes(stream, &best->value, sizeof best->value) && transfer_size(stream, &higher_is_better) &&
+              transfer_size(stream, &history->rounds_run) && transfer_size(stream, &history->rounds_kept) &&
+              transfer_array(stream, &history->train.points, &history->train.count, sizeof(point)) &&
+              transfer_array(stream, &history->valid.points, &history->valid.count, sizeof(point));
+    best->higher_is_better = higher_is_better != 0;
+    return ok;
+}
+
+bool fit_transfer(fit *current, state_stream *stream) {
+    size_t has_state = current->engine->transfer != NULL;
+    if (!transfer_size(stream, &has_state))
+        return false;
+    if (has_state)
+        return current->engine->transfer ? fit_history_transfer(&current->history, stream) &&
+                                               current->engine->transfer(stream->ctx, current->model, stream)
+                                         : state_stream_refuse(stream);
+    if (!stream->writing)
+        notice(stream->ctx, "%s cannot go on exactly from the middle of a fit, so that fit starts again",
+               current->engine->engine);
+    return true;
 }
 
 void fit_history_free(fit_history *history) {

@@ -1,4 +1,4 @@
-/* The training loop that every job shares. It owns early stopping and progress. */
+/* The training loop that every job shares. It owns early stopping, progress, and when to checkpoint. */
 #ifndef SNUG_JOBS_FIT_H
 #define SNUG_JOBS_FIT_H
 
@@ -17,9 +17,26 @@ typedef struct fit_history {
     curve train, valid; /* the training rows are measured only now and then */
 } fit_history;
 
-/* A finished model, or NULL. `stage` names the fit in progress reports. Free `history` even after a failure. */
-void *fit_model(session *now, const learner *engine, const fit_request *request, schedule timing, const char *stage,
-                fit_history *history);
+typedef struct fit {
+    const learner *engine;
+    fit_request request;
+    schedule timing;
+    const char *stage; /* names it in progress reports */
+    /* Called when a checkpoint is due, and on being stopped. May be NULL. */
+    bool (*checkpoint)(void *user, struct fit *current);
+    void *checkpoint_user;
+
+    void *model; /* started by the caller, who frees it and the history */
+    fit_history history;
+} fit;
+
+/* Trains the model to its end, and finishes it. */
+bool fit_run(session *now, fit *current);
+
+/* Saves a fit's progress, or restores it into one just started. A learner that cannot do so starts the fit again. */
+bool fit_transfer(fit *current, state_stream *stream);
+
+bool fit_history_transfer(fit_history *history, state_stream *stream);
 void fit_history_free(fit_history *history);
 
 #endif

@@ -2,9 +2,9 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "features/folds.h"
+#include "jobs/models.h"
 #include "jobs/summary.h"
 #include "jobs/training.h"
-#include "trees/trees.h"
 
 /* Early stopping's rounds cannot be known beforehand. If there are more, the budget still holds: counted allocation
  * ends the job before the system does. */
@@ -26,6 +26,8 @@ void training_free(training *work) {
     dataset_free(&work->scored.truth);
     release(work->scored.predictions);
     release(work->scored.baseline);
+    state_stream_close(&work->resuming);
+    json_decref(work->identity);
     problem_free(&work->task);
 }
 
@@ -37,30 +39,47 @@ bool training_choose_rows(session *now, training *work, size_t fold) {
            schema_fit(now->ctx, &task->offered, work->train_rows, &work->map);
 }
 
-static bool make_plan(session *now, training *work) {
+static bool plan_for(session *now, training *work, const job_size *size) {
     context *ctx = now->ctx;
-    const problem *task = &work->task;
-    size_t all_rows = task->known.usable.count + task->valid_known.usable.count;
-    size_t train_rows = task->refit ? all_rows : work->train_rows.count;
-    dataset_shape shape = schema_shape(&work->map, train_rows, task->goal.classes.count, task->known.weights != NULL);
-    phrase engine_reason;
-    work->engine = trees_choose(ctx, &now->given, &shape, &engine_reason);
+    phrase engine_reason = {{0}};
+    work->engine = family_of(&now->given)->choose(ctx, &now->given, size, &engine_reason);
     if (!work->engine)
         return false;
     learner_needs needs;
-    size_t rounds =
-        task->timing.patience ? size_min(task->timing.most_rounds, EXPECTED_ROUNDS) : task->timing.most_rounds;
-    if (!work->engine->needs(ctx, &now->given, &shape, all_rows - train_rows, rounds, &needs))
+    if (!work->engine->needs(ctx, &now->given, size, &needs))
         return engine_reason.text[0] && atomic_load(&ctx->status) == SNUG_DOES_NOT_FIT &&
                fail_within(ctx, engine_reason.text);
     if (engine_reason.text[0])
         needs.engine_reason = engine_reason;
-    /* Beside its features, a row has a label and a weight, and again when scored, with a prediction and a baseline. */
-    size_t floats_a_row = shape.width + 4 + 2 * output_width(&shape);
-    job_needs job = {train_rows, shape.width, atomic_load(&ctx->memory->used_bytes) - PROGRAM_BYTES,
-                     all_rows * floats_a_row * sizeof(float)};
+    /* Beside its features, a row has a label and perhaps a weight; if it is scored, those again, a prediction and a
+     * baseline. */
+    const dataset_shape *shape = &size->shape;
+    size_t rows = shape->rows + size->valid_rows, outcome = 1 + shape->weighted;
+    size_t floats = rows * (shape->width + outcome) +
+                    (size->valid_rows ? size->valid_rows : rows) * (outcome + 2 * output_width(shape));
+    job_needs job = {shape->rows, shape->width, atomic_load(&ctx->memory->used_bytes) - PROGRAM_BYTES,
+                     floats * sizeof(float)};
     return plan_make(ctx, &now->allowed, &now->given, &needs, &job, &work->choices) &&
            session_use_threads(now, work->choices.threads);
+}
+
+static bool make_plan(session *now, training *work) {
+    const problem *task = &work->task;
+    size_t all_rows = task->known.usable.count + task->valid_known.usable.count;
+    size_t train_rows = task->refit ? all_rows : work->train_rows.count;
+    text_list names = {0};
+    job_size size = {schema_shape(&work->map, train_rows, task->goal.classes.count, task->known.weights != NULL),
+                     &names, .valid_rows = all_rows - train_rows, .table_rows = task->known.usable.count,
+                     .stops_early = task->timing.patience > 0};
+    size.rounds = size.stops_early ? size_min(task->timing.most_rounds, EXPECTED_ROUNDS) : task->timing.most_rounds;
+    bool ok = true;
+    for (const feature *each = work->map.columns; ok && each < work->map.columns + work->map.column_count; each++) {
+        ok = each->left_out || text_list_add(now->ctx, &names, slice_of(each->name));
+        size.features_with_gaps += !each->left_out && each->type != COLUMN_CATEGORY && each->missing > 0;
+    }
+    ok = ok && plan_for(now, work, &size);
+    text_list_free(&names);
+    return ok;
 }
 
 bool training_plan(session *now, const table_source *source, const char *target_name, training *out) {
@@ -77,8 +96,8 @@ bool training_plan(session *now, const table_source *source, const char *target_
 static bool plan_job(session *now) {
     table_source source;
     training work = {0};
-    bool ok = source_from_settings(now->ctx, &now->given, &source) &&
-              training_plan(now, &source, setting_text(&now->given, SET_TARGET), &work);
+    bool ok =
+        source_from_settings(now, &source) && training_plan(now, &source, setting_text(&now->given, SET_TARGET), &work);
     if (ok)
         summarise_plan(&now->summary, now->result);
     training_free(&work);

@@ -16,17 +16,18 @@ typedef struct prediction {
     float *values; /* [rows, output_width] */
 } prediction;
 
-static bool refuse_overwriting(context *ctx, const settings *given, const table_source *source, const learner *engine) {
+static bool refuse_overwriting(context *ctx, const settings *given, const table_source *source, const saved_run *run) {
     const char *out = setting_text(given, SET_OUT), *folder = setting_text(given, SET_RUN);
     if (!out)
         return true;
-    bool needed = path_same_file(out, path_join(folder, "run.json").text) ||
-                  path_same_file(out, path_join(folder, engine->model_file).text);
+    bool needed = path_same_file(out, path_join(folder, path_name(out)).text) &&
+                  (text_equal(path_name(out), "run.json") ||
+                   json_object_get(json_object_get(run->description, "files"), path_name(out)));
     for (size_t i = 0; i < source->paths->count; i++)
         needed = needed || path_same_file(out, source->paths->items[i]) ||
                  path_same_file(out, path_join(source->paths->items[i], path_name(out)).text);
-    return !needed ||
-           fail(ctx, SNUG_BAD_INPUT, "--out %s would overwrite this job's own input; name another file", out);
+    return !needed || fail(ctx, SNUG_BAD_INPUT,
+                           "--out %s would overwrite this job's input or part of its run; name another file", out);
 }
 
 static bool find_kept(context *ctx, const text_list *names, prediction *work) {
@@ -57,6 +58,8 @@ static bool write_header(csv_output *csv, const prediction *work) {
 static bool write_predictions(session *now, const prediction *work) {
     const text_list *classes = &work->run.goal.classes;
     csv_output csv;
+    if (!now->on_output && !setting_given(&now->given, SET_OUT))
+        return true;
     if (!csv_open(now, &csv))
         return false;
     bool ok = write_header(&csv, work);
@@ -92,9 +95,10 @@ static void mention_blank_rows(context *ctx, const prediction *work) {
 
 static bool predict_rows(session *now, prediction *work) {
     context *ctx = now->ctx;
-    encoding request = {&work->run.map, &work->data, NULL, NULL, work->run.goal.classes.count, json_object()};
+    encoding request = {&work->run.map, &work->data, NULL, NULL, work->run.goal.classes.count, NULL};
     return json_put(ctx, now->result, "rows", json_from_size(work->data.rows)) &&
-           json_put(ctx, now->result, "unseen_categories", request.unseen) &&
+           json_put(ctx, now->result, "classes", json_from_list(ctx, &work->run.goal.classes)) &&
+           json_put(ctx, now->result, "unseen_categories", request.unseen = json_object()) &&
            schema_encode(ctx, &request, &work->rows) &&
            resize(ctx, &work->values, work->data.rows * output_width(&work->rows.shape), sizeof(float)) &&
            work->run.engine->predict(ctx, work->run.model, &work->rows, work->values);
@@ -109,8 +113,9 @@ static bool predict_job(session *now) {
     prediction work = {0};
     bool ok = (folder || fail(ctx, SNUG_BAD_INPUT, "no run was given; name the folder that `snug train` saved")) &&
               plan_require_cpu(ctx, given, "snug predicts on the CPU") &&
-              session_use_threads(now, now->allowed.threads) && saved_run_load(ctx, folder, &work.run) &&
-              source_from_settings(ctx, given, &source) && refuse_overwriting(ctx, given, &source, work.run.engine) &&
+              session_use_threads(now, now->allowed.threads) &&
+              saved_run_load(ctx, folder, now->allowed.kernels, &work.run) && source_from_settings(now, &source) &&
+              refuse_overwriting(ctx, given, &source, &work.run) &&
               saved_run_complete_source(ctx, &work.run, kept, &source) && table_read(ctx, &source, &work.data) &&
               find_kept(ctx, kept, &work) && json_put(ctx, now->result, "run", json_from_text(folder)) &&
               json_put(ctx, now->result, "out", json_from_text(out)) && predict_rows(now, &work);
@@ -119,7 +124,9 @@ static bool predict_job(session *now) {
     if (ok)
         mention_blank_rows(ctx, &work);
     ok = ok && session_seal(now) && write_predictions(now, &work);
-    release(work.values);
+    now->predictions = work.values;
+    now->prediction_rows = work.data.rows;
+    now->prediction_width = output_width(&work.rows.shape);
     dataset_free(&work.rows);
     release(work.kept);
     table_free(&work.data);

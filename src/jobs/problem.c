@@ -1,13 +1,9 @@
 /* Reads a problem's table, and gives its columns their roles. */
 #include "jobs/problem.h"
 
-#include "base/files.h"
 #include "base/memory.h"
-#include "base/random.h"
-#include "trees/trees.h"
 
-#include <math.h>
-#include <string.h>
+#include "jobs/models.h"
 
 typedef enum role { FEATURE, NAMED_FEATURE, DROPPED, TARGET, WEIGHT, GROUP } role;
 
@@ -69,7 +65,7 @@ static task_choice wanted_task(const settings *given, const char *target_name) {
     if (!setting_is(given, SET_TASK, "auto"))
         return setting_is(given, SET_TASK, "regression") ? TASK_REGRESSION : TASK_CLASSIFICATION;
     return names_include(setting_list(given, SET_CATEGORICAL), target_name) ? TASK_CLASSIFICATION
-                                                                            : trees_implied_task(given);
+                                                                            : family_of(given)->implied_task(given);
 }
 
 static bool read_problem(session *now, const table_source *source, const char *target_name, problem *out) {
@@ -90,6 +86,7 @@ bool problem_load(session *now, table_source source, const char *target_name, pr
     context *ctx = now->ctx;
     *out = (problem){0};
     text_list expected = {0}, spelt = {0};
+    source.text_in_query = setting_list(&now->given, SET_CATEGORICAL);
     source.expected = &expected;
     source.spelt = &spelt;
     bool ok = (target_name || fail(ctx, SNUG_BAD_INPUT, "no --target was given; name the column to predict")) &&
@@ -99,6 +96,7 @@ bool problem_load(session *now, table_source source, const char *target_name, pr
               add_column_names(ctx, &now->given, SET_GROUP, &spelt) && read_problem(now, &source, target_name, out);
     text_list_free(&expected);
     text_list_free(&spelt);
+
     return ok;
 }
 
@@ -111,33 +109,4 @@ void problem_free(problem *task) {
     release(task->fold_of);
     table_free(&task->valid_data);
     outcomes_free(&task->valid_known);
-}
-
-static uint64_t hash_number(double value, size_t row) {
-    uint64_t bits = 0;
-    if (!isnan(value))
-        memcpy(&bits, &value, sizeof bits);
-    return random_bits(isnan(value) ? 1 : bits, row);
-}
-
-static uint64_t hash_column(const column *cells, size_t rows) {
-    uint64_t sum = checksum(0, cells->name, strlen(cells->name));
-    for (size_t row = 0; cells->type != COLUMN_CATEGORY && row < rows; row++)
-        sum += hash_number(cells->numbers[row], row);
-    for (size_t row = 0; cells->type == COLUMN_CATEGORY && row < rows; row++) {
-        int32_t category = column_category(cells, row);
-        slice word = category == NO_WORD ? slice_of("") : dictionary_word(&cells->categories, (size_t)category);
-        sum += random_bits(checksum(0, word.bytes, word.length), row);
-    }
-    return sum;
-}
-
-phrase problem_fingerprint(const problem *task) {
-    uint64_t hash = 0;
-    for (size_t row = 0; row < task->data.rows; row++)
-        hash += hash_number(task->known.labels[row], 2 * row) +
-                hash_number(task->known.weights ? task->known.weights[row] : 1, 2 * row + 1);
-    for (size_t i = 0; i < task->offered.count; i++)
-        hash = random_bits(hash, hash_column(task->offered.columns[i], task->data.rows));
-    return format_phrase("%016jx", (uintmax_t)hash);
 }

@@ -36,7 +36,4 @@ void problem_free(problem *task);
 /* Reads the --valid file, or deals the rows into folds. */
 bool problem_choose_validation(session *now, const table_source *source, problem *task);
 
-/* Changes with any value that training reads, and not with how it was spelt. */
-phrase problem_fingerprint(const problem *task);
-
 #endif

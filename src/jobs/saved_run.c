@@ -1,13 +1,13 @@
 #include "jobs/saved_run.h"
 
+#include "jobs/models.h"
 #include "runs/run_folder.h"
-#include "trees/trees.h"
 
-static bool load_model(context *ctx, const char *folder, saved_run *run) {
+static bool load_model(context *ctx, const char *folder, const char *kernels, saved_run *run) {
     buffer bytes = {.ctx = ctx};
     dataset_shape shape = schema_shape(&run->map, 0, run->goal.classes.count, false);
     if (run_read_file(ctx, folder, run->description, run->engine->model_file, &bytes)) {
-        run->model = run->engine->load(ctx, buffer_slice(&bytes), &shape);
+        run->model = run->engine->load(ctx, buffer_slice(&bytes), &shape, kernels);
         if (!run->model)
             fail_within(ctx, format_phrase("cannot use %s", path_join(folder, run->engine->model_file).text).text);
     }
@@ -15,19 +15,19 @@ static bool load_model(context *ctx, const char *folder, saved_run *run) {
     return run->model != NULL;
 }
 
-bool saved_run_load(context *ctx, const char *folder, saved_run *out) {
+bool saved_run_load(context *ctx, const char *folder, const char *kernels, saved_run *out) {
     *out = (saved_run){.description = run_read(ctx, folder)};
     if (!out->description)
         return false;
     const char *engine = json_text_at(out->description, "engine");
-    out->engine = trees_engine_named(engine);
+    out->engine = engine_named(engine);
     if (!out->engine)
         return fail(ctx, SNUG_BAD_INPUT, "%s was trained by the engine \"%s\", which this snug lacks; use a newer snug",
                     folder, engine);
     if (!target_from_json(ctx, json_object_get(out->description, "target"), &out->goal) ||
         !schema_from_json(ctx, json_object_get(out->description, "columns"), &out->map))
         return fail_within(ctx, path_join(folder, "run.json").text);
-    return load_model(ctx, folder, out);
+    return load_model(ctx, folder, kernels, out);
 }
 
 void saved_run_free(saved_run *run) {
@@ -37,6 +37,7 @@ void saved_run_free(saved_run *run) {
     target_free(&run->goal);
     json_decref(run->description);
     text_list_free(&run->source_columns);
+    text_list_free(&run->source_types);
     text_list_free(&run->unneeded_columns);
     text_list_free(&run->feature_names);
     text_list_free(&run->spelt_columns);
@@ -47,6 +48,8 @@ static bool list_columns(context *ctx, saved_run *run, const json_t *trained) {
     const char *weight = json_text_at(trained, "weight");
     bool ok = json_to_list(ctx, json_object_get(json_object_get(run->description, "data"), "source_columns"),
                            &run->source_columns) &&
+              json_to_list(ctx, json_object_get(json_object_get(run->description, "data"), "source_types"),
+                           &run->source_types) &&
               text_list_add(ctx, &run->unneeded_columns, slice_of(run->goal.name)) &&
               (!*weight || text_list_add(ctx, &run->unneeded_columns, slice_of(weight)));
     for (const feature *each = run->map.columns; ok && each < run->map.columns + run->map.column_count; each++)
@@ -75,6 +78,9 @@ bool saved_run_complete_source(context *ctx, saved_run *run, const text_list *ke
     }
     source->rules.usual_decimal = json_text_at(json_object_get(run->description, "data"), "decimal")[0];
     source->rules.missing_words = &run->missing_words;
+    source->keep_every_row = true;
+    source->typed_names = &run->source_columns;
+    source->types = &run->source_types;
     source->expected = &run->feature_names;
     source->spelt = &run->spelt_columns;
     return true;

@@ -12,11 +12,11 @@ typedef struct saved_run {
     const learner *engine;
     void *model;
     /* For reading new rows as the training table was read. */
-    text_list source_columns, unneeded_columns, feature_names, spelt_columns, missing_words;
+    text_list source_columns, source_types, unneeded_columns, feature_names, spelt_columns, missing_words;
 } saved_run;
 
 /* Free `out` even after a failure. */
-bool saved_run_load(context *ctx, const char *folder, saved_run *out);
+bool saved_run_load(context *ctx, const char *folder, const char *kernels, saved_run *out);
 void saved_run_free(saved_run *run);
 
 /* Fills in what `source` leaves open with how the run read its own table, and holds `kept` columns as words. `source`

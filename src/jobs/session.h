@@ -11,7 +11,8 @@ typedef struct session {
     settings given;
     machine host;
     allowance allowed;
-    double start_seconds;
+    const array_list *arrays;                 /* NULL if the program gave none */
+    double start_seconds, checkpoint_seconds; /* by the clock */
     snug_progress_callback *on_progress;
     void *progress_user;
     snug_output_callback *on_output;
@@ -19,6 +20,8 @@ typedef struct session {
 
     json_t *result; /* an object, for the job to fill */
     buffer json, summary;
+    float *predictions; /* [prediction_rows, prediction_width], or NULL */
+    size_t prediction_rows, prediction_width;
 } session;
 
 typedef bool job_body(session *now);
@@ -33,6 +36,6 @@ bool session_seal(session *now);
 bool session_use_threads(session *now, size_t threads);
 
 /* The table's source, as far as the settings give it. */
-bool source_from_settings(context *ctx, const settings *given, table_source *out);
+bool source_from_settings(const session *now, table_source *out);
 
 #endif

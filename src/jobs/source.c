@@ -23,15 +23,21 @@ static char initial_of(const settings *given, setting_id id) {
     return (char)(setting_is(given, id, "auto") ? '\0' : setting_text(given, id)[0]);
 }
 
-bool source_from_settings(context *ctx, const settings *given, table_source *out) {
+bool source_from_settings(const session *now, table_source *out) {
+    context *ctx = now->ctx;
+    const settings *given = &now->given;
     setting_source data = given->values[SET_DATA].source, database = given->values[SET_DB_PATH].source;
-    if (data == FROM_DEFAULT && database == FROM_DEFAULT)
+    bool has_path = data != FROM_DEFAULT || database != FROM_DEFAULT;
+    if (!has_path && !now->arrays)
         return fail(ctx, SNUG_BAD_INPUT, "no table was given; name a file, a folder, or - for standard input");
-    if (data == database || setting_list(given, SET_DB_PATH)->count > 1)
+    if (now->arrays && has_path)
+        return fail(ctx, SNUG_BAD_INPUT, "the job has both columns of its own and \"data\"; give one of them");
+    if ((has_path && data == database) || setting_list(given, SET_DB_PATH)->count > 1)
         return fail(ctx, SNUG_BAD_INPUT, "give either DATA or one --db-path");
     char decimal = initial_of(given, SET_DECIMAL);
     *out =
         (table_source){.paths = setting_list(given, data > database ? SET_DATA : SET_DB_PATH),
+                       .arrays = now->arrays,
                        .sql_table = setting_text(given, SET_TABLE),
                        .query = setting_text(given, SET_QUERY),
                        .header = initial_of(given, SET_HEADER),

@@ -162,13 +162,15 @@ void summarise_training(buffer *out, const json_t *result) {
     add_data(out, result);
     add_column_kinds(out, result);
     add_reasons(out, result);
-    summary_line(out, "model", "%s%s%s", format_counted(json_size_at(result, "rounds"), "round").text,
+    summary_line(out, "model", "%s%s%s",
+                 format_counted(json_size_at(result, "rounds"), json_text_at(result, "round_name")).text,
                  json_is_true(json_object_get(validation, "chose_stopping_point")) ? ", found by early stopping" : "",
                  json_is_true(json_object_get(validation, "refit")) ? "; refitted on all rows after scoring" : "");
     add_importance(out, result);
     add_scores(out, result);
-    summary_line(out, "took", "%.2f s (%.2f to load, %.2f to fit), and %s at its peak",
+    summary_line(out, "took", "%.2f s (%.2f to load, %.2f to fit), and %s at its peak, of %s planned",
                  json_number_at(seconds, "total"), json_number_at(seconds, "load"), json_number_at(seconds, "fit"),
-                 format_bytes(json_size_at(result, "peak_bytes")).text);
+                 format_bytes(json_size_at(result, "peak_bytes")).text,
+                 format_bytes(json_size_at(json_object_get(result, "plan"), "bytes")).text);
     summary_line(out, "saved", "%s, with its report in %s", folder, path_join(folder, "report.html").text);
 }

@@ -15,6 +15,9 @@ typedef struct training {
     problem task;
     const learner *engine;
     plan choices;
+    json_t *identity;
+    run_writer *run;       /* NULL if it keeps no checkpoints */
+    state_stream resuming; /* open until the fit that was under way has been restored */
     double load_seconds, fit_seconds;
 
     /* Of the latest fit, which in the end is the saved one. */
@@ -23,6 +26,8 @@ typedef struct training {
     void *model;
     size_t rounds;
 
+    size_t stage;        /* fits done: the folds, and then any refit */
+    size_t round_total;  /* over the folds */
     fit_history history; /* of the first scored fit */
     scored_rows scored;
 } training;
@@ -39,8 +44,16 @@ static const size_t ALL_ROWS = SIZE_MAX;
 /* Fits each fold and any refit, leaving the model to save and the scored rows. */
 bool training_fit(session *now, training *work);
 
+static inline size_t training_stages(const training *work) {
+    return work->task.fold_count + work->task.refit;
+}
+
+bool training_save_checkpoint(session *now, training *work, fit *current);
+/* If the run has a checkpoint: checks that it is of this experiment, and restores the fits that were done. */
+bool training_open_checkpoint(session *now, training *work);
+
 /* Plans, fits and saves into a claimed folder. */
-bool training_run(session *now, const table_source *source, const char *target_name, run_writer *run);
+bool training_run(session *now, const table_source *source, const char *target_name, run_writer *run, bool resumable);
 
 /* The result's "data", "target", "columns" and "validation". */
 bool training_describe_data(session *now, const training *work);

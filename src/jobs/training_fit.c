@@ -1,6 +1,7 @@
 /* Fits and scores a planned training. */
 #include "base/clock.h"
 #include "base/memory.h"
+#include "jobs/models.h"
 #include "jobs/training.h"
 #include "model/metrics.h"
 
@@ -44,50 +45,81 @@ static bool score_rows(context *ctx, training *work, const dataset *train, const
     return ok;
 }
 
-static bool fit_fold(session *now, training *work, size_t fold) {
-    const problem *task = &work->task;
-    dataset train = {0}, valid = {0};
-    fit_history later = {0}, *history = fold == 0 ? &work->history : &later;
-    bool ok = (fold == 0 || training_choose_rows(now, work, fold)) && encode_rows(now, work, true, &train, &valid);
-    if (ok) {
-        phrase stage = task->fold_count > 1 ? format_phrase("fold %zu of %zu", fold + 1, task->fold_count)
-                                            : format_phrase("training");
-        fit_request request = {&now->given, &work->choices, &train, valid.shape.rows ? &valid : NULL};
-        work->model = fit_model(now, work->engine, &request, task->timing, stage.text, history);
-        ok = work->model && score_rows(now->ctx, work, &train, request.valid ? &valid : &train);
+typedef struct checkpointing {
+    session *now;
+    training *work;
+} checkpointing;
+
+static bool save_checkpoint(void *user, fit *current) {
+    const checkpointing *of = user;
+    return training_save_checkpoint(of->now, of->work, current);
+}
+
+/* The system may grant less than it said was free. */
+static bool start_model(session *now, training *work, fit *current) {
+    context *ctx = now->ctx;
+    while (!(work->model = current->model = work->engine->start(ctx, &current->request))) {
+        if (atomic_load(&ctx->status) != SNUG_DOES_NOT_FIT || !plan_shrink(&work->choices))
+            return false;
+        notice(ctx, "memory ran short, so the plan shrinks to %s, with micro-batches of %zu",
+               format_bytes(plan_bytes(&work->choices)).text, work->choices.split.micro_batch);
+        forget_failure(ctx);
     }
-    if (ok && task->timing.patience && history->rounds_kept == task->timing.most_rounds)
-        notice(now->ctx, "the score was still improving at round %s; raise n_estimators or learning_rate",
-               format_count(history->rounds_kept).text);
-    work->rounds += history->rounds_kept;
-    fit_history_free(&later);
-    dataset_free(&train);
-    dataset_free(&valid);
+    if (!work->resuming.open)
+        return true;
+    bool ok = fit_transfer(current, &work->resuming);
+    state_stream_close(&work->resuming);
+    if (ok)
+        notice(ctx, "resuming %s after %s", work->run->folder.text,
+               format_counted(current->history.rounds_run, family_of(&now->given)->round_noun).text);
     return ok;
 }
 
-static bool refit(session *now, training *work) {
-    dataset train = {0}, valid = {0};
-    fit_history history = {0};
-    bool ok = training_choose_rows(now, work, ALL_ROWS) && encode_rows(now, work, false, &train, &valid) &&
-              dataset_append(now->ctx, &train, &valid);
-    dataset_free(&valid);
-    fit_request request = {&now->given, &work->choices, &train, NULL};
-    if (ok)
-        work->model = fit_model(now, work->engine, &request, (schedule){work->rounds, 0}, "all rows", &history);
-    fit_history_free(&history);
-    dataset_free(&train);
-    return ok && work->model;
+/* A refit follows the scored fits' schedule, and ends where they did. */
+static bool run_stage(session *now, training *work, const dataset *train, const dataset *valid) {
+    const problem *task = &work->task;
+    bool refitting = work->stage == task->fold_count;
+    phrase name = refitting              ? format_phrase("all rows")
+                  : task->fold_count > 1 ? format_phrase("fold %zu of %zu", work->stage + 1, task->fold_count)
+                                         : format_phrase("training");
+    schedule timing =
+        refitting ? (schedule){divide_up(work->round_total, size_max(1, task->fold_count)), 0} : task->timing;
+    fit current = {work->engine,
+                   {&now->given, &work->choices, train, valid, task->timing.most_rounds, timing.patience > 0},
+                   timing,
+                   name.text,
+                   work->run ? save_checkpoint : NULL,
+                   &(checkpointing){now, work}};
+    bool ok = start_model(now, work, &current) && fit_run(now, &current) &&
+              (refitting || score_rows(now->ctx, work, train, valid ? valid : train));
+    work->rounds = current.history.rounds_kept;
+    work->round_total += work->rounds;
+    const model_family *family = family_of(&now->given);
+    if (ok && timing.patience && work->rounds == timing.most_rounds)
+        notice(now->ctx, "the score was still improving at %s %s; raise %s", family->round_noun,
+               format_count(work->rounds).text, setting_table[family->rounds_setting].name);
+    if (work->stage == 0)
+        work->history = current.history;
+    else
+        fit_history_free(&current.history);
+    return ok;
 }
 
 bool training_fit(session *now, training *work) {
     double start_seconds = clock_seconds();
-    size_t folds = work->task.fold_count;
-    for (size_t fold = 0; fold < folds; fold++)
-        if (!fit_fold(now, work, fold))
-            return false;
-    work->rounds = divide_up(work->rounds, size_max(1, folds));
-    bool ok = !work->task.refit || refit(now, work);
+    bool ok = true;
+    for (; ok && work->stage < training_stages(work); work->stage++) {
+        bool refitting = work->stage == work->task.fold_count;
+        dataset train = {0}, valid = {0};
+        ok = (work->stage == 0 || training_choose_rows(now, work, refitting ? ALL_ROWS : work->stage)) &&
+             encode_rows(now, work, !refitting, &train, &valid) &&
+             (!refitting || dataset_append(now->ctx, &train, &valid));
+        if (refitting)
+            dataset_free(&valid);
+        ok = ok && run_stage(now, work, &train, valid.shape.rows ? &valid : NULL);
+        dataset_free(&train);
+        dataset_free(&valid);
+    }
     work->fit_seconds = clock_seconds() - start_seconds;
     return ok;
 }

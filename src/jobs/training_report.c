@@ -45,17 +45,17 @@ static void add_plan(buffer *page, const json_t *result) {
     html_end_section(page);
 }
 
-static void add_learning_curve(buffer *page, const training *work) {
+static void add_learning_curve(buffer *page, const training *work, const char *noun) {
     const fit_history *history = &work->history;
     series lines[] = {{"training rows", history->train.points, history->train.count},
                       {"held-out rows", history->valid.points, history->valid.count}};
     bool stopped = work->task.timing.patience > 0;
-    phrase note = stopped
-                      ? format_phrase("The dashed line is the best round, %s.", format_count(history->rounds_kept).text)
-                      : format_phrase("All %s were kept.", format_counted(history->rounds_kept, "round").text);
+    phrase note =
+        stopped ? format_phrase("The dashed line is the best %s, %s.", noun, format_count(history->rounds_kept).text)
+                : format_phrase("All %s were kept.", format_counted(history->rounds_kept, noun).text);
     html_begin_section(page, work->task.fold_count > 1 ? "Learning curve of the first fold" : "Learning curve",
                        note.text, false);
-    chart_plot(page, &(plot){"round",
+    chart_plot(page, &(plot){noun,
                              history->best.metric,
                              lines,
                              history->valid.count ? 2 : 1,
@@ -127,16 +127,18 @@ static void add_columns(buffer *page, const json_t *result) {
 
 bool training_report(session *now, const training *work, buffer *page) {
     const problem *task = &work->task;
+    const char *noun = json_text_at(now->result, "round_name");
     buffer subtitle = {.ctx = now->ctx};
     buffer_format(&subtitle, "%s \u00b7 %s \u00b7 %s \u00b7 %s of --model %s \u00b7 snug %s", task->data.name,
                   format_counted(task->data.rows, "row").text, summary_of_target(now->result).text,
-                  format_counted(work->rounds, "round").text, setting_text(&now->given, SET_MODEL), snug_version());
+                  format_counted(work->rounds, noun).text, setting_text(&now->given, SET_MODEL), snug_version());
     html_begin(page, format_phrase("Predicting %s", task->goal.name).text, buffer_text(&subtitle));
     buffer_free(&subtitle);
     add_scores(page, now->result);
     add_plan(page, now->result);
-    add_learning_curve(page, work);
-    add_importance(page, now->result);
+    add_learning_curve(page, work, noun);
+    if (work->engine->importance)
+        add_importance(page, now->result);
     if (task->goal.classes.count)
         add_confusion(page, &work->scored, &task->goal.classes);
     else

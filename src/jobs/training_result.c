@@ -1,5 +1,6 @@
 /* A training's facts, as the JSON that is printed and saved. */
 #include "base/memory.h"
+#include "jobs/models.h"
 #include "jobs/training.h"
 #include "model/metrics.h"
 
@@ -51,7 +52,7 @@ static json_t *describe_importance(context *ctx, const training *work) {
     double *gains = allocate(ctx, map->width, sizeof *gains), total = 0;
     bar *shares = allocate(ctx, map->width, sizeof *shares);
     json_t *importance = json_object();
-    if (gains && shares && work->engine->importance(ctx, work->model, gains)) {
+    if (gains && shares && work->engine->importance && work->engine->importance(ctx, work->model, gains)) {
         for (size_t i = 0; i < map->width; i++)
             total += gains[i];
         for (size_t i = 0, position = 0; i < map->column_count; i++) {
@@ -64,10 +65,10 @@ static json_t *describe_importance(context *ctx, const training *work) {
         for (size_t i = 0; i < map->width; i++)
             json_put(ctx, importance, shares[i].name, json_from_number(shares[i].share));
         if (total == 0)
-            notice(
-                ctx,
-                "no tree found a split, so every prediction is the same; there may be too few rows for "
-                "min_child_weight, or the target's values may be too small (under about 0.001) to pass the least gain");
+            notice(ctx, "no tree found a split, so every prediction is the same; the rows, or their weights, may add "
+                        "up to too little "
+                        "for min_child_weight, or the target's values may be too small (under about 0.001) to pass the "
+                        "least gain");
     }
     release(gains);
     release(shares);
@@ -77,7 +78,9 @@ static json_t *describe_importance(context *ctx, const training *work) {
 bool training_describe_model(session *now, const training *work) {
     context *ctx = now->ctx;
     const scored_rows *scored = &work->scored;
-    return json_put(ctx, now->result, "rounds", json_from_size(work->rounds)) &&
+    return json_put(ctx, now->result, "plan", plan_to_json(ctx, &work->choices)) &&
+           json_put(ctx, now->result, "rounds", json_from_size(work->rounds)) &&
+           json_put(ctx, now->result, "round_name", json_string(family_of(&now->given)->round_noun)) &&
            json_put(ctx, now->result, "metrics", metrics_to_json(ctx, &scored->truth, scored->predictions)) &&
            json_put(ctx, now->result, "baseline", metrics_to_json(ctx, &scored->truth, scored->baseline)) &&
            json_put(ctx, now->result, "importance", describe_importance(ctx, work));

@@ -2,19 +2,24 @@
 #include "jobs/problem.h"
 
 #include "features/folds.h"
+#include "jobs/models.h"
 
-enum { MOST_ROUNDS = 5000, PATIENCE = 50, ROUNDS_UNWATCHED = 100, FEWEST_ROWS_TO_SPLIT = 10 };
+enum { FEWEST_ROWS_TO_SPLIT = 10 };
 
 static const double STOPPING_FRACTION = 0.2;
 
-static schedule read_schedule(const settings *given) {
-    bool fixed = setting_given(given, SET_N_ESTIMATORS);
-    size_t patience = setting_given(given, SET_EARLY_STOPPING_ROUNDS) ? setting_size(given, SET_EARLY_STOPPING_ROUNDS)
-                      : fixed                                         ? 0
-                                                                      : PATIENCE;
-    return (schedule){fixed      ? setting_size(given, SET_N_ESTIMATORS)
-                      : patience ? MOST_ROUNDS
-                                 : ROUNDS_UNWATCHED,
+/* Unless it is `watched` by held-out rows, it cannot stop early. */
+static schedule read_schedule(const settings *given, size_t rows, bool watched) {
+    const model_family *family = family_of(given);
+    round_defaults usual = family->default_rounds(given, rows);
+    bool fixed = setting_given(given, family->rounds_setting);
+    size_t patience = setting_given(given, family->patience_setting) ? setting_size(given, family->patience_setting)
+                      : fixed                                        ? 0
+                                                                     : usual.patience;
+    patience = watched ? patience : 0;
+    return (schedule){fixed      ? setting_size(given, family->rounds_setting)
+                      : patience ? usual.most
+                                 : usual.unwatched,
                       patience};
 }
 
@@ -30,6 +35,9 @@ static bool read_valid_file(session *now, table_source source, problem *task) {
              (cells->type != COLUMN_CATEGORY || text_list_add(ctx, &spelt, slice_of(cells->name)));
     }
     source.paths = &path;
+    source.arrays = NULL;
+    source.typed_names = &task->data.source_columns;
+    source.types = &task->data.source_types;
     source.spelt = &spelt;
     source.expected = &expected;
     source.rules.usual_decimal = task->data.rules.usual_decimal;
@@ -56,7 +64,7 @@ bool problem_choose_validation(session *now, const table_source *source, problem
     const settings *given = &now->given;
     size_t rows = task->known.usable.count;
     double fraction = setting_number(given, SET_VALID_FRACTION);
-    task->timing = read_schedule(given);
+    task->timing = read_schedule(given, rows, true);
     task->fold_count = size_max(1, setting_size(given, SET_FOLDS));
     task->refit = setting_on(given, SET_REFIT) || task->fold_count > 1;
     if (rows < 2)
@@ -75,14 +83,15 @@ bool problem_choose_validation(session *now, const table_source *source, problem
         if (too_few && (fraction > 0 || task->timing.patience > 0))
             notice(now->ctx, "%s are too few to hold any out, so the score is on the training rows",
                    format_counted(rows, "row").text);
-        task->timing =
-            (schedule){setting_given(given, SET_N_ESTIMATORS) ? task->timing.most_rounds : ROUNDS_UNWATCHED, 0};
+        task->timing = read_schedule(given, rows, false);
         return true;
     }
     if (fraction == 0) {
         notice(now->ctx,
-               "early stopping needs held-out rows, so a fifth choose the number of rounds, and then all rows "
-               "train the saved model; --set n_estimators=N alone holds none out");
+               "early stopping needs held-out rows, so a fifth choose the number of %ss, and then all rows train the "
+               "saved "
+               "model; giving %s alone holds none out",
+               family_of(given)->round_noun, setting_table[family_of(given)->rounds_setting].name);
         fraction = STOPPING_FRACTION;
         task->refit = true;
     }

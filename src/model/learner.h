@@ -2,7 +2,8 @@
 #ifndef SNUG_MODEL_LEARNER_H
 #define SNUG_MODEL_LEARNER_H
 
-#include "features/dataset.h"
+#include "base/state_stream.h"
+#include "features/target.h"
 #include "plan/plan.h"
 
 /* Everything here outlives the model's training, up to `finish`. */
@@ -10,8 +11,20 @@ typedef struct fit_request {
     const settings *given;
     const plan *choices;
     const dataset *train;
-    const dataset *valid; /* NULL if no rows are held out */
+    const dataset *valid;  /* NULL if no rows are held out */
+    size_t planned_rounds; /* what a schedule spreads over, though the fit may end sooner */
+    bool stops_early;
 } fit_request;
+
+/* The largest fit that a job will make. */
+typedef struct job_size {
+    dataset_shape shape;
+    const text_list *feature_names;
+    size_t features_with_gaps;
+    size_t valid_rows, rounds;
+    size_t table_rows; /* the same for every fold and any refit, so defaults that follow it are too */
+    bool stops_early;
+} job_size;
 
 typedef struct measurement {
     char metric[48];
@@ -23,28 +36,48 @@ typedef struct learner {
     const char *engine;     /* its name in plans and runs */
     const char *model_file; /* in the run folder */
 
-    /* Checks the model's settings, and says what `rounds` of training on `shape`, with `valid_rows` more rows held
-     * out, would take. */
-    bool (*needs)(context *ctx, const settings *given, const dataset_shape *shape, size_t valid_rows, size_t rounds,
-                  learner_needs *out);
+    /* Checks the model's settings, and says what training would take. */
+    bool (*needs)(context *ctx, const settings *given, const job_size *size, learner_needs *out);
 
     /* A new model with no rounds yet, or NULL. */
     void *(*start)(context *ctx, const fit_request *request);
-    /* Trains one round. */
-    bool (*advance)(context *ctx, void *model);
+    /* Trains for a moment. Sets `part` to how much of the round is done, or to 0 if it has just ended. */
+    bool (*advance)(context *ctx, void *model, double *part);
     /* The model's own loss or metric so far, on the held-out rows or the training rows. */
     bool (*measure)(context *ctx, void *model, bool held_out, measurement *out);
+    /* Under early stopping: the round just ended is the best so far. NULL if `finish` can go back without notice. */
+    bool (*keep)(context *ctx, void *model);
+    /* Saves the training state, or restores it into a model just started. NULL if that cannot be done exactly. */
+    bool (*transfer)(context *ctx, void *model, state_stream *stream);
     /* Keeps the first `rounds` rounds, and lets go of the training state. */
     bool (*finish)(context *ctx, void *model, size_t rounds);
 
     /* The rest take a finished or loaded model. `out` is [rows, output_width]. */
     bool (*predict)(context *ctx, void *model, const dataset *rows, float *out);
-    /* Each feature's total gain, into `gains`, which starts as zeros. */
+    /* Each feature's total gain, into `gains`, which starts as zeros. NULL for a model without gains. */
     bool (*importance)(context *ctx, void *model, double *gains);
     bool (*save)(context *ctx, void *model, buffer *out);
     /* Refuses bytes that are malformed or do not suit `shape`, whose rows are ignored. `bytes` end with a NUL. */
-    void *(*load)(context *ctx, slice bytes, const dataset_shape *shape);
+    void *(*load)(context *ctx, slice bytes, const dataset_shape *shape, const char *kernels);
     void (*free)(void *model);
 } learner;
+
+typedef struct round_defaults {
+    size_t most, patience; /* under early stopping; a patience of 0 rules that out */
+    size_t unwatched;      /* without it */
+} round_defaults;
+
+/* The engines behind some values of --model, and what they share. */
+typedef struct model_family {
+    const char *models; /* `|`-separated */
+    const char *round_noun;
+    setting_id rounds_setting, patience_setting;
+    round_defaults (*default_rounds)(const settings *given, size_t rows);
+    /* The task that the loss in the settings implies. */
+    task_choice (*implied_task)(const settings *given);
+    /* The engine for these settings, or NULL if they are at fault. Sets `reason` if the engine's own will not do. */
+    const learner *(*choose)(context *ctx, const settings *given, const job_size *size, phrase *reason);
+    const learner *const *engines; /* ends with NULL */
+} model_family;
 
 #endif

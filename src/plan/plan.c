@@ -1,8 +1,5 @@
 #include "plan/plan.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 static void allow_threads(const machine *host, const settings *given, allowance *out) {
     size_t asked = setting_size(given, SET_THREADS);
     out->threads = asked ? asked : host->threads;
@@ -30,26 +27,24 @@ static void allow_memory(const machine *host, const settings *given, allowance *
     }
 }
 
-bool plan_allowance(context *ctx, const machine *host, const settings *given, allowance *out) {
-    allow_threads(host, given, out);
-    allow_memory(host, given, out);
-    bool has_avx2 = machine_has(host, "avx2");
-    if (setting_is(given, SET_ISA, "avx2") && !has_avx2)
-        return fail(ctx, SNUG_DOES_NOT_FIT, "this CPU lacks AVX2; use --isa auto");
-    out->avx2 = has_avx2 && !setting_is(given, SET_ISA, "portable");
-    out->kernels_reason = format_phrase("%s", !setting_is(given, SET_ISA, "auto") ? "as --isa asks"
-                                              : has_avx2                          ? "the CPU has AVX2"
-                                                                                  : "the CPU lacks AVX2");
-    return true;
+static bool can_run(const machine *host, const char *kernels) {
+    return text_equal(kernels, "portable") ||
+           (is_one_of(kernels, "avx2|avx512") && machine_has(host, kernels) && machine_has(host, "fma"));
 }
 
-PRINTF_LIKE(2) static void add_reason(plan *choices, const char *format, ...) {
-    char *reason = choices->reasons[choices->reason_count++];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reason, sizeof choices->reasons[0], format, arguments);
-    va_end(arguments);
-    utf8_repair(reason);
+bool plan_allowance(context *ctx, const machine *host, const settings *given, allowance *out) {
+    static const char *const narrowest_first[] = {"portable", "avx2", "avx512"};
+    allow_threads(host, given, out);
+    allow_memory(host, given, out);
+    bool chosen = !setting_is(given, SET_ISA, "auto");
+    out->kernels = NULL;
+    out->kernels_chosen = chosen;
+    for (size_t i = 0; i < COUNT_OF(narrowest_first); i++)
+        if (can_run(host, narrowest_first[i]) && (!chosen || setting_is(given, SET_ISA, narrowest_first[i])))
+            out->kernels = narrowest_first[i];
+    out->kernels_reason = format_phrase("%s", chosen ? "as --isa asks" : "the widest that suit this CPU");
+    return out->kernels ||
+           fail(ctx, SNUG_DOES_NOT_FIT, "this CPU lacks %s; use --isa auto", setting_text(given, SET_ISA));
 }
 
 bool plan_require_cpu(context *ctx, const settings *given, const char *why) {
@@ -58,62 +53,94 @@ bool plan_require_cpu(context *ctx, const settings *given, const char *why) {
            fail(ctx, SNUG_DOES_NOT_FIT, "the device %s cannot be used: %s; use --device cpu or auto", named, why);
 }
 
-static bool choose_device(context *ctx, const settings *given, const learner_needs *learner, plan *out) {
-    bool on_gpu = learner->gpu.text[0] && !setting_is(given, SET_DEVICE, "cpu");
-    if (!on_gpu && !plan_require_cpu(ctx, given, learner->gpu_reason.text))
-        return false;
-    out->device = on_gpu ? learner->gpu : format_phrase("cpu");
-    add_reason(out, "device %s: %s", out->device.text,
-               setting_is(given, SET_DEVICE, "cpu") ? "as the settings ask" : learner->gpu_reason.text);
-    return true;
+static size_t fixed_bytes(const plan *choices) {
+    return PROGRAM_BYTES + choices->job.held_bytes + choices->job.feature_bytes + choices->learner.shared_bytes +
+           choices->threads * choices->learner.thread_bytes;
+}
+
+size_t plan_bytes(const plan *choices) {
+    return fixed_bytes(choices) + split_bytes(&choices->learner.batches, choices->split);
+}
+
+size_t plan_room_bytes(const plan *choices) {
+    return choices->allowed.budget_bytes - size_min(choices->allowed.budget_bytes, fixed_bytes(choices));
+}
+
+static void choose_split(const settings *given, plan *out) {
+    const split_needs *needs = &out->learner.batches;
+    split_wishes wishes = {setting_size(given, SET_MICRO_BATCH),
+                           {!setting_is(given, SET_RECOMPUTE, "yes"), !setting_is(given, SET_RECOMPUTE, "no")}};
+    out->split = split_choose(needs, &wishes, out->threads, plan_room_bytes(out));
+    batch_split unbounded = split_choose(needs, &wishes, out->threads, SIZE_MAX);
+    out->split_reason = split_bytes(needs, unbounded) > plan_room_bytes(out)        ? "the quickest that fits"
+                        : wishes.micro_batch || setting_given(given, SET_RECOMPUTE) ? "as the settings ask"
+                                                                                    : "the quickest";
+}
+
+static bool refuse(context *ctx, const plan *choices) {
+    return fail(ctx, SNUG_DOES_NOT_FIT,
+                "%s of %s need %s (%s), but only %s may be used (%s); give it more memory, %sfewer rows "
+                "(--query) or fewer columns (--features)",
+                format_counted(choices->job.rows, "row").text, format_counted(choices->job.width, "feature").text,
+                format_bytes(plan_bytes(choices)).text, plan_memory_parts(choices).text,
+                format_bytes(choices->allowed.budget_bytes).text, choices->allowed.budget_reason.text,
+                choices->learner.batches.batch_size
+                    ? "narrower layers (hidden), an optimizer with less state (sgd, lion), "
+                    : "");
 }
 
 bool plan_make(context *ctx, const allowance *allowed, const settings *given, const learner_needs *learner,
                const job_needs *job, plan *out) {
-    *out = (plan){
-        .engine = learner->engine, .avx2 = allowed->avx2, .rows = job->rows, .budget_bytes = allowed->budget_bytes};
-    if (!choose_device(ctx, given, learner, out))
+    *out = (plan){.kernels = allowed->kernels,
+                  .threads = allowed->threads,
+                  .allowed = *allowed,
+                  .learner = *learner,
+                  .job = *job};
+    bool on_gpu = learner->gpu.text[0] && !setting_is(given, SET_DEVICE, "cpu");
+    if (!on_gpu && !plan_require_cpu(ctx, given, learner->gpu_reason.text))
         return false;
-    add_reason(out, "engine %s: %s", learner->engine, learner->engine_reason.text);
-
-    size_t fixed_bytes = PROGRAM_BYTES + job->held_bytes + job->feature_bytes + learner->shared_bytes;
-    out->threads = allowed->threads;
-    while (out->threads > 1 && fixed_bytes + out->threads * learner->thread_bytes > allowed->budget_bytes)
+    out->device = on_gpu ? learner->gpu : format_phrase("cpu");
+    if (setting_is(given, SET_DEVICE, "cpu"))
+        out->learner.gpu_reason = format_phrase("as the settings ask");
+    if (text_equal(out->kernels, "avx512") && text_equal(learner->widest_kernels, "avx2"))
+        out->kernels = learner->widest_kernels;
+    while (out->threads > 1 && learner->thread_bytes > 0 && fixed_bytes(out) > allowed->budget_bytes)
         out->threads--;
-    out->bytes = fixed_bytes + out->threads * learner->thread_bytes;
-    phrase parts = format_phrase("program %s, table %s, features %s, engine %s%s", format_bytes(PROGRAM_BYTES).text,
-                                 format_bytes(job->held_bytes).text, format_bytes(job->feature_bytes).text,
-                                 learner->estimated ? "an estimated " : "",
-                                 format_bytes(learner->shared_bytes + out->threads * learner->thread_bytes).text);
-    if (out->bytes > allowed->budget_bytes)
-        return fail(ctx, SNUG_DOES_NOT_FIT,
-                    "%s of %s need %s (%s), but only %s may be used (%s); give it more memory, fewer rows (--query) "
-                    "or fewer columns (--features)",
-                    format_counted(job->rows, "row").text, format_counted(job->width, "feature").text,
-                    format_bytes(out->bytes).text, parts.text, format_bytes(allowed->budget_bytes).text,
-                    allowed->budget_reason.text);
-
-    if (out->threads < allowed->threads)
-        add_reason(out, "threads %zu: %zu would not fit, at %s each", out->threads, allowed->threads,
-                   format_bytes(learner->thread_bytes).text);
-    else
-        add_reason(out, "threads %zu: %s", out->threads, allowed->threads_reason.text);
-    if (learner->has_own_kernels)
-        add_reason(out, "kernels %s: %s", allowed->avx2 ? "avx2" : "portable", allowed->kernels_reason.text);
-    add_reason(out, "memory %s: %s", format_bytes(out->bytes).text, parts.text);
-    add_reason(out, "budget %s: %s", format_bytes(allowed->budget_bytes).text, allowed->budget_reason.text);
-    return true;
+    if (learner->batches.batch_size)
+        choose_split(given, out);
+    return plan_bytes(out) <= allowed->budget_bytes || refuse(ctx, out);
 }
 
-json_t *plan_to_json(context *ctx, const plan *choices) {
-    json_t *reasons = json_array();
-    for (size_t i = 0; i < choices->reason_count; i++)
-        json_push(ctx, reasons, json_string(choices->reasons[i]));
-    /* A tree sees all of its rows at once, so the batch is the training set and is never split. */
-    return json_finished(ctx,
-                         json_pack("{ss ss ss sI sI sI sb sI sI so}", "device", choices->device.text, "engine",
-                                   choices->engine, "precision", "fp32", "threads", (json_int_t)choices->threads,
-                                   "batch_size", (json_int_t)choices->rows, "micro_batch", (json_int_t)choices->rows,
-                                   "recompute", false, "bytes", (json_int_t)choices->bytes, "budget_bytes",
-                                   (json_int_t)choices->budget_bytes, "reasons", reasons));
+void plan_adopt(context *ctx, plan *choices, const machine *host, const json_t *saved) {
+    const split_needs *needs = &choices->learner.batches;
+    batch_split split = {json_size_at(saved, "lanes"), json_size_at(saved, "micro_batch"),
+                         json_is_true(json_object_get(saved, "recompute"))};
+    const char *kernels = json_text_at(saved, "kernels");
+    bool same_kernels =
+        text_equal(kernels, choices->kernels) || (can_run(host, kernels) && !choices->allowed.kernels_chosen);
+    bool fits = split.lanes > 0 && split.micro_batch > 0 && split_bytes(needs, split) <= plan_room_bytes(choices);
+    if (needs->batch_size && same_kernels && !text_equal(kernels, choices->kernels)) {
+        choices->kernels = text_equal(kernels, "avx2") ? "avx2" : "portable";
+        choices->allowed.kernels_reason = format_phrase("as before the run was stopped");
+    }
+    if (needs->batch_size && fits) {
+        choices->split = split;
+        choices->split_reason = "as before the run was stopped";
+    }
+    if (needs->batch_size && !(fits && same_kernels))
+        notice(ctx,
+               "the saved plan %s, so the run goes on under a new one; its model will be close to an unbroken run's, "
+               "but not "
+               "the same bytes",
+               fits ? "has other kernels" : "no longer fits");
+    else if (json_size_at(saved, "threads") != choices->threads)
+        notice(ctx, "the run had %s and now has %zu, which will not change its model",
+               format_counted(json_size_at(saved, "threads"), "thread").text, choices->threads);
+}
+
+bool plan_shrink(plan *choices) {
+    if (!choices->learner.batches.batch_size || !split_shrink(&choices->learner.batches, &choices->split))
+        return false;
+    choices->split_reason = "made smaller after memory ran short";
+    return true;
 }

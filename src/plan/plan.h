@@ -3,6 +3,7 @@
 #define SNUG_PLAN_PLAN_H
 
 #include "machine/machine.h"
+#include "plan/split.h"
 #include "settings/settings.h"
 
 /* Set aside for what no allocation counts: code, stacks and other libraries' small buffers. */
@@ -12,7 +13,8 @@ enum { PROGRAM_BYTES = 8 << 20 };
 typedef struct allowance {
     size_t threads;
     phrase threads_reason;
-    bool avx2;
+    const char *kernels; /* "portable", "avx2" or "avx512" */
+    bool kernels_chosen; /* by the user */
     phrase kernels_reason;
     size_t budget_bytes;
     phrase budget_reason;
@@ -23,9 +25,10 @@ bool plan_allowance(context *ctx, const machine *host, const settings *given, al
 typedef struct learner_needs {
     const char *engine;
     phrase engine_reason;
-    bool has_own_kernels;
-    bool estimated; /* the bytes are a guess at another library's */
+    const char *widest_kernels; /* NULL if it has none of its own */
+    bool estimated;             /* the bytes are a guess at another library's */
     size_t shared_bytes, thread_bytes;
+    split_needs batches;
     phrase gpu;        /* the GPU that the settings lead to and the engine has shown it can use; or empty */
     phrase gpu_reason; /* why that one, or why none */
 } learner_needs;
@@ -37,25 +40,38 @@ typedef struct job_needs {
     size_t feature_bytes; /* the rows as float32, and their predictions */
 } job_needs;
 
-enum { MOST_REASONS = 8 };
-
 typedef struct plan {
     phrase device;
-    const char *engine;
+    const char *kernels;
     size_t threads;
-    bool avx2;
-    size_t rows, bytes, budget_bytes;
-    char reasons[MOST_REASONS][MESSAGE_BYTES / 2];
-    size_t reason_count;
+    batch_split split; /* for a model with batches */
+    const char *split_reason;
+
+    /* What it was made from. */
+    allowance allowed;
+    learner_needs learner;
+    job_needs job;
 } plan;
 
 /* Fails with SNUG_DOES_NOT_FIT if the job cannot fit, or a named device cannot be used. */
 bool plan_make(context *ctx, const allowance *allowed, const settings *given, const learner_needs *learner,
                const job_needs *job, plan *out);
 
+/* On resuming: takes over the saved plan's kernels and split, on which a net's exact bytes depend, if they are still
+ * possible; and gives notice of what has changed. */
+void plan_adopt(context *ctx, plan *choices, const machine *host, const json_t *saved);
+
+/* After an allocation has failed. False if the plan cannot be any smaller. */
+bool plan_shrink(plan *choices);
+
+size_t plan_bytes(const plan *choices);
+/* What the budget leaves for a split. */
+size_t plan_room_bytes(const plan *choices);
+
 /* For jobs that run on the CPU alone: fails as plan_make does if another device is named. */
 bool plan_require_cpu(context *ctx, const settings *given, const char *why);
 
+phrase plan_memory_parts(const plan *choices);
 json_t *plan_to_json(context *ctx, const plan *choices);
 
 #endif

@@ -2,15 +2,18 @@
 
 #include "base/memory.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-static const char run_file[] = "run.json", lock_file[] = ".lock", format_name[] = "snug run";
+static const char run_file[] = "run.json", lock_file[] = ".lock", checkpoint_file[] = "checkpoint.snug",
+                  format_name[] = "snug run";
 
 /* run.json's last key. Its value covers the bytes before it, and so does not depend on how JSON is printed. */
 static const char checksum_key[] = "\"checksum\": \"";
@@ -63,13 +66,37 @@ static bool take_lock(context *ctx, run_writer *run) {
                 run->folder.text);
 }
 
-bool run_create(context *ctx, const char *folder, run_writer *out) {
+file_path run_checkpoint_path(const run_writer *run) {
+    return path_join(run->folder.text, checkpoint_file);
+}
+
+/* Files that a killed job was in the middle of writing. */
+static void remove_partial_files(const run_writer *run) {
+    DIR *listing = opendir(run->folder.text);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (fnmatch(".*.[0-9]*.part", entry->d_name, 0) == 0)
+            unlink(path_join(run->folder.text, entry->d_name).text);
+    if (listing)
+        closedir(listing);
+}
+
+bool run_create(context *ctx, const char *folder, bool resuming, run_writer *out) {
     *out = (run_writer){.folder = path_join("", folder ? folder : ""), .made_folder = folder && !path_exists(folder)};
+    if (resuming && !folder)
+        return fail(ctx, SNUG_BAD_INPUT, "--resume needs --out, to say which run");
+    out->finished_before = resuming && path_exists(path_join(folder, run_file).text);
+    if (out->finished_before)
+        return true;
     if (!(folder ? make_folders(ctx, folder) : make_dated_folder(ctx, out)) || !refuse_finished(ctx, out) ||
         !take_lock(ctx, out))
         return false;
+    if (out->abandoned)
+        remove_partial_files(out);
+    if (!resuming && path_exists(run_checkpoint_path(out).text))
+        fail(ctx, SNUG_BAD_INPUT, "%s holds an unfinished run; add --resume to go on with it, or give another --out",
+             out->folder.text);
     out->files = json_object();
-    if ((out->files || fail_memory(ctx)) && refuse_finished(ctx, out))
+    if ((out->files || fail_memory(ctx)) && refuse_finished(ctx, out) && succeeded(ctx))
         return true;
     run_close(out);
     return false;
@@ -106,6 +133,10 @@ bool run_commit(context *ctx, run_writer *run, json_t *description) {
 }
 
 void run_close(run_writer *run) {
+    if (run->finished_before)
+        return;
+    if (run->committed)
+        unlink(run_checkpoint_path(run).text);
     const char *name;
     json_t *facts;
     json_object_foreach(run->committed ? NULL : run->files, name, facts) {
@@ -143,10 +174,11 @@ json_t *run_read(context *ctx, const char *folder) {
     file_path path = path_join(folder, run_file);
     if (!path_exists(path.text)) {
         fail(ctx, SNUG_BAD_INPUT, "%s is not a run: %s; give the folder that `snug train` saved", folder,
-             !path_exists(folder)                             ? "there is no such folder"
-             : !path_is_folder(folder)                        ? "it is a file"
-             : path_exists(path_join(folder, lock_file).text) ? "its training has not finished"
-                                                              : "it has no run.json");
+             !path_exists(folder)      ? "there is no such folder"
+             : !path_is_folder(folder) ? "it is a file"
+             : path_exists(path_join(folder, lock_file).text) || path_exists(path_join(folder, checkpoint_file).text)
+                 ? "its training has not finished"
+                 : "it has no run.json");
         return NULL;
     }
     buffer text = {.ctx = ctx};

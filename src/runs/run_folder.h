@@ -14,12 +14,16 @@ typedef struct run_writer {
     bool made_folder;
     bool abandoned; /* an earlier job died here, so what it left may be replaced */
     bool committed;
-    json_t *files; /* name: {bytes, crc32}, for those written so far */
+    bool finished_before; /* resuming found a finished run, and claimed nothing */
+    json_t *files;        /* name: {bytes, crc32}, for those written so far */
 } run_writer;
 
-/* Claims a folder for a new run; with a NULL `folder`, a fresh runs/<date_time>. Refuses one that is in use or that
- * holds a run already. After success, run_close must follow. */
-bool run_create(context *ctx, const char *folder, run_writer *out);
+/* Claims a folder for a new run; with a NULL `folder`, a fresh runs/<date_time>. Refuses one that is in use, and unless
+ * `resuming`, one that holds a run or a checkpoint. After success, run_close must follow. */
+bool run_create(context *ctx, const char *folder, bool resuming, run_writer *out);
+
+/* It stays until the run is committed. */
+file_path run_checkpoint_path(const run_writer *run);
 
 /* Fails if writing `name` would replace a file that is not a job's leftover. */
 bool run_check_free(context *ctx, const run_writer *run, const char *name);
@@ -28,7 +32,7 @@ bool run_add_file(context *ctx, run_writer *run, const char *name, slice bytes);
 /* Writes run.json: the format's version, `description`'s keys, and the checksums. */
 bool run_commit(context *ctx, run_writer *run, json_t *description);
 
-/* Lets go of the folder. Unless the run was committed, removes all that it wrote. */
+/* Lets go of the folder. Unless the run was committed, removes the files added to it. */
 void run_close(run_writer *run);
 
 /* A run's checked run.json, or NULL. */

@@ -22,10 +22,11 @@ bool settings_check_flag(context *ctx, const char *name, const char *value) {
     return ok;
 }
 
-/* The flag that an entry names. Among a model's settings, gpu_id is XGBoost's old parameter and not the flag. */
+/* The flag that an entry names. Among a model's settings, XGBoost's gpu_id and LightGBM's task=train are not flags. */
 static setting_id flag_of(const setting_entry *entry) {
     setting_id id = setting_find(entry->name, NULL);
-    return entry->for_model && (id == SET_GPU_ID || id == SET_CONFIG || id == SET_SET) ? SETTING_COUNT : id;
+    bool is_librarys = id == SET_GPU_ID || (id == SET_TASK && text_equal(entry->value, "train"));
+    return entry->for_model && (is_librarys || id == SET_CONFIG || id == SET_SET) ? SETTING_COUNT : id;
 }
 
 static const char *last_value(const entry_list *entries, setting_id id) {

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "settings/entries.h"
+#include "settings/plugins.h"
 #include "settings/table.h"
 
 typedef struct setting_value {
@@ -17,7 +18,8 @@ typedef struct settings {
     setting_value values[SETTING_COUNT];
     const setting_entry **others; /* model settings that the table lacks, for a library to judge; each name once */
     size_t other_count;
-    entry_list entries; /* owns the text of both */
+    entry_list entries;         /* owns the text of both */
+    const plugin_list *plugins; /* borrowed; may be NULL */
 } settings;
 
 /* Checks one flag's name and value, so that a caller hears of a mistake where it was made. */

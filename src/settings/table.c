@@ -16,6 +16,9 @@
 #define XGBOOST .group = "trees and xgboost", .jobs = FITTING_JOBS, .models = "trees|xgboost"
 #define LIGHTGBM .group = "lightgbm", .jobs = FITTING_JOBS, .models = "lightgbm"
 
+#define EVERY_MODEL .group = "every model", .jobs = FITTING_JOBS, .models = "trees|xgboost|lightgbm|mlp"
+#define MLP .group = "mlp", .jobs = FITTING_JOBS, .models = "mlp"
+
 #define COLUMN .type = TYPE_TEXT, .value = "COL"
 #define COLUMNS .type = TYPE_LIST, .value = "COLS"
 #define INTEGER(from, to) .type = TYPE_INTEGER, .value = "N", .low = (from), .high = (to)
@@ -67,13 +70,19 @@ const snug_setting setting_table[SETTING_COUNT] = {
                    .help = "keep rows with the same value on one side of each split"},
     [SET_REFIT] = {"refit", VALIDATION, .type = TYPE_SWITCH, .help = "after scoring, fit the saved model on all rows"},
 
-    [SET_MODEL] = {"model", MODEL, CHOICE("trees|xgboost|lightgbm"), .fallback = "trees",
-                   .help = "trees is XGBoost's algorithm on the fastest engine; the others are always those libraries"},
+    [SET_MODEL] = {"model", MODEL, CHOICE("trees|xgboost|lightgbm|mlp"), .fallback = "trees",
+                   .help = "trees is XGBoost's algorithm on the fastest engine; xgboost and lightgbm are always those "
+                           "libraries; mlp is a neural net"},
     [SET_CONFIG] = {"config", "model-config", .group = "model", .jobs = ALL_JOBS, .value = "FILE",
                     .help = "YAML in which any flag is a key, with `model: {type, params}`"},
     [SET_SET] = {"set", MODEL, .type = TYPE_REPEATED, .value = "KEY=VALUE",
                  .help = "a model setting: one listed here, or any that XGBoost or LightGBM knows"},
     [SET_SEED] = {"seed", MODEL, INTEGER(0, 4294967295.0), .fallback = "0", .help = "seeds the split and the model"},
+
+    [SET_EPOCHS] = {"epochs", MODEL, INTEGER(1, 1000000),
+                    .help = "a net's passes over the rows (otherwise found by early stopping)"},
+    [SET_BATCH_SIZE] = {"batch-size", MODEL, INTEGER(1, 2147483647),
+                        .help = "rows in each of a net's steps (otherwise 32, 64 or 256, by the table's size)"},
 
     [SET_DEVICE] = {"device", HARDWARE, .value = "NAME", .fallback = "auto",
                     .help = "auto, cpu, gpu, cuda[:N], opencl[:N] or mps; a named device is used or the job fails"},
@@ -87,11 +96,19 @@ const snug_setting setting_table[SETTING_COUNT] = {
                     .help = "the most memory to use, such as 96M or 4G (binary units)"},
     [SET_MEMORY_FRACTION] = {"memory-fraction", HARDWARE, SHARE, .fallback = "0.9", .variable = "CUDA_MEMORY_FRACTION",
                              .help = "the share of free memory to use; also CUDA_MEMORY_FRACTION"},
-    [SET_ISA] = {"isa", HARDWARE, CHOICE("auto|avx2|portable"), .fallback = "auto", .variable = "SNUG_ISA",
-                 .help = "which CPU kernels to run, all with the same results; also SNUG_ISA"},
+    [SET_ISA] = {"isa", HARDWARE, CHOICE("auto|avx512|avx2|portable"), .fallback = "auto", .variable = "SNUG_ISA",
+                 .help = "which CPU kernels to run (on Arm, portable is NEON); also SNUG_ISA"},
 
     [SET_OUT] = {"out", "output-dir", .group = "output", .jobs = "train|plan|predict|demo", .value = "PATH",
                  .help = "the run's folder (otherwise runs/<date_time>); for predict, a CSV file"},
+
+    [SET_RESUME] = {"resume", .group = "output", .jobs = "train|plan", .type = TYPE_SWITCH,
+                    .help = "go on from the checkpoint in --out, or start afresh if it has none"},
+
+    [SET_RANDOM_STATE] = {"random_state", "random_seed", EVERY_MODEL, INTEGER(0, 4294967295.0),
+                          .help = "seeds the model alone (otherwise --seed does)"},
+    [SET_CHECKPOINT_SECONDS] = {"checkpoint_seconds", EVERY_MODEL, NUMBER(0, 1e9), .fallback = "60",
+                                .help = "the time between checkpoints"},
 
     [SET_N_ESTIMATORS] = {"n_estimators",
                           "num_boost_round|num_round|num_rounds|num_iterations|num_iteration|num_trees|num_tree|n_iter|"
@@ -105,8 +122,6 @@ const snug_setting setting_table[SETTING_COUNT] = {
                            .fallback = "0.05", .help = "scales each tree"},
     [SET_OBJECTIVE] = {"objective", "objective_type|application|app", BOOSTING, .value = "NAME",
                        .help = "the library's name for the loss (otherwise squared error or log loss)"},
-    [SET_RANDOM_STATE] = {"random_state", "random_seed", BOOSTING, INTEGER(0, 4294967295.0),
-                          .help = "seeds the model alone (otherwise --seed does)"},
 
     [SET_MAX_DEPTH] = {"max_depth", XGBOOST, INTEGER(0, 1000), .fallback = "6", .help = "levels of splits; 0 for any"},
     [SET_MIN_CHILD_WEIGHT] = {"min_child_weight", XGBOOST, NUMBER(0, 1e30), .fallback = "1",
@@ -136,6 +151,46 @@ const snug_setting setting_table[SETTING_COUNT] = {
 
     [SET_NUM_LEAVES] = {"num_leaves", "num_leaf|max_leaves|max_leaf|max_leaf_nodes", LIGHTGBM, INTEGER(2, 131072),
                         .fallback = "31", .help = "leaves in each tree"},
+
+    [SET_HIDDEN] = {"hidden", MLP, .value = "WIDTHS", .fallback = "256,128", .help = "the hidden layers, or \"none\""},
+    [SET_LAYER_NORM] = {"layer_norm", MLP, .type = TYPE_SWITCH, .fallback = "false",
+                        .help = "normalise each hidden layer before its ReLU"},
+    [SET_RESIDUAL] = {"residual", MLP, .type = TYPE_SWITCH, .fallback = "false",
+                      .help = "a hidden layer as wide as the one before adds its input to its output"},
+    [SET_DROPOUT] = {"dropout", MLP, NUMBER(0, 0.99), .fallback = "0",
+                     .help = "the share of each hidden layer dropped in training"},
+    [SET_OPTIMIZER] = {"optimizer", "optimiser", MLP, .value = "sgd|adam|adamw|rmsprop|lion", .fallback = "adamw",
+                       .help = "or one added through the library"},
+    [SET_NET_LEARNING_RATE] =
+        {"learning_rate", "lr", MLP, NUMBER(0, 1e9), .above_low = true,
+         .help =
+             "at its peak (otherwise 0.003 for Adam and AdamW, 0.02 for SGD, 0.0003 for Lion, and 0.001 for others)"},
+    [SET_MOMENTUM] = {"momentum", MLP, NUMBER(0, 0.9999), .fallback = "0.9",
+                      .help = "SGD's momentum, and the first beta of Adam, AdamW and Lion"},
+    [SET_WEIGHT_DECAY] = {"weight_decay", MLP, NUMBER(0, 1000),
+                          .help = "as in PyTorch (otherwise 0.01 for AdamW, 0.1 for Lion, and 0 for others)"},
+    [SET_SCHEDULE] = {"schedule", MLP, CHOICE("cosine|constant"), .fallback = "cosine",
+                      .help = "how the rate moves after the warm-up"},
+    [SET_WARMUP] = {"warmup", MLP, NUMBER(0, 1), .fallback = "0.01",
+                    .help = "the share of the planned steps over which the rate rises"},
+    [SET_CLIP_NORM] = {"clip_norm", MLP, NUMBER(0, 1e30), .fallback = "0",
+                       .help = "the most for the whole gradient's norm; 0 for no limit"},
+    [SET_PATIENCE] =
+        {"patience", MLP, INTEGER(0, 1000000),
+         .help = "stop after this many epochs with no gain (a fifth of those planned, unless --epochs is given)"},
+    [SET_LOSS] = {"loss", MLP, .value = "mse|mae|huber|quantile|cross_entropy|focal",
+                  .help = "or one added through the library (otherwise mse or cross_entropy)"},
+    [SET_HUBER_DELTA] = {"huber_delta", MLP, NUMBER(0, 1e9), .above_low = true, .fallback = "1",
+                         .help = "where Huber's loss turns linear, in standard deviations of the target"},
+    [SET_QUANTILE] = {"quantile", MLP, NUMBER(0.0001, 0.9999), .fallback = "0.5",
+                      .help = "what the quantile loss predicts"},
+    [SET_LABEL_SMOOTHING] = {"label_smoothing", MLP, NUMBER(0, 0.99), .fallback = "0", .help = "for cross_entropy"},
+    [SET_FOCAL_GAMMA] = {"focal_gamma", MLP, NUMBER(0, 100), .fallback = "2",
+                         .help = "how far the focal loss discounts easy rows"},
+    [SET_MICRO_BATCH] = {"micro_batch", MLP, INTEGER(1, 2147483647),
+                         .help = "rows computed at a time (otherwise the plan chooses)"},
+    [SET_RECOMPUTE] = {"recompute", MLP, CHOICE("auto|yes|no"), .fallback = "auto",
+                       .help = "compute activations again, to save their memory"},
 };
 
 static bool is_for(const snug_setting *entry, const char *model) {

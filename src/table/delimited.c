@@ -73,8 +73,10 @@ static bool start_columns(delimited_reader *reader, const layout *shape) {
         return false;
     for (size_t i = 0; i < data->column_count; i++) {
         column *cells = &data->columns[i];
-        cells->held_as_words = !shape->looks_plain[i] || names_include(reader->source->spelt, cells->name);
+        cells->held_as_words =
+            reader->source->query || !shape->looks_plain[i] || names_include(reader->source->spelt, cells->name);
     }
+    data->rules.doubt_points = shape->doubt_points;
     if (shape->decimal)
         data->rules.usual_decimal = shape->decimal;
     reader->misfit = allocate(reader->ctx, data->column_count, sizeof(atomic_bool));
@@ -140,9 +142,10 @@ static bool read_one(delimited_reader *reader, size_t index) {
                format_counted(shape.title_lines, "line").text);
     file.column_at = column_at;
     file.misfit = reader->misfit;
+    file.keep_empty_rows = reader->source->keep_every_row;
     data->file_starts[index] = data->rows;
     ok = ok && text_list_add(ctx, &data->files, slice_of(file.path)) && rows_read(ctx, &file, data);
-    if (ok)
+    if (ok && !file.keep_empty_rows)
         drop_total_row(reader, &data->columns[column_at[0]], data->file_starts[index]);
     release(column_at);
     layout_free(&shape);

@@ -53,6 +53,13 @@ static bool is_wide(const sample *records, size_t record) {
     return row->filled * 2 > records->width || unnamed_index;
 }
 
+/* In text without a header, a first row with gaps is narrow too. */
+static bool could_be_title(const table_source *source, const sample *records, size_t record) {
+    bool complete = records->records[record].count == records->width;
+    return !is_wide(records, record) &&
+           !(complete && (source->header == 'n' || sample_cell(records, record, 0).length == 0));
+}
+
 static bool holds_names(const sample *records, size_t record, const text_list *names) {
     size_t matches = 0;
     for (size_t i = 0; names && i < names->count; i++) {
@@ -108,7 +115,7 @@ static size_t find_header(const header_search *search, size_t *first) {
         if (is_wide(records, above) && count_in_numeric_columns(search, above, LOOKS_WORDY) * 2 > search->numeric_count)
             return above;
     }
-    for (*first = 0; *first < data && *first + 1 < records->count && !is_wide(records, *first);)
+    for (*first = 0; *first < data && *first + 1 < records->count && could_be_title(source, records, *first);)
         ++*first;
     bool wordy = *first < data && (search->numeric_count ? count_in_numeric_columns(search, *first, LOOKS_WORDY) > 0
                                                          : !recurs_below(records, *first));
@@ -172,6 +179,7 @@ static void find_plain_columns(const table_source *source, const sample *records
             double value;
             plain = cell_is_missing(text, true, source->rules.missing_words) ||
                     number_scan(text.bytes, out->decimal == ',' ? ',' : '.', &value) == text.bytes + text.length;
+            plain = plain && !(out->doubt_points && memchr(text.bytes, '.', text.length));
         }
         out->looks_plain[position] = plain;
     }
@@ -213,9 +221,12 @@ static bool lay_out(context *ctx, header_search *search, const char *path, slice
     if (first_row == records->count)
         return fail(ctx, SNUG_BAD_INPUT, "%s has a header but no rows", path);
     out->title_lines = first > 0 ? out->body_lines_before + records->records[first].lines_before : 0;
-    out->body_offset = (size_t)(records->records[first_row].begin - head.bytes);
-    out->body_lines_before += records->records[first_row].lines_before;
+    const sample_record *top = &records->records[first];
+    out->body_offset = (size_t)((out->has_header ? top->end : top->begin) - head.bytes);
+    out->body_lines_before += out->has_header ? top->lines_through : top->lines_before;
     out->decimal = find_decimal(source, records, first_row);
+
+    out->doubt_points = !out->decimal && out->form.delimiter == ';';
 
     bool use_header = out->has_header && (!source->rename || holds_names(records, first, source->names));
     if (use_header ? !take_header_names(ctx, records, first, &out->names)

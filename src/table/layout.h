@@ -7,7 +7,8 @@
 
 typedef struct layout {
     dialect form;
-    char decimal; /* 0 if nothing shows it */
+    char decimal;      /* 0 if nothing shows it */
+    bool doubt_points; /* as in cell_rules */
     size_t body_offset, body_lines_before;
     size_t title_lines; /* lines above the table, if any of them has text */
     bool has_header;

@@ -1,6 +1,7 @@
 /* Finds what kind of source a table has, and hands it to the right reader. */
 #include "base/files.h"
 #include "base/memory.h"
+#include "table/arrays.h"
 #include "table/delimited.h"
 #include "table/sql.h"
 
@@ -42,7 +43,9 @@ static bool list_folder(context *ctx, const char *folder, text_list *paths) {
 
 static bool start_table(context *ctx, const table_source *source, bool queried, table *out) {
     const text_list *paths = source->paths;
-    const char *first = text_equal(paths->items[0], "-") ? "standard input" : paths->items[0];
+    const char *first = source->arrays                     ? "the job's table"
+                        : text_equal(paths->items[0], "-") ? "standard input"
+                                                           : paths->items[0];
     buffer name = {.ctx = ctx};
     buffer_format(&name, "%s%s", queried ? "the query of " : "", first);
     if (paths->count > 1)
@@ -54,6 +57,8 @@ static bool start_table(context *ctx, const table_source *source, bool queried, 
 }
 
 static bool read_text(context *ctx, const table_source *source, table *out) {
+    if (source->arrays)
+        return start_table(ctx, source, false, out) && arrays_read(ctx, source, out);
     text_list paths = {0};
     bool ok = true, several = source->paths->count > 1;
     for (size_t i = 0; ok && i < source->paths->count; i++) {
@@ -84,16 +89,22 @@ static bool read_queried_text(context *ctx, const table_source *source, table *o
 
 bool table_read(context *ctx, const table_source *source, table *out) {
     *out = (table){0};
-    const char *first = source->paths->items[0];
+
     bool ok;
-    if (source->paths->count == 1 && sql_is_database(first))
-        ok = start_table(ctx, source, source->query != NULL, out) && sql_read_database(ctx, source, first, out);
+    if (source->paths->count == 1 && sql_is_database(source->paths->items[0]))
+        ok = start_table(ctx, source, source->query != NULL, out) &&
+             sql_read_database(ctx, source, source->paths->items[0], out);
     else
         ok = source->query ? read_queried_text(ctx, source, out) : read_text(ctx, source, out);
     if (ok && !out->lines) {
         /* Numbers that SQLite gave were spelt with a point, whatever the text had. */
         out->rules.decimal = '\0';
-        out->rules.usual_decimal = (char)(source->query ? '.' : source->rules.decimal);
+        out->rules.usual_decimal = (char)(source->query || source->arrays ? '.' : source->rules.decimal);
     }
+    if (ok && out->rows == 0 && source->query && source->typed_names)
+        return fail(
+            ctx, SNUG_BAD_INPUT,
+            "%s has no rows; unless --query replaces it, a run's own query is applied, with NULL for an absent target",
+            out->name);
     return ok && (out->rows > 0 || fail(ctx, SNUG_BAD_INPUT, "%s has no rows", out->name));
 }

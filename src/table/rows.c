@@ -25,7 +25,8 @@ typedef struct piece {
     cell *cells;         /* [rows, width] */
     uint32_t *row_lines; /* [rows]: lines of the piece before each */
     size_t rows, lines, empty_rows;
-    flaw flaw; /* in the record after `lines` */
+    size_t filled_rows; /* up to the last that is not empty */
+    flaw flaw;          /* in the record after `lines` */
     size_t flawed_width;
 } piece;
 
@@ -36,7 +37,7 @@ typedef struct row_reader {
     size_t width;
     bool *as_words; /* [width] */
     piece pieces[MOST_PIECES];
-    size_t piece_count, lines, empty_rows;
+    size_t piece_count, lines, empty_rows, filled_rows;
 } row_reader;
 
 static char decimal_of(const layout *shape) {
@@ -93,8 +94,10 @@ static const char *parse_record(const row_reader *reader, piece *part, const cha
         return at;
     }
     part->row_lines[part->rows] = (uint32_t)part->lines;
-    part->rows += filled_width > 0;
-    part->empty_rows += filled_width == 0 && position > 1;
+    bool kept = filled_width > 0 || (reader->source->keep_empty_rows && position == reader->width);
+    part->rows += kept;
+    part->filled_rows = filled_width > 0 ? part->rows : part->filled_rows;
+    part->empty_rows += !kept && position > 1;
     part->lines += lines;
     return at;
 }
@@ -103,7 +106,7 @@ static void parse_piece(void *argument, size_t index, size_t worker) {
     (void)worker;
     row_reader *reader = argument;
     piece part = reader->pieces[index]; /* a copy, as neighbours share cache lines */
-    part.rows = part.lines = part.empty_rows = 0;
+    part.rows = part.lines = part.empty_rows = part.filled_rows = 0;
     size_t room = 0;
     for (const char *at = part.begin; at < part.end && part.flaw == NO_FLAW;) {
         if (part.rows == room) {
@@ -180,6 +183,7 @@ static bool parse_pieces(row_reader *reader) {
             return fail(ctx, SNUG_DOES_NOT_FIT, "%s has more than 2,147,483,647 rows", reader->source->path);
         if (!reserve(ctx, &data->lines, rows + part->rows, sizeof(uint32_t)))
             return false;
+        reader->filled_rows = part->filled_rows ? rows + part->filled_rows : reader->filled_rows;
         for (size_t row = 0; row < part->rows; row++)
             data->lines[rows++] = (uint32_t)(reader->lines + part->row_lines[row] + 1);
         reader->lines += part->lines;
@@ -237,13 +241,19 @@ static bool read_blocks(row_reader *reader) {
 }
 
 bool rows_read(context *ctx, const row_source *source, table *data) {
-    row_reader reader = {ctx, source, data, source->shape->names.count, .lines = source->shape->body_lines_before};
+    row_reader reader = {ctx,
+                         source,
+                         data,
+                         source->shape->names.count,
+                         .lines = source->shape->body_lines_before,
+                         .filled_rows = data->rows};
     reader.as_words = allocate(ctx, reader.width, sizeof(bool));
     if (!reader.as_words)
         return false;
     for (size_t position = 0; position < reader.width; position++)
         reader.as_words[position] = data->columns[source->column_at[position]].held_as_words;
     bool ok = read_blocks(&reader);
+    data->rows = reader.filled_rows;
     if (ok && reader.empty_rows > 0)
         notice(ctx, "%s: skipped %s with every cell empty", source->path,
                format_counted(reader.empty_rows, "row").text);

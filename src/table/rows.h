@@ -14,6 +14,7 @@ typedef struct row_source {
     /* [columns]: set for a column held as numbers that meets something else. Its cells are then worthless, and the
      * caller reads the file again with that column held as words. */
     atomic_bool *misfit;
+    bool keep_empty_rows; /* but for those at the end, which are padding */
 } row_source;
 
 /* Appends to the columns in `column_at` and to `data->lines`, and counts the rows in `data->rows`. */

@@ -43,6 +43,8 @@ static bool split_records(context *ctx, slice text, dialect form, sample *out) {
             record.filled += cell.runaway || slice_trim(cell.text).length > 0;
             lines += cell.inner_lines;
         }
+        record.end = at;
+        record.lines_through = lines + 1;
         if (record.filled > 0) {
             out->records[out->count++] = record;
             fields += record.count;

@@ -5,7 +5,8 @@
 #include "table/record.h"
 
 typedef struct sample_record {
-    const char *begin;
+    const char *begin, *end;
+    size_t lines_through;
     size_t lines_before;
     size_t first_field, count;
     size_t filled; /* fields that are not empty; at least 1 */

@@ -30,7 +30,7 @@ typedef struct reading {
     const cell_kind *kind;
     char convention;
     double *values; /* [words]; NaN for a gap or a stray */
-    size_t read_cells, stray_cells, stray_words;
+    size_t read_cells, read_words, stray_cells, stray_words;
     int32_t first_stray,
         first_doubt; /* codes, or NO_WORD; a doubt is a word that the other convention reads otherwise */
     bool settled_by_cells;
@@ -80,6 +80,7 @@ static bool read_words(const survey *s, const cell_kind *kind, char convention, 
     for (size_t code = 0; out->values && code < words->count; code++) {
         if (s->counts[code] && kind->read(dictionary_word(words, code), convention, &out->values[code])) {
             out->read_cells += s->counts[code];
+            out->read_words++;
             continue;
         }
         out->values[code] = NAN;
@@ -107,7 +108,8 @@ static bool read_best(const survey *s, const cell_kind *kind, char forced, char 
     best->settled_by_cells = other.read_cells != best->read_cells;
     for (size_t code = s->cells->words.count; ok && !usual && !best->settled_by_cells && code-- > 0;) {
         /* Unless something hints at decimal commas, 1.234 is just that. */
-        bool plain = kind->type == COLUMN_NUMBER && !strchr(dictionary_word(&s->cells->words, code).bytes, ',');
+        bool plain = kind->type == COLUMN_NUMBER && !s->data->rules.doubt_points &&
+                     !strchr(dictionary_word(&s->cells->words, code).bytes, ',');
         if (!plain && islessgreater(best->values[code], other.values[code]))
             best->first_doubt = (int32_t)code;
     }
@@ -166,10 +168,11 @@ static bool settle_categories(context *ctx, const table *data, column *cells) {
     return ok;
 }
 
-/* Mostly numbers with a few strays is a numeric column with mistakes in it. With many different strays, as in ticket
- * numbers, it is a column of codes. */
+/* Mostly numbers, or many different ones, with a few strays is a numeric column with mistakes in it. With many
+ * different strays, as in ticket numbers, it is a column of codes. */
 static bool reads_as_kind(const survey *s, const reading *r) {
-    if (r->read_cells == 0 || r->read_cells < r->stray_cells)
+    bool varied = r->read_words >= 10 && r->read_cells * 10 >= s->present_cells;
+    if (r->read_cells == 0 || (r->read_cells < r->stray_cells && !varied))
         return s->present_cells == 0;
     if (r->stray_words <= 3 || r->stray_cells * 10 <= s->present_cells)
         return true;

@@ -15,6 +15,10 @@ bool sql_query_text(context *ctx, const table_source *source, table *text, table
 /* Runs one SELECT, refusing anything that could write. */
 bool sql_select(context *ctx, sqlite3 *database, const char *query, const text_list *spelt, table *out);
 
+/* Appends the names of the columns that a query reads from a table or view; "" if it only counts the rows. A query
+ * that is at fault reads none, and is left for sql_select to refuse. */
+bool sql_list_reads(context *ctx, sqlite3 *database, const char *query, const char *table_name, text_list *columns);
+
 /* Makes `view` another name for a table, for this connection only. */
 bool sql_add_alias(context *ctx, sqlite3 *database, const char *view, const char *table_name);
 

@@ -51,6 +51,23 @@ static const char *choose_table(context *ctx, const table_source *source, const 
     return NULL;
 }
 
+/* Rows from another table than the one that the user named would be a silent surprise. */
+static bool check_query_reads(context *ctx, sqlite3 *database, const table_source *source, const text_list *names) {
+    const char *other = NULL;
+    bool reads_named = false;
+    for (size_t i = 0; i < names->count && succeeded(ctx); i++) {
+        text_list columns = {0};
+        sql_list_reads(ctx, database, source->query, names->items[i], &columns);
+        other = columns.count ? names->items[i] : other;
+        reads_named = reads_named || (columns.count && slice_is_folded(slice_of(source->sql_table), names->items[i]));
+        text_list_free(&columns);
+    }
+    return reads_named || !other ||
+           fail(ctx, SNUG_BAD_INPUT,
+                "the query reads the table \"%s\", and not \"%s\" as --table asks; give a --query that reads FROM data",
+                other, source->sql_table);
+}
+
 bool sql_read_database(context *ctx, const table_source *source, const char *path, table *out) {
     sqlite3 *database = NULL;
     text_list names = {0};
@@ -63,6 +80,8 @@ bool sql_read_database(context *ctx, const table_source *source, const char *pat
     const char *chosen = ok ? choose_table(ctx, source, path, &names) : NULL;
     if (chosen && source->query && !names_include(&names, "data"))
         sql_add_alias(ctx, database, "data", chosen);
+    if (chosen && source->query && source->sql_table && !source->sql_table_is_hint)
+        check_query_reads(ctx, database, source, &names);
     buffer_add_text(&query, source->query ? source->query : "SELECT * FROM ");
     if (chosen && !source->query)
         buffer_add_quoted(&query, slice_of(chosen));

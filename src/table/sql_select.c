@@ -98,6 +98,32 @@ static int allow_reading(void *user, int action, const char *first, const char *
     return reads ? SQLITE_OK : SQLITE_DENY;
 }
 
+typedef struct read_list {
+    context *ctx;
+    const char *table_name;
+    text_list *columns;
+} read_list;
+
+static int note_read(void *user, int action, const char *first, const char *second, const char *database,
+                     const char *view) {
+    const read_list *list = user;
+    if (action == SQLITE_READ && (slice_is_folded(slice_of(first), list->table_name) ||
+                                  (view && slice_is_folded(slice_of(view), list->table_name))))
+        text_list_add(list->ctx, list->columns, slice_of(second ? second : ""));
+    return allow_reading(NULL, action, first, second, database, view);
+}
+
+bool sql_list_reads(context *ctx, sqlite3 *database, const char *query, const char *table_name, text_list *columns) {
+    sqlite3_stmt *statement = NULL;
+    read_list list = {ctx, table_name, columns};
+    sqlite3_set_authorizer(database, note_read, &list);
+    if (sqlite3_prepare_v2(database, query, -1, &statement, NULL) != SQLITE_OK)
+        text_list_free(columns);
+    sqlite3_finalize(statement);
+    sqlite3_set_authorizer(database, NULL, NULL);
+    return succeeded(ctx);
+}
+
 static int should_stop(void *ctx) {
     return !keep_going(ctx);
 }

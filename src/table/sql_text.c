@@ -7,90 +7,136 @@
 #include <math.h>
 #include <string.h>
 
-/* An id such as 007, or one too long for a double, must come back from the query as it went in. */
-static bool needs_its_spelling(const column *cells) {
-    for (size_t code = 0; cells->held_as_words && code < cells->words.count; code++) {
+typedef struct text_query {
+    context *ctx;
+    const table_source *source;
+    table *text; /* with every column held as words */
+    sqlite3 *database;
+    text_list read; /* the columns that the query reads; only those are judged and loaded */
+} text_query;
+
+/* The type that a column had in the run's own table, or NULL. */
+static const char *saved_type(const table_source *source, const char *name) {
+    for (size_t i = 0; source->typed_names && i < size_min(source->typed_names->count, source->types->count); i++)
+        if (slice_is_folded(slice_of(name), source->typed_names->items[i]) && *source->types->items[i])
+            return source->types->items[i];
+    return NULL;
+}
+
+/* Whether some word is all digits, with at least `fewest`, and perhaps a leading zero. */
+static bool has_digits(const column *cells, size_t fewest, bool leading_zero) {
+    for (size_t code = 0; code < cells->words.count; code++) {
         slice word = slice_trim(dictionary_word(&cells->words, code));
-        if (word.length > 1 && strspn(word.bytes, "0123456789") == word.length &&
-            (word.bytes[0] == '0' || word.length > 15))
+        if (word.length >= fewest && strspn(word.bytes, "0123456789") == word.length &&
+            (!leading_zero || word.bytes[0] == '0'))
             return true;
     }
     return false;
 }
 
-/* A column that does not settle goes in as it is spelt, so that the query can mend it or leave it out. */
-static bool settle_for_query(context *ctx, const table *text, column *cells) {
-    context trial = context_trial(ctx);
-    if (!needs_its_spelling(cells) && !column_settle(&trial, text, cells, COLUMN_NUMBER, 0) &&
-        atomic_load(&trial.status) == SNUG_BAD_INPUT) {
-        trial = context_trial(ctx);
-        column_settle(&trial, text, cells, COLUMN_DATE, 0);
-    }
-    return atomic_load(&trial.status) != SNUG_DOES_NOT_FIT || fail(ctx, SNUG_DOES_NOT_FIT, "%s", trial.message);
+/* An id such as 007, or one too long for a double, stays as it is spelt; a month such as 07 is a number. So is a date
+ * such as 20240303, since that is how a query would write one. */
+static bool settle_for_query(const text_query *query, column *cells) {
+    const char *saved = saved_type(query->source, cells->name);
+    column_type wanted = COLUMN_UNSETTLED;
+    if (saved)
+        wanted = text_equal(saved, "number")  ? COLUMN_NUMBER
+                 : starts_with(saved, "date") ? COLUMN_DATE
+                                              : COLUMN_CATEGORY;
+    else if (names_include(query->source->text_in_query, cells->name) || has_digits(cells, 3, true) ||
+             has_digits(cells, 16, false))
+        wanted = COLUMN_CATEGORY;
+    char order = (char)(saved && starts_with(saved, "date ") ? saved[strlen("date ")] : '\0');
+    if (!column_settle(query->ctx, query->text, cells, wanted, order))
+        return false;
+    if (saved || cells->type != COLUMN_DATE || !has_digits(cells, 8, false))
+        return true;
+    return column_settle(query->ctx, query->text, cells, COLUMN_NUMBER, 0);
+}
+
+static const char *type_name(const column *cells) {
+    if (cells->type == COLUMN_DATE)
+        return cells->date_order == 'd' ? "date dmy" : cells->date_order == 'm' ? "date mdy" : "date";
+    return cells->type == COLUMN_NUMBER ? "number" : cells->type == COLUMN_CATEGORY ? "text" : "";
 }
 
 /* Every number is a REAL, so that `rooms / households` does not round down. */
-static int bind_cell(sqlite3_stmt *insert, int position, const table *text, const column *cells, size_t row) {
-    if (cells->type != COLUMN_UNSETTLED && isnan(cells->numbers[row]))
+static int bind_cell(sqlite3_stmt *insert, int position, const column *cells, size_t row) {
+    if (cells->type == COLUMN_UNSETTLED ||
+        (cells->type == COLUMN_CATEGORY ? column_category(cells, row) == NO_WORD : isnan(cells->numbers[row])))
         return sqlite3_bind_null(insert, position);
     if (cells->type == COLUMN_NUMBER)
         return sqlite3_bind_double(insert, position, cells->numbers[row]);
     if (cells->type == COLUMN_DATE)
         return sqlite3_bind_text(insert, position, date_format(cells->numbers[row]).text, -1, SQLITE_TRANSIENT);
     slice word = slice_trim(column_word(cells, row));
-    if (cell_is_missing(word, false, text->rules.missing_words))
-        return sqlite3_bind_null(insert, position);
     return sqlite3_bind_text(insert, position, word.bytes, (int)word.length, SQLITE_STATIC);
 }
 
-/* Optional columns that the text lacks are added, empty, so that a run's query still finds its target. */
-static bool create_table(context *ctx, sqlite3 *database, const table_source *source, const table *text,
-                         sqlite3_stmt **insert) {
-    buffer create = {.ctx = ctx}, values = {.ctx = ctx};
-    size_t optional = source->optional ? source->optional->count : 0;
-    for (size_t i = 0; i < text->column_count + optional; i++) {
-        bool added = source->optional && i >= text->column_count;
-        const char *name = added ? source->optional->items[i - text->column_count] : text->columns[i].name;
-        if (added && (table_find(text, name) || !names_include(source->names, name)))
+/* Replaces any earlier table. Optional columns that the text lacks are added, empty, so that a run's query still
+ * finds its target. */
+static bool create_table(const text_query *query) {
+    const table *text = query->text;
+    const text_list *optional = query->source->optional;
+    buffer create = {.ctx = query->ctx};
+    for (size_t i = 0; i < text->column_count; i++) {
+        buffer_add_text(&create, i ? ", " : "DROP TABLE IF EXISTS data; CREATE TABLE data (");
+        buffer_add_quoted(&create, slice_of(text->columns[i].name));
+        buffer_add_text(&create, text->columns[i].type == COLUMN_NUMBER ? " REAL" : " TEXT");
+    }
+    for (size_t i = 0; optional && i < optional->count; i++) {
+        if (table_find(text, optional->items[i]) || !names_include(query->source->names, optional->items[i]))
             continue;
-        buffer_add_text(&create, i ? ", " : "PRAGMA temp_store = MEMORY; BEGIN; CREATE TABLE data (");
-        buffer_add_quoted(&create, slice_of(name));
-        buffer_add_text(&create, !added && text->columns[i].type == COLUMN_NUMBER ? " REAL" : " TEXT");
-        buffer_add_text(&values, i ? ", ?" : "INSERT INTO data VALUES (?");
+        buffer_add_text(&create, ", ");
+        buffer_add_quoted(&create, slice_of(optional->items[i]));
     }
     buffer_add_text(&create, ")");
-    buffer_add_text(&values, ")");
-    bool ok = succeeded(ctx) && ((sqlite3_exec(database, create.bytes, NULL, NULL, NULL) == SQLITE_OK &&
-                                  sqlite3_prepare_v2(database, values.bytes, -1, insert, NULL) == SQLITE_OK) ||
-                                 sql_fail(ctx, database, text->name));
+    bool ok = buffer_ok(&create) && (sqlite3_exec(query->database, create.bytes, NULL, NULL, NULL) == SQLITE_OK ||
+                                     sql_fail(query->ctx, query->database, text->name));
     buffer_free(&create);
-    buffer_free(&values);
     return ok;
 }
 
-static bool insert_rows(context *ctx, sqlite3_stmt *insert, const table *text) {
-    for (size_t row = 0; row < text->rows; row++) {
-        int status = SQLITE_OK;
-        for (size_t i = 0; status == SQLITE_OK && i < text->column_count; i++)
-            status = bind_cell(insert, (int)i + 1, text, &text->columns[i], row);
-        if (status != SQLITE_OK || sqlite3_step(insert) != SQLITE_DONE || !keep_going(ctx))
-            return sql_fail(ctx, sqlite3_db_handle(insert), text->name);
-        sqlite3_reset(insert);
+static bool insert_rows(const text_query *query) {
+    const table *text = query->text;
+    buffer statement = {.ctx = query->ctx};
+    for (size_t i = 0; i < text->column_count; i++) {
+        buffer_add_text(&statement, i ? ", " : "INSERT INTO data (");
+        buffer_add_quoted(&statement, slice_of(text->columns[i].name));
     }
-    return true;
+    for (size_t i = 0; i < text->column_count; i++)
+        buffer_add_text(&statement, i ? ", ?" : ") VALUES (?");
+    buffer_add_text(&statement, ")");
+    sqlite3_stmt *insert = NULL;
+    int status =
+        buffer_ok(&statement) ? sqlite3_prepare_v2(query->database, statement.bytes, -1, &insert, NULL) : SQLITE_NOMEM;
+    for (size_t row = 0; status == SQLITE_OK && row < text->rows && keep_going(query->ctx); row++) {
+        for (size_t i = 0; status == SQLITE_OK && i < text->column_count; i++)
+            status = bind_cell(insert, (int)i + 1, &text->columns[i], row);
+        if (status == SQLITE_OK)
+            status = sqlite3_step(insert) == SQLITE_DONE ? sqlite3_reset(insert) : SQLITE_ERROR;
+    }
+    if (status != SQLITE_OK)
+        sql_fail(query->ctx, query->database, text->name);
+    sqlite3_finalize(insert);
+    buffer_free(&statement);
+    return succeeded(query->ctx);
 }
 
 bool sql_query_text(context *ctx, const table_source *source, table *text, table *out) {
-    sqlite3 *database = NULL;
-    sqlite3_stmt *insert = NULL;
-    bool ok = sqlite3_open(":memory:", &database) == SQLITE_OK || fail_memory(ctx);
-    for (size_t i = 0; ok && i < text->column_count; i++)
-        ok = settle_for_query(ctx, text, &text->columns[i]);
-    ok = ok && create_table(ctx, database, source, text, &insert) && insert_rows(ctx, insert, text);
-    sqlite3_finalize(insert);
-    if (ok && source->sql_table && !slice_is_folded(slice_of(source->sql_table), "data"))
-        ok = sql_add_alias(ctx, database, source->sql_table, "data");
-    ok = ok && sql_select(ctx, database, source->query, source->spelt, out);
-    sqlite3_close(database);
+    text_query query = {ctx, source, text};
+    bool aliased = source->sql_table && !slice_is_folded(slice_of(source->sql_table), "data");
+    bool ok = ((sqlite3_open(":memory:", &query.database) == SQLITE_OK &&
+                sqlite3_exec(query.database, "PRAGMA temp_store = MEMORY; BEGIN", NULL, NULL, NULL) == SQLITE_OK) ||
+               fail_memory(ctx)) &&
+              create_table(&query) && (!aliased || sql_add_alias(ctx, query.database, source->sql_table, "data")) &&
+              sql_list_reads(ctx, query.database, source->query, "data", &query.read);
+    for (column *cells = text->columns; ok && cells < text->columns + text->column_count; cells++)
+        ok = (!names_include(&query.read, cells->name) || settle_for_query(&query, cells)) &&
+             text_list_add(ctx, &out->source_types, slice_of(type_name(cells)));
+    ok = ok && create_table(&query) && insert_rows(&query) &&
+         sql_select(ctx, query.database, source->query, source->spelt, out);
+    sqlite3_close(query.database);
+    text_list_free(&query.read);
     return ok;
 }

@@ -20,6 +20,7 @@ void table_free(table *data) {
     release(data->columns);
     release(data->name);
     text_list_free(&data->source_columns);
+    text_list_free(&data->source_types);
     text_list_free(&data->files);
     release(data->file_starts);
     release(data->lines);

@@ -28,6 +28,7 @@ typedef struct column {
 typedef struct cell_rules {
     char decimal;       /* '.' or ',', if the user said */
     char usual_decimal; /* breaks a tie: the mark seen elsewhere in the table */
+    bool doubt_points;  /* nothing shows whether 1.234 is a thousand, in a file that may have decimal commas */
     char date_order;    /* 'd' or 'm', if the user said */
     const text_list *missing_words;
 } cell_rules;
@@ -38,14 +39,18 @@ typedef struct table {
     column *columns;
     cell_rules rules;
     text_list source_columns; /* the text's columns in order, before any query */
+    text_list source_types;   /* under a query, what each of those was loaded as; "" if it was not read */
     text_list files;
     size_t *file_starts; /* [files.count]: each file's first row */
     uint32_t *lines;     /* [rows]; NULL for rows from SQL */
 } table;
 
+typedef struct array_list array_list;
+
 /* Where a table comes from, and what the job knows of it. Lists may be NULL. */
 typedef struct table_source {
     const text_list *paths;
+    const array_list *arrays; /* if not NULL, in place of `paths` */
     const char *sql_table, *query;
     bool sql_table_is_hint; /* a database with a single table need not call it that */
     char delimiter;         /* 0 to find out; ' ' for runs of blanks */
@@ -54,11 +59,14 @@ typedef struct table_source {
     size_t skip_lines;
     const char *encoding; /* NULL to find out */
     cell_rules rules;
-    const text_list *names;    /* for text without a header */
-    bool rename;               /* `names` also replace a header that does not hold them */
-    const text_list *expected; /* columns that should be there, which helps to find the header */
-    const text_list *optional; /* those of `names` that may be absent, as the target is when predicting */
-    const text_list *spelt;    /* columns to hold as words even if they are numbers */
+    const text_list *names;         /* for text without a header */
+    bool rename;                    /* `names` also replace a header that does not hold them */
+    const text_list *expected;      /* columns that should be there, which helps to find the header */
+    const text_list *optional;      /* those of `names` that may be absent, as the target is when predicting */
+    const text_list *spelt;         /* columns to hold as words even if they are numbers */
+    bool keep_every_row;            /* to predict: an empty row amid the others is a row, as is one labelled "Total" */
+    const text_list *text_in_query; /* columns that a query sees as they are spelt */
+    const text_list *typed_names, *types; /* the training table's `source_columns` and `source_types` */
 } table_source;
 
 /* Free `out` even after a failure. A table that was read has at least one row. */

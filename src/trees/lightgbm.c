@@ -57,8 +57,9 @@ static lightgbm_model *new_model(context *ctx, const dataset_shape *shape) {
     return NULL;
 }
 
-static bool lightgbm_needs(context *ctx, const settings *given, const dataset_shape *shape, size_t valid_rows,
-                           size_t rounds, learner_needs *out) {
+static bool lightgbm_needs(context *ctx, const settings *given, const job_size *size, learner_needs *out) {
+    const dataset_shape *shape = &size->shape;
+    const size_t valid_rows = size->valid_rows, rounds = size->rounds;
     size_t leaves = size_min(setting_size(given, SET_NUM_LEAVES), shape->rows);
     *out = (learner_needs){
         .engine = lightgbm_learner.engine,
@@ -111,7 +112,8 @@ static void *lightgbm_start(context *ctx, const fit_request *request) {
     return NULL;
 }
 
-static bool lightgbm_advance(context *ctx, void *state) {
+static bool lightgbm_advance(context *ctx, void *state, double *part) {
+    *part = 0;
     lightgbm_model *model = state;
     const lightgbm_api *api = &model->api;
     int finished;
@@ -196,7 +198,8 @@ static bool lightgbm_save(context *ctx, void *state, buffer *out) {
     return buffer_ok(out);
 }
 
-static void *lightgbm_load_model(context *ctx, slice bytes, const dataset_shape *shape) {
+static void *lightgbm_load_model(context *ctx, slice bytes, const dataset_shape *shape, const char *kernels) {
+    (void)kernels;
     lightgbm_model *model = lightgbm_check_model(ctx, bytes, shape) ? new_model(ctx, shape) : NULL;
     if (model)
         buffer_add(&model->text, bytes.bytes, bytes.length);
@@ -206,6 +209,15 @@ static void *lightgbm_load_model(context *ctx, slice bytes, const dataset_shape 
     return NULL;
 }
 
-const learner lightgbm_learner = {"lightgbm",          "model.txt",      lightgbm_needs,      lightgbm_start,
-                                  lightgbm_advance,    lightgbm_measure, lightgbm_finish,     lightgbm_predict,
-                                  lightgbm_importance, lightgbm_save,    lightgbm_load_model, lightgbm_free};
+const learner lightgbm_learner = {.engine = "lightgbm",
+                                  .model_file = "model.txt",
+                                  .needs = lightgbm_needs,
+                                  .start = lightgbm_start,
+                                  .advance = lightgbm_advance,
+                                  .measure = lightgbm_measure,
+                                  .finish = lightgbm_finish,
+                                  .predict = lightgbm_predict,
+                                  .importance = lightgbm_importance,
+                                  .save = lightgbm_save,
+                                  .load = lightgbm_load_model,
+                                  .free = lightgbm_free};

@@ -40,8 +40,10 @@ static const char *main_name(context *ctx, json_t *names, const setting_entry *e
 static void take_given(context *ctx, json_t *names, const settings *given, json_t *chosen) {
     for (size_t i = 0; i < given->other_count && succeeded(ctx); i++) {
         const setting_entry *entry = given->others[i];
-        const char *name = main_name(ctx, names, entry);
-        if (!name || is_one_of(name, "verbosity|num_class") ||
+        if (is_one_of(entry->name, "importance_type|silent")) /* these two and eval_metric are its Python package's */
+            continue;
+        const char *name = text_equal(entry->name, "eval_metric") ? "metric" : main_name(ctx, names, entry);
+        if (!name || is_one_of(name, "verbosity|num_class|task") ||
             (text_equal(name, "device_type") && text_equal(entry->value, "cpu")))
             continue;
         if (text_equal(name, "device_type"))

@@ -80,6 +80,9 @@ bool xgboost_check_settings(context *ctx, const settings *given, const dataset_s
     if (text_equal(setting_other(given, "booster"), "gblinear") ||
         text_equal(setting_other(given, "multi_strategy"), "multi_output_tree"))
         return fail(ctx, SNUG_BAD_INPUT, "snug runs XGBoost's ordinary trees, not gblinear or multi_output_tree");
+    const char *metric = setting_text(given, SET_EVAL_METRIC);
+    if (shape->class_count == 0 && is_one_of(metric, "auc|aucpr|error|merror|mlogloss"))
+        return fail(ctx, SNUG_BAD_INPUT, "eval_metric=%s is for classes, and the target is an amount", metric);
     mention_old_names(ctx, given);
     const char *objective = setting_text(given, SET_OBJECTIVE);
     if (objective && !text_equal(objective, xgboost_objective(given, shape)))

@@ -2,17 +2,59 @@
 
 #include "trees/parameters.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-const learner *trees_engine_named(const char *engine) {
-    static const learner *const engines[] = {&builtin_learner, &xgboost_learner, &lightgbm_learner};
-    for (size_t i = 0; i < COUNT_OF(engines); i++)
-        if (text_equal(engines[i]->engine, engine))
-            return engines[i];
-    return NULL;
+/* DART rescales earlier trees as it goes, so its first rounds are not the model that it once was. */
+static bool uses_dart(const settings *given) {
+    for (size_t i = 0; i < given->other_count; i++) {
+        const setting_entry *entry = given->others[i];
+        if (is_one_of(entry->name, "booster|boosting|boosting_type|boost")
+                ? text_equal(entry->value, "dart")
+                : is_one_of(entry->name, "rate_drop|one_drop") && strtod(entry->value, NULL) > 0)
+            return true;
+    }
+    return false;
 }
 
-task_choice trees_implied_task(const settings *given) {
+static round_defaults default_rounds(const settings *given, size_t rows) {
+    (void)rows;
+    return (round_defaults){.most = 5000, .patience = uses_dart(given) ? 0 : 50, .unwatched = 100};
+}
+
+/* A list with an entry for each feature goes by position, and snug may have left columns out. LightGBM ends the
+ * process over one that is wrong. */
+static bool check_feature_list(context *ctx, const settings *given, const setting_entry *entry, const job_size *size) {
+    static const char separators[] = "[](), ";
+    bool monotone = is_one_of(entry->name, "monotone_constraints|monotone_constraint|monotonic_cst|mc");
+    if (!monotone && !is_one_of(entry->name, "feature_contri|feature_contrib|feature_penalty|fc|fp|max_bin_by_feature|"
+                                             "cegb_penalty_feature_lazy|cegb_penalty_feature_coupled"))
+        return true;
+    buffer pairs = {.ctx = ctx};
+    const char *at = entry->value;
+    bool complete = true;
+    for (size_t i = 0; i < size->shape.width; i++) {
+        at += strspn(at, separators);
+        size_t length = strcspn(at, separators);
+        const char *name = size->feature_names->items[i];
+        buffer_format(&pairs, "%s%s=%.*s", i ? ", " : "", name, length ? (int)length : 1, length ? at : "?");
+        if (monotone && size->shape.category_counts[i] && strtod(at, NULL) != 0 &&
+            setting_is(given, SET_MODEL, "lightgbm"))
+            fail(ctx, SNUG_BAD_INPUT, "%s constrains \"%s\", which is a category; give it 0", entry->origin, name);
+        complete = complete && length > 0;
+        at += length;
+    }
+    if (!complete || at[strspn(at, separators)])
+        fail(ctx, SNUG_BAD_INPUT,
+             "%s needs an entry for each of the %zu features in use, in the table's order; so far it has %s",
+             entry->origin, size->shape.width, buffer_text(&pairs));
+    if (succeeded(ctx))
+        notice(ctx, "%s goes by position: %s", entry->name, buffer_text(&pairs));
+    buffer_free(&pairs);
+    return succeeded(ctx);
+}
+
+static task_choice implied_task(const settings *given) {
     const char *objective = setting_text(given, SET_OBJECTIVE);
     if (!objective)
         return TASK_AUTO;
@@ -25,7 +67,7 @@ task_choice trees_implied_task(const settings *given) {
 static bool check_task(context *ctx, const settings *given, const dataset_shape *shape) {
     const char *objective = setting_text(given, SET_OBJECTIVE), *classes = setting_other(given, "num_class");
     phrase held = shape->class_count ? format_phrase("%zu classes", shape->class_count) : format_phrase("an amount");
-    if (objective && ((trees_implied_task(given) == TASK_CLASSIFICATION) != (shape->class_count > 0) ||
+    if (objective && ((implied_task(given) == TASK_CLASSIFICATION) != (shape->class_count > 0) ||
                       (starts_with(objective, "binary") && shape->class_count > 2)))
         return fail(ctx, SNUG_BAD_INPUT, "objective=%s does not suit a target that is %s; change it or leave it out",
                     objective, held.text);
@@ -39,9 +81,21 @@ static bool check_task(context *ctx, const settings *given, const dataset_shape 
     return true;
 }
 
-const learner *trees_choose(context *ctx, const settings *given, const dataset_shape *shape, phrase *reason) {
-    *reason = (phrase){{0}};
-    if (!check_task(ctx, given, shape))
+static bool check_settings(context *ctx, const settings *given, const job_size *size) {
+    if (setting_given(given, SET_EPOCHS) || setting_given(given, SET_BATCH_SIZE))
+        return fail(ctx, SNUG_BAD_INPUT, "--epochs and --batch-size are for nets; trees take --set n_estimators=N");
+    if (uses_dart(given) && setting_size(given, SET_EARLY_STOPPING_ROUNDS) > 0)
+        return fail(ctx, SNUG_BAD_INPUT,
+                    "DART cannot stop early, as it rescales its earlier trees; give n_estimators alone");
+    for (size_t i = 0; i < given->other_count; i++)
+        if (!check_feature_list(ctx, given, given->others[i], size))
+            return false;
+    return check_task(ctx, given, &size->shape);
+}
+
+static const learner *choose_engine(context *ctx, const settings *given, const job_size *size, phrase *reason) {
+    const dataset_shape *shape = &size->shape;
+    if (!check_settings(ctx, given, size))
         return NULL;
     if (setting_is(given, SET_MODEL, "lightgbm"))
         return &lightgbm_learner;
@@ -56,3 +110,13 @@ const learner *trees_choose(context *ctx, const settings *given, const dataset_s
         *reason = format_phrase("the built-in engine runs only on the CPU");
     return reason->text[0] ? &xgboost_learner : &builtin_learner;
 }
+
+const model_family tree_family = {
+    "trees|xgboost|lightgbm",
+    "round",
+    SET_N_ESTIMATORS,
+    SET_EARLY_STOPPING_ROUNDS,
+    default_rounds,
+    implied_task,
+    choose_engine,
+    (const learner *const[]){&builtin_learner, &xgboost_learner, &lightgbm_learner, NULL}};

@@ -108,8 +108,9 @@ static bool refuse_unloaded(context *ctx, const settings *given, context *loadin
     return fail(ctx, (snug_status)atomic_load(&loading->status), "%s", loading->message);
 }
 
-static bool xgboost_needs(context *ctx, const settings *given, const dataset_shape *shape, size_t valid_rows,
-                          size_t rounds, learner_needs *out) {
+static bool xgboost_needs(context *ctx, const settings *given, const job_size *size, learner_needs *out) {
+    const dataset_shape *shape = &size->shape;
+    const size_t valid_rows = size->valid_rows, rounds = size->rounds;
     context loading = context_trial(ctx);
     xgboost_model *model = new_model(&loading, shape);
     if (!model)
@@ -142,7 +143,8 @@ static void *xgboost_start(context *ctx, const fit_request *request) {
         model);
 }
 
-static bool xgboost_advance(context *ctx, void *state) {
+static bool xgboost_advance(context *ctx, void *state, double *part) {
+    *part = 0;
     xgboost_model *model = state;
     if (!xgboost_ok(ctx, &model->api,
                     model->api.XGBoosterUpdateOneIter(model->booster, model->rounds, model->matrices[TRAIN])))
@@ -231,7 +233,8 @@ static bool xgboost_importance(context *ctx, void *state, double *gains) {
     return ok;
 }
 
-static void *xgboost_load_model(context *ctx, slice bytes, const dataset_shape *shape) {
+static void *xgboost_load_model(context *ctx, slice bytes, const dataset_shape *shape, const char *kernels) {
+    (void)kernels;
     forest checked;
     bool valid = forest_read_json(ctx, bytes, shape, false, &checked);
     forest_free(&checked);
@@ -242,6 +245,15 @@ static void *xgboost_load_model(context *ctx, slice bytes, const dataset_shape *
                    model);
 }
 
-const learner xgboost_learner = {"xgboost",          "model.json",    xgboost_needs,      xgboost_start,
-                                 xgboost_advance,    xgboost_measure, xgboost_finish,     xgboost_predict,
-                                 xgboost_importance, xgboost_save,    xgboost_load_model, xgboost_free};
+const learner xgboost_learner = {.engine = "xgboost",
+                                 .model_file = "model.json",
+                                 .needs = xgboost_needs,
+                                 .start = xgboost_start,
+                                 .advance = xgboost_advance,
+                                 .measure = xgboost_measure,
+                                 .finish = xgboost_finish,
+                                 .predict = xgboost_predict,
+                                 .importance = xgboost_importance,
+                                 .save = xgboost_save,
+                                 .load = xgboost_load_model,
+                                 .free = xgboost_free};

@@ -60,7 +60,7 @@ def test_progress_is_a_bar_on_a_terminal_and_plain_elsewhere(snug, data):
     screen, terminal = pty.openpty()
     environment = {**os.environ, "TERM": "xterm"}
     subprocess.run([snug.program, *words], stdout=subprocess.DEVNULL, stderr=terminal, env=environment, check=True)
-    assert re.search(rb"\rtraining \[#+-+\] round 1 of 9, rmse [\d.]+, ETA \d+:\d\d", os.read(screen, 9999))
+    assert re.search(rb"\rtraining \[#+-+\] round 1/9, rmse [\d.]+, \d+ MiB, ETA \d+:\d\d", os.read(screen, 9999))
     os.close(screen)
     os.close(terminal)
 

@@ -45,7 +45,7 @@ def test_out_writes_a_file_but_never_over_an_input(snug, data):
     run = snug.train(data)["run"]
     assert "400 rows" in snug("predict", run, data, "--out", "new/out.csv").stdout
     assert Path("new/out.csv").read_text() == snug("predict", run, data).stdout
-    for needed in (data, f"{run}/model.json"):
+    for needed in (data, f"{run}/model.json", f"{run}/report.html"):
         snug.refuses("predict", run, data, "--out", needed, saying="would overwrite")
 
 
@@ -53,3 +53,17 @@ def test_a_row_with_no_features_is_predicted_and_pointed_out(snug, data):
     Path("units.csv").write_text("x,colour,noise\n-,,-\n1,red,2\n")
     assert len(snug.predict(snug.train(data), "units.csv")) == 2
     assert "every feature is missing in 1 row; the first is units.csv line 2" in snug.last.stderr
+
+
+@pytest.mark.parametrize(
+    ("features", "text"),
+    [
+        ("x", "x\n1\n\n2\n\n"),
+        ("x,colour", "x,colour\n,\n1,red\n2,red\n,\n"),
+        ("x,colour", "name,x,colour\na,1,red\nb,2,red\nSum,3,red\n"),
+        ("x,colour,noise", ",red,\n1,red,1\n2,red,2\n"),
+    ],
+)
+def test_each_input_row_gets_a_row(snug, data, features, text):
+    Path("new.csv").write_text(text)
+    assert len(snug.predict(snug.train(data, "--features", features), "new.csv")) == 3

@@ -63,12 +63,14 @@ def endless_training(snug, data):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_second_process_is_told_and_a_signal_leaves_nothing(snug, data, number):
+def test_a_second_process_is_told_and_a_signal_leaves_only_a_checkpoint(snug, data, number):
     with endless_training(snug, data) as process:
         snug.refuses("train", data, "--target", "y", "--out", "run", saying="another process is using run")
         process.send_signal(number)
         assert process.wait(60) == 128 + number
-    assert not Path("run").exists()
+        assert "--resume --out run" in process.stderr.read()
+    assert [path.name for path in Path("run").iterdir()] == ["checkpoint.snug"]
+    snug.refuses("train", data, "--target", "y", "--out", "run", saying="add --resume")
 
 
 def test_a_killed_trainings_folder_is_no_run_and_can_be_used_again(snug, data):

@@ -99,3 +99,36 @@ def test_a_flaw_in_an_unused_column_stops_nothing(snug):
     snug.refuses("train", "data.csv", "--target", "y", saying=['data.csv line 302, column "noise"', "--na"])
     for remedy in (["--drop", "noise"], ["--na", "unknown"], ["--categorical", "noise"]):
         assert len(snug.predict(snug.train("data.csv", *remedy), "data.csv")) == 400
+
+
+def test_a_query_never_reads_a_stray_word_as_zero(snug):
+    rows = make_rows()
+    rows[7]["noise"] = "unknown"
+    flags = [write_table("data.csv", rows), "--query"]
+    saying = 'data.csv line 9, column "noise": "unknown" is not a number'
+    snug.refuses("train", *flags, "SELECT noise / x AS z, y FROM data", "--target", "y", saying=saying)
+    assert snug.train(*flags, "SELECT x, y FROM data")["data"]["rows"] == 400
+
+
+def test_a_querys_types_are_those_of_training_whatever_is_kept(snug):
+    rows = [
+        {"month": f"{1 + i % 12:02}", "zip": ["02134", "90210"][i % 2], "v": ["3.1", "3.10"][i % 2], "y": i % 12 + 0.5}
+        for i in range(240)
+    ]
+    query = "SELECT *, month > 6 AS late FROM data WHERE zip LIKE '02%' OR v = '3.10'"
+    result = snug.train(write_table("data.csv", rows), "--query", query, "--categorical", "v")
+    assert result["data"]["rows"] == 240
+    write_table("new.csv", rows[11:12])
+    [out] = snug.predict(result, "new.csv", "--keep", "month,late,v,zip")
+    assert out == {"month": "12", "late": "1", "v": "3.10", "zip": "90210", **snug.predict(result, "new.csv")[0]}
+
+
+def test_a_query_keeps_the_runs_date_order(snug):
+    rows = [{"d": f"{1 + i % 28:02}/{1 + i % 12:02}/2024", "y": i % 12 + 1.5} for i in range(300)]
+    result = snug.train(write_table("data.csv", rows), "--query", "SELECT strftime('%m', d) + 0 AS m, y FROM data")
+    assert snug.predict(result, write_table("new.csv", [{"d": "03/04/2024"}]), "--keep", "m")[0]["m"] == "4"
+
+
+def test_table_is_never_ignored_for_the_runs_query(snug):
+    run = snug.train(write_database("two.db", "a", "b"), "--query", "SELECT * FROM a")["run"]
+    snug.refuses("predict", run, "two.db", "--table", "b", saying='reads the table "a", and not "b"')

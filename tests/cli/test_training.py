@@ -118,7 +118,15 @@ def test_values_that_float32_would_merge_stay_distinct(snug, model, values):
 
 def test_ids_names_and_leaks_are_named(snug):
     rows = [
-        {"": i, "HouseId": 7 * i, "owner": f"n{i}", "store_id": i % 9, "same": 1, "in_cents": row["y"] * 100, **row}
+        {
+            "": i * 7 % 400,
+            "HouseId": 7 * i,
+            "owner": f"n{i}",
+            "store_id": i % 9,
+            "same": 1,
+            "in_cents": row["y"] * 100,
+            **row,
+        }
         for i, row in enumerate(make_rows())
     ]
     result = snug.train(write_table("data.csv", rows))
@@ -147,6 +155,11 @@ def test_tiny_tables_train(snug, model):
     ("text", "flags", "saying"),
     [
         ("x,y\n1,2\n", [], "only one row"),
+        ("x,y\n1,1700000001\n2,1700000049\n", [], "float32 can hardly tell apart"),
+        ("x;y\n950;1\n1.200;2\n", [], '"1.200" is ambiguous'),
+        ("x,y\n" + "".join(f"{i if i % 3 == 0 else 'unknown'},{i}\n" for i in range(60)), [], '"unknown" is not'),
+        ("x,y\n1,1.5\n2,2.5\n", ["--set", "eval_metric=auc"], "is for classes"),
+        ("x,y\n1,1.5\n2,2.5\n", ["--epochs", 3], "are for nets"),
         ("x,y\n1,5\n2,5\n3,5\n", [], "constant"),
         ("x,y\n1,\n2,NA\n", [], '"y" is empty in every row'),
         ("x,y\n1,1.5\n2,inf\n3,2\n", [], 'data.csv line 3, column "y": "inf" is infinite'),
@@ -215,3 +228,19 @@ def test_real_tables(snug, real_data, path, target, metric, least):
     result = snug.train(real_data / path, "--set", "learning_rate=0.2", target=target)
     assert result["metrics"][metric] > least
     assert len(snug.predict(result, real_data / path)) == result["data"]["rows"]
+
+
+def test_constraints_by_position_are_shown_and_checked(snug, data):
+    need_engine("lightgbm")
+    words = ["train", data, "--target", "y", "--model", "lightgbm", "--set"]
+    snug.refuses(*words, "monotone_constraints=1,0", saying="x=1, colour=0, noise=?")
+    snug.refuses(*words, "monotone_constraints=0,1,0", saying='"colour", which is a category')
+    assert "x=1, colour=0, noise=0" in snug(*words, "mc=1,0,0", "--set=task=train", "--set=eval_metric=l1").stderr
+
+
+def test_dart_never_stops_early(snug, data):
+    need_engine("lightgbm")
+    flags = [data, "--model", "lightgbm", "--set", "boosting=dart"]
+    assert snug.model(*flags) != snug.model(*flags[:3])
+    assert not snug.train(*flags)["validation"]["chose_stopping_point"]
+    snug.refuses("train", *flags, "--target", "y", "--set", "early_stopping_rounds=5", saying="cannot stop early")

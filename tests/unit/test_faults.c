@@ -142,14 +142,14 @@ static void stop_at_third_round(void *job, const snug_progress *progress) {
         snug_job_stop(job);
 }
 
-static void a_stopped_job_leaves_nothing_and_can_run_again(void **state) {
+static void a_stopped_job_can_be_resumed(void **state) {
     fixture *test = *state;
     file_path data = put_table(test), run = path_join(test->folder.text, "run");
     snug_job *job = new_job((const char *[]){"data", data.text, "target", "kind", "out", run.text, NULL});
     snug_job_on_progress(job, stop_at_third_round, job);
     assert_int_equal(snug_train(job), SNUG_STOPPED);
     assert_string_equal(snug_job_json(job), "{}");
-    assert_false(path_exists(run.text));
+    assert_int_equal(snug_job_set(job, "resume", "true"), SNUG_OK);
     snug_job_on_progress(job, NULL, NULL);
     assert_int_equal(snug_train(job), SNUG_OK);
     assert_string_equal(snug_job_error(job), "");
@@ -161,6 +161,6 @@ static void a_stopped_job_leaves_nothing_and_can_run_again(void **state) {
 int main(void) {
 
     const struct CMUnitTest tests[] = {UNIT_TEST(no_failure_leaves_a_damaged_result),
-                                       UNIT_TEST(a_stopped_job_leaves_nothing_and_can_run_again)};
+                                       UNIT_TEST(a_stopped_job_can_be_resumed)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -63,11 +63,13 @@ static void *train(fixture *test, const dataset *rows, recipe how) {
     }
     settings given;
     expect_ok(test, settings_resolve(ctx, &flags, &given));
-    plan choices = {.device = {"cpu"}, .avx2 = !how.portable && is_one_of("avx2", machine_capture().features.text)};
+    plan choices = {.device = {"cpu"},
+                    .kernels =
+                        !how.portable && is_one_of("avx2", machine_capture().features.text) ? "avx2" : "portable"};
     void *model = how.engine->start(ctx, &(fit_request){&given, &choices, rows, how.valid});
     expect_ok(test, model);
     for (size_t round = 0; round < how.rounds; round++)
-        expect_ok(test, how.engine->advance(ctx, model));
+        expect_ok(test, how.engine->advance(ctx, model, &(double){0}));
     measurement score;
     if (how.valid) {
         expect_ok(test, how.engine->measure(ctx, model, true, &score));
@@ -152,9 +154,9 @@ static void held_out_score_is_that_of_the_saved_model(void **state) {
         double measured;
         buffer text = trained_text(
             test, &data.rows, (recipe){&builtin_learner, "subsample=0.8 eta=0.3", 8, false, &valid.rows, &measured});
-        float *values =
-            predictions_of(test, &builtin_learner,
-                           builtin_learner.load(&test->ctx, buffer_slice(&text), &data.rows.shape), &valid.rows);
+        float *values = predictions_of(
+            test, &builtin_learner, builtin_learner.load(&test->ctx, buffer_slice(&text), &data.rows.shape, "portable"),
+            &valid.rows);
         assert_true(measured == (valid.rows.shape.class_count ? metric_logloss : metric_rmse)(&valid.rows, values));
         release(values);
         buffer_free(&text);
@@ -174,8 +176,8 @@ static void xgboost_loads_the_model_and_predicts_the_same(void **state) {
         float *values[2];
         for (size_t i = 0; i < 2; i++) {
             const learner *engine = i ? &xgboost_learner : &builtin_learner;
-            values[i] = predictions_of(test, engine, engine->load(&test->ctx, buffer_slice(&text), &data.rows.shape),
-                                       &fresh.rows);
+            values[i] = predictions_of(
+                test, engine, engine->load(&test->ctx, buffer_slice(&text), &data.rows.shape, "portable"), &fresh.rows);
         }
         assert_int_equal(count_differences(values[0], values[1], &fresh.rows, data.rows.shape.class_count ? 1e-6 : 0),
                          0);
@@ -283,7 +285,7 @@ static void a_garbled_model_is_refused_or_harmless(void **state) {
         size_t at = draw_below(test, text.length);
         char original = text.bytes[at];
         text.bytes[at] = "0123456789-,]\""[draw_below(test, 15)];
-        void *model = builtin_learner.load(&test->ctx, buffer_slice(&text), &data.rows.shape);
+        void *model = builtin_learner.load(&test->ctx, buffer_slice(&text), &data.rows.shape, "portable");
         refused += !model;
         if (model)
             release(predictions_of(test, &builtin_learner, model, &data.rows));

@@ -41,11 +41,12 @@ bool builtin_lacks(const settings *given, const dataset_shape *shape, phrase *wh
     return what->text[0] != '\0';
 }
 
-static bool builtin_needs(context *ctx, const settings *given, const dataset_shape *shape, size_t valid_rows,
-                          size_t rounds, learner_needs *out) {
+static bool builtin_needs(context *ctx, const settings *given, const job_size *size, learner_needs *out) {
+    const dataset_shape *shape = &size->shape;
+    const size_t valid_rows = size->valid_rows, rounds = size->rounds;
     (void)ctx;
     size_t depth = setting_size(given, SET_MAX_DEPTH), outputs = output_width(shape);
-    /* Deep trees are far from full. The finished model is also held as text, though by then the bins are gone. */
+    /* Deep trees are far from full. A checkpoint also holds the model as text. */
     size_t nodes = rounds * outputs * size_min(most_nodes(shape->rows / 4, depth), TYPICAL_MOST_NODES);
     size_t training_bytes = bins_bytes(shape, valid_rows) + gradients_bytes(shape) +
                             grower_shared_bytes(shape, valid_rows, depth) +
@@ -53,8 +54,8 @@ static bool builtin_needs(context *ctx, const settings *given, const dataset_sha
     *out = (learner_needs){
         .engine = builtin_learner.engine,
         .engine_reason = format_phrase("XGBoost's hist algorithm, with the same model at any thread count"),
-        .has_own_kernels = true,
-        .shared_bytes = nodes * sizeof(tree_node) + size_max(training_bytes, nodes * TEXT_BYTES_A_NODE),
+        .widest_kernels = "avx2",
+        .shared_bytes = nodes * (sizeof(tree_node) + TEXT_BYTES_A_NODE) + training_bytes,
         .thread_bytes = size_max(grower_thread_bytes(shape, depth), bins_thread_bytes(shape, valid_rows)),
         .gpu_reason = format_phrase("the built-in engine runs on the CPU")};
     return true;
@@ -75,7 +76,7 @@ static tree_settings read_tree_settings(const fit_request *request) {
                                               setting_number(given, SET_COLSAMPLE_BYLEVEL),
                                               setting_number(given, SET_COLSAMPLE_BYNODE)},
                            .seed = setting_size(given, SET_RANDOM_STATE),
-                           .avx2 = request->choices->avx2};
+                           .avx2 = text_equal(request->choices->kernels, "avx2")};
 }
 
 static size_t all_rows(const booster *state) {
@@ -175,7 +176,8 @@ static void *builtin_start(context *ctx, const fit_request *request) {
     return state;
 }
 
-static bool builtin_advance(context *ctx, void *model) {
+static bool builtin_advance(context *ctx, void *model, double *part) {
+    *part = 0;
     booster *state = model;
     size_t outputs = output_width(&state->model.shape);
     for (size_t output = 0; output < outputs; output++) {
@@ -204,6 +206,21 @@ static bool builtin_measure(context *ctx, void *model, bool held_out, measuremen
     return true;
 }
 
+/* Each round is a function of the margins and its number, so those and the trees are all of the state. */
+static bool builtin_transfer(context *ctx, void *model, state_stream *stream) {
+    booster *state = model;
+    dataset_shape shape = state->model.shape;
+    buffer text = {.ctx = ctx};
+    bool ok = (!stream->writing || forest_write_json(&state->model, &text)) && transfer_text(stream, &text) &&
+              transfer_block(stream, state->margins, all_rows(state) * output_width(&shape) * sizeof(float));
+    if (ok && !stream->writing) {
+        ok = forest_read_json(ctx, buffer_slice(&text), &shape, true, &state->model);
+        refresh_predictions(ctx, state);
+    }
+    buffer_free(&text);
+    return ok;
+}
+
 static bool builtin_finish(context *ctx, void *model, size_t rounds) {
     (void)ctx;
     booster *state = model;
@@ -227,7 +244,8 @@ static bool builtin_save(context *ctx, void *model, buffer *out) {
     return forest_write_json(&((booster *)model)->model, out);
 }
 
-static void *builtin_load(context *ctx, slice bytes, const dataset_shape *shape) {
+static void *builtin_load(context *ctx, slice bytes, const dataset_shape *shape, const char *kernels) {
+    (void)kernels;
     booster *state = allocate(ctx, 1, sizeof *state);
     if (state && forest_read_json(ctx, bytes, shape, true, &state->model))
         return state;
@@ -235,6 +253,16 @@ static void *builtin_load(context *ctx, slice bytes, const dataset_shape *shape)
     return NULL;
 }
 
-const learner builtin_learner = {"builtin",          "model.json",    builtin_needs,  builtin_start,
-                                 builtin_advance,    builtin_measure, builtin_finish, builtin_predict,
-                                 builtin_importance, builtin_save,    builtin_load,   builtin_free};
+const learner builtin_learner = {.engine = "builtin",
+                                 .model_file = "model.json",
+                                 .needs = builtin_needs,
+                                 .start = builtin_start,
+                                 .advance = builtin_advance,
+                                 .measure = builtin_measure,
+                                 .transfer = builtin_transfer,
+                                 .finish = builtin_finish,
+                                 .predict = builtin_predict,
+                                 .importance = builtin_importance,
+                                 .save = builtin_save,
+                                 .load = builtin_load,
+                                 .free = builtin_free};

@@ -1,0 +1,201 @@
+/* The CPU as a back end. */
+#include "base/memory.h"
+#include "base/text.h"
+#include "device/backend.h"
+#include "device/cpu/kernel_set.h"
+
+#include <string.h>
+
+/* Sharing an op costs a few microseconds, so each thread should get at least this many multiply-adds. */
+enum { LINE_BYTES = 64, LEAST_PART_WORK = 1 << 17, WORK_A_CELL = 16 };
+
+struct device {
+    context *ctx;
+    const kernel_set *kernels;
+    size_t lanes;
+    size_t lanes_used; /* by the latest run over rows */
+};
+
+struct device_buffer {
+    char *bytes;
+    size_t lane_bytes; /* 0 if the lanes share it */
+};
+
+struct device_program {
+    size_t count, micro_batch;
+    op ops[];
+};
+
+static device *cpu_open(context *ctx, const device_options *options) {
+    device *on = allocate(ctx, 1, sizeof *on);
+    if (!on)
+        return NULL;
+    *on = (device){ctx, &kernels_portable, options->lanes, 1};
+#if defined(__x86_64__)
+    if (is_one_of(options->kernels, "avx2|avx512"))
+        on->kernels = text_equal(options->kernels, "avx2") ? &kernels_avx2 : &kernels_avx512;
+#endif
+    return on;
+}
+
+static void cpu_close(device *on) {
+    release(on);
+}
+
+static device_buffer *cpu_buffer_new(device *on, size_t bytes, bool for_each_lane) {
+    bytes = divide_up(bytes, LINE_BYTES) * LINE_BYTES;
+    device_buffer *held = allocate(on->ctx, 1, sizeof *held + LINE_BYTES + bytes * (for_each_lane ? on->lanes : 1));
+    if (held)
+        *held =
+            (device_buffer){(char *)(held + 1) + (0 - (uintptr_t)(held + 1)) % LINE_BYTES, for_each_lane ? bytes : 0};
+    return held;
+}
+
+static device_buffer *cpu_buffer_mirror(device *on, void *host, size_t bytes) {
+    (void)bytes;
+    device_buffer *held = allocate(on->ctx, 1, sizeof *held);
+    if (held)
+        held->bytes = host;
+    return held;
+}
+
+static void cpu_buffer_free(device_buffer *held) {
+    release(held);
+}
+
+static bool cpu_upload(device *on, device_buffer *to, size_t offset_bytes, const void *from, size_t bytes) {
+    (void)on;
+    if (to->bytes + offset_bytes != from)
+        memcpy(to->bytes + offset_bytes, from, bytes);
+    return true;
+}
+
+static bool cpu_download(device *on, void *to, const device_buffer *from, size_t offset_bytes, size_t bytes) {
+    (void)on;
+    if (from->bytes + offset_bytes != to)
+        memcpy(to, from->bytes + offset_bytes, bytes);
+    return true;
+}
+
+static device_program *cpu_compile(device *on, const op_list *list) {
+    device_program *program = allocate(on->ctx, 1, sizeof *program + list->count * sizeof(op));
+    if (program) {
+        *program = (device_program){list->count, list->micro_batch};
+        memcpy(program->ops, list->ops, list->count * sizeof(op));
+    }
+    return program;
+}
+
+static void cpu_program_free(device_program *program) {
+    release(program);
+}
+
+/* An optimiser's moments for a dead unit decay into subnormal numbers, on which x86 is up to a hundred times slower. */
+static unsigned flush_subnormals(void) {
+#if defined(__x86_64__)
+    unsigned previous = __builtin_ia32_stmxcsr();
+    __builtin_ia32_ldmxcsr(previous | 0x8040);
+    return previous;
+#else
+    return 0;
+#endif
+}
+
+static void restore_subnormals(unsigned previous) {
+#if defined(__x86_64__)
+    __builtin_ia32_ldmxcsr(previous);
+#else
+    (void)previous;
+#endif
+}
+
+typedef struct shared_op {
+    kernel *body;
+    const kernel_call *call;
+    size_t parts;
+} shared_op;
+
+static void run_part(void *argument, size_t part, size_t worker) {
+    (void)worker;
+    const shared_op *work = argument;
+    unsigned previous = flush_subnormals();
+    work->body(work->call, part, work->parts);
+    restore_subnormals(previous);
+}
+
+/* Roughly, in multiply-adds. */
+static size_t work_of(const op *of, size_t rows) {
+    switch (of->kind) {
+    case OP_LINEAR:
+    case OP_LINEAR_BACKWARD_INPUT:
+    case OP_LINEAR_BACKWARD_WEIGHTS:
+        return rows * of->width * of->in_width;
+    case OP_GRADIENT_NORM:
+    case OP_UPDATE:
+        return of->tensors[1].length * WORK_A_CELL;
+    case OP_EMBED:
+    case OP_EMBED_BACKWARD:
+    case OP_LOSS:
+    case OP_HOST_UPDATE:
+        return 0;
+    default:
+        return rows * of->width * WORK_A_CELL;
+    }
+}
+
+typedef struct list_run {
+    const device *on;
+    const device_program *program;
+    const bindings *buffers;
+    range rows;
+    thread_pool *op_pool; /* NULL while lanes run at once */
+} list_run;
+
+static void run_ops(const list_run *run, kernel_call *call) {
+    for (const op *of = run->program->ops; of < run->program->ops + run->program->count; of++) {
+        call->of = of;
+        for (size_t i = 0; i < OP_TENSORS; i++)
+            call->tensors[i] = of->tensors[i].slot ? call->slots[of->tensors[i].slot] + of->tensors[i].offset : NULL;
+        size_t parts = size_min(pool_size(run->op_pool), size_max(1, work_of(of, call->rows) / LEAST_PART_WORK));
+        pool_run(run->op_pool, parts, run_part, &(shared_op){run->on->kernels->of[of->kind], call, parts});
+    }
+}
+
+static void run_lane(void *argument, size_t lane, size_t worker) {
+    (void)worker;
+    const list_run *run = argument;
+    const device_buffer *gradients = run->buffers->at[SLOT_GRADIENTS];
+    kernel_call call = {.lanes = run->on->lanes_used,
+                        .lane_floats = gradients ? gradients->lane_bytes / sizeof(float) : 0,
+                        .fresh = true};
+    for (buffer_slot slot = 0; slot < SLOT_COUNT; slot++) {
+        const device_buffer *held = run->buffers->at[slot];
+        call.slots[slot] = held ? (float *)(held->bytes + lane * held->lane_bytes) : NULL;
+    }
+    range own = range_part(run->rows.end - run->rows.begin, run->on->lanes_used, lane);
+    do {
+        call.first = run->rows.begin + own.begin;
+        call.rows = size_min(run->program->micro_batch, own.end - own.begin);
+        run_ops(run, &call);
+        call.fresh = false;
+        own.begin += call.rows;
+    } while (call.rows > 0 && own.begin < own.end);
+}
+
+static bool cpu_run(device *on, const device_program *program, const bindings *buffers, range rows) {
+    if (program->micro_batch > 0)
+        on->lanes_used = size_max(1, size_min(on->lanes, rows.end - rows.begin));
+    size_t lanes = program->micro_batch > 0 ? on->lanes_used : 1;
+    list_run run = {on, program, buffers, rows, lanes > 1 ? NULL : on->ctx->pool};
+    pool_run(lanes > 1 ? on->ctx->pool : NULL, lanes, run_lane, &run);
+    return true;
+}
+
+static bool cpu_wait(device *on) {
+    (void)on;
+    return true;
+}
+
+const backend cpu_backend = {cpu_open,         cpu_close,  cpu_buffer_new, cpu_buffer_mirror,
+                             cpu_buffer_free,  cpu_upload, cpu_download,   cpu_compile,
+                             cpu_program_free, cpu_run,    cpu_wait};

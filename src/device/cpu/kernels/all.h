@@ -1,0 +1,27 @@
+/* Defines KERNEL_SET, for the VECTOR_FLOATS and TILE_ROWS of the file that includes it. */
+#include "device/cpu/kernels/inputs.h"
+#include "device/cpu/kernels/linear.h"
+#include "device/cpu/kernels/loss.h"
+#include "device/cpu/kernels/rowwise.h"
+#include "device/cpu/kernels/update.h"
+
+const kernel_set KERNEL_SET = {{
+    [OP_NUMBERS] = gather_numbers,
+    [OP_EMBED] = embed,
+    [OP_EMBED_BACKWARD] = embed_backward,
+    [OP_LINEAR] = linear,
+    [OP_LINEAR_BACKWARD_INPUT] = linear_backward_input,
+    [OP_LINEAR_BACKWARD_WEIGHTS] = linear_backward_weights,
+    [OP_NORM] = norm,
+    [OP_NORM_BACKWARD_INPUT] = norm_backward_input,
+    [OP_NORM_BACKWARD_WEIGHTS] = norm_backward_weights,
+    [OP_RELU_BACKWARD] = relu_backward,
+    [OP_DROPOUT] = dropout,
+    [OP_ADD] = add,
+    [OP_LOSS] = loss,
+    [OP_PREDICT] = predict,
+    [OP_TOTAL_LOSS] = total_loss,
+    [OP_GRADIENT_NORM] = gradient_norm,
+    [OP_UPDATE] = update,
+    [OP_HOST_UPDATE] = host_update,
+}};

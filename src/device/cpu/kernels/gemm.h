@@ -1,0 +1,176 @@
+/* Matrix products. A panel of B is copied to the stack, where it stays in the first-level cache while every row of A
+ * passes it; A is read where it lies. Nothing is allocated. */
+#ifndef SNUG_DEVICE_CPU_KERNELS_GEMM_H
+#define SNUG_DEVICE_CPU_KERNELS_GEMM_H
+
+#include "device/cpu/kernels/common.h"
+
+enum { PANEL_WIDTH = 2 * VECTOR_FLOATS, PANEL_DEPTH = 256, BLOCK_ROWS = 32 * TILE_ROWS };
+
+/* Element (i, j) is at values[i * row_step + j * column_step]; one of the steps is 1. */
+typedef struct matrix {
+    const float *values;
+    size_t row_step, column_step;
+} matrix;
+
+/* c[rows, columns] = a[rows, depth] · b[depth, columns], plus `bias` or what c holds, and then rectified or masked. */
+typedef struct product {
+    float *c;
+    matrix a, b;
+    size_t rows, columns, depth;
+    const float *bias, *mask;
+    bool accumulate, relu;
+} product;
+
+typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
+
+/* Four rows of `from`, four long, become four columns of the panel. */
+ALWAYS_INLINE void transpose_quads(const float *from, size_t step, float *to) {
+    quad a = *(const quad *)from, b = *(const quad *)(from + step);
+    quad c = *(const quad *)(from + 2 * step), d = *(const quad *)(from + 3 * step);
+    quad ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
+    quad cd_low = {c[0], d[0], c[1], d[1]}, cd_high = {c[2], d[2], c[3], d[3]};
+    const size_t width = PANEL_WIDTH;
+    *(quad *)to = (quad){ab_low[0], ab_low[1], cd_low[0], cd_low[1]};
+    *(quad *)(to + width) = (quad){ab_low[2], ab_low[3], cd_low[2], cd_low[3]};
+    *(quad *)(to + 2 * width) = (quad){ab_high[0], ab_high[1], cd_high[0], cd_high[1]};
+    *(quad *)(to + 3 * width) = (quad){ab_high[2], ab_high[3], cd_high[2], cd_high[3]};
+}
+
+/* panel[depth, PANEL_WIDTH], with zeros past `width`. */
+static void pack_panel(matrix b, size_t depth, size_t width, float *restrict panel) {
+    if (width == PANEL_WIDTH && b.column_step == 1) {
+        for (size_t k = 0; k < depth; k++)
+            for (size_t half = 0; half < 2; half++)
+                ((vector *)panel)[2 * k + half] = ((const vector *)(b.values + k * b.row_step))[half];
+        return;
+    }
+    if (width < PANEL_WIDTH)
+        memset(panel, 0, depth * PANEL_WIDTH * sizeof(float));
+    size_t quad_depth = b.row_step == 1 ? depth / 4 * 4 : 0, quad_width = width / 4 * 4;
+    for (size_t j = 0; j < quad_width; j += 4)
+        for (size_t k = 0; k < quad_depth; k += 4)
+            transpose_quads(b.values + j * b.column_step + k, b.column_step, panel + k * PANEL_WIDTH + j);
+    for (size_t k = quad_width == width ? quad_depth : 0; k < depth; k++)
+        for (size_t j = k < quad_depth ? quad_width : 0; j < width; j++)
+            panel[k * PANEL_WIDTH + j] = b.values[k * b.row_step + j * b.column_step];
+}
+
+/* A tile's place in the product. Each of `start` and `mask` is NULL or has a row every `*_step` floats. */
+typedef struct tile {
+    float *c;
+    const float *start, *mask;
+    size_t c_step, start_step;
+    bool relu;
+} tile;
+
+/* `rows` and `vectors` are constants, so that the sums stay in registers. */
+ALWAYS_INLINE void multiply_tile(const tile *at, matrix a, const float *panel, size_t depth, size_t rows,
+                                 size_t vectors) {
+    vector sums[TILE_ROWS][2];
+#pragma GCC unroll 12
+    for (size_t i = 0; i < rows; i++)
+#pragma GCC unroll 2
+        for (size_t j = 0; j < vectors; j++)
+            sums[i][j] = at->start ? ((const vector *)(at->start + i * at->start_step))[j] : (vector){0};
+#pragma GCC unroll 2
+    for (size_t k = 0; k < depth; k++, a.values += a.column_step, panel += PANEL_WIDTH)
+#pragma GCC unroll 12
+        for (size_t i = 0; i < rows; i++)
+#pragma GCC unroll 2
+            for (size_t j = 0; j < vectors; j++)
+                sums[i][j] += a.values[i * a.row_step] * ((const vector *)panel)[j];
+    const tile place = *at;
+#pragma GCC unroll 12
+    for (size_t i = 0; i < rows; i++) {
+#pragma GCC unroll 2
+        for (size_t j = 0; j < vectors; j++) {
+            vector sum = sums[i][j];
+            if (place.relu) /* NaN must survive, or a net that has diverged would look dead instead */
+                sum = (vector)((vector_mask)sum & ~(sum < 0));
+            if (place.mask)
+                sum = (vector)((vector_mask)sum & (((const vector *)(place.mask + i * place.c_step))[j] > 0));
+            ((vector *)(place.c + i * place.c_step))[j] = sum;
+        }
+    }
+}
+
+/* The most rows, up to `rows`, that some tile has. */
+static size_t tile_height(size_t rows) {
+    return rows >= TILE_ROWS && rows != TILE_ROWS + 2 ? TILE_ROWS : rows >= 4 ? 4 : size_min(rows, 2);
+}
+
+ALWAYS_INLINE void multiply_rows(const tile *at, matrix a, const float *panel, size_t depth, size_t rows,
+                                 size_t vectors) {
+    if (rows == TILE_ROWS)
+        multiply_tile(at, a, panel, depth, TILE_ROWS, vectors);
+    else if (rows == 4)
+        multiply_tile(at, a, panel, depth, 4, vectors);
+    else if (rows == 2)
+        multiply_tile(at, a, panel, depth, 2, vectors);
+    else
+        multiply_tile(at, a, panel, depth, 1, vectors);
+}
+
+/* A tile narrower than the panel is computed aside. */
+static void multiply_edge(const tile *at, matrix a, const float *panel, size_t depth, size_t rows, size_t width) {
+    float c[TILE_ROWS][PANEL_WIDTH], mask[TILE_ROWS][PANEL_WIDTH];
+    for (size_t i = 0; i < rows; i++) {
+        for (size_t j = 0; j < PANEL_WIDTH; j++)
+            c[i][j] = mask[i][j] = 0;
+        for (size_t j = 0; at->start && j < width; j++)
+            c[i][j] = at->start[i * at->start_step + j];
+        for (size_t j = 0; at->mask && j < width; j++)
+            mask[i][j] = at->mask[i * at->c_step + j];
+    }
+    tile aside = {c[0], at->start ? c[0] : NULL, at->mask ? mask[0] : NULL, PANEL_WIDTH, PANEL_WIDTH, at->relu};
+    if (width > VECTOR_FLOATS)
+        multiply_rows(&aside, a, panel, depth, rows, 2);
+    else
+        multiply_rows(&aside, a, panel, depth, rows, 1);
+    for (size_t i = 0; i < rows; i++)
+        for (size_t j = 0; j < width; j++)
+            at->c[i * at->c_step + j] = c[i][j];
+}
+
+static void multiply_panel(const product *p, range rows, range columns, range depths, const float *panel) {
+    const bool last = depths.end == p->depth, continued = p->accumulate || depths.begin > 0;
+    const size_t depth = depths.end - depths.begin, width = columns.end - columns.begin;
+    for (size_t row = rows.begin, height; row < rows.end; row += height) {
+        height = tile_height(rows.end - row);
+        size_t corner = row * p->columns + columns.begin;
+        const float *bias = p->bias ? p->bias + columns.begin : NULL;
+        tile at = {p->c + corner, continued ? p->c + corner : bias, last && p->mask ? p->mask + corner : NULL,
+                   p->columns,    continued ? p->columns : 0,       last && p->relu};
+        matrix a = {p->a.values + row * p->a.row_step + depths.begin * p->a.column_step, p->a.row_step,
+                    p->a.column_step};
+        if (width == PANEL_WIDTH)
+            multiply_rows(&at, a, panel, depth, height, 2);
+        else
+            multiply_edge(&at, a, panel, depth, height, width);
+    }
+}
+
+/* Each element is one chain of multiply-adds in order of depth, wherever its tile falls. */
+static void multiply(const product *p, size_t part, size_t parts) {
+    _Alignas(64) float panel[PANEL_DEPTH * PANEL_WIDTH];
+    bool by_columns = p->columns >= 2 * parts * PANEL_WIDTH;
+    range rows = range_part(p->rows, by_columns ? 1 : parts, by_columns ? 0 : part);
+    range columns = aligned_part(p->columns, PANEL_WIDTH, by_columns ? parts : 1, by_columns ? part : 0);
+    size_t row_blocks = divide_up(rows.end - rows.begin, BLOCK_ROWS + BLOCK_ROWS / 2);
+    for (size_t slab = 0; slab < divide_up(p->depth, PANEL_DEPTH); slab++) {
+        range depths = range_chunk(p->depth, PANEL_DEPTH, slab);
+        for (size_t block = 0; block < row_blocks; block++) {
+            range some = aligned_part(rows.end - rows.begin, TILE_ROWS, row_blocks, block);
+            for (size_t column = columns.begin; column < columns.end; column += PANEL_WIDTH) {
+                range across = {column, size_min(columns.end, column + PANEL_WIDTH)};
+                matrix b = {p->b.values + depths.begin * p->b.row_step + column * p->b.column_step, p->b.row_step,
+                            p->b.column_step};
+                pack_panel(b, depths.end - depths.begin, across.end - across.begin, panel);
+                multiply_panel(p, (range){rows.begin + some.begin, rows.begin + some.end}, across, depths, panel);
+            }
+        }
+    }
+}
+
+#endif

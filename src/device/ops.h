@@ -1,0 +1,127 @@
+/* Tensor ops: the whole of what a back end must be able to do. A net is a few flat lists of them.
+ *
+ * Every tensor is row-major float32, and `rows` is the size of the micro-batch being run. Row i of a micro-batch is row
+ * order[first + i] of the data, or first + i when no order is bound. An op that writes to SLOT_GRADIENTS replaces what
+ * is there on a lane's first micro-batch, and adds to it on the others. */
+#ifndef SNUG_DEVICE_OPS_H
+#define SNUG_DEVICE_OPS_H
+
+#include "base/context.h"
+
+/* Ops name their buffers by slot, and a run binds a buffer to each. So one list serves any data. */
+typedef enum buffer_slot {
+    SLOT_NONE,
+    SLOT_WEIGHTS,
+    SLOT_GRADIENTS, /* a copy for each lane */
+    SLOT_MOMENTS,
+    SLOT_ARENA, /* a copy for each lane */
+    SLOT_CONSTANTS,
+    SLOT_CONTROL, /* a step_control */
+    SLOT_FEATURES,
+    SLOT_LABELS,
+    SLOT_ROW_WEIGHTS, /* may be unbound */
+    SLOT_ORDER,       /* uint32_t; may be unbound */
+    SLOT_PREDICTIONS,
+    SLOT_COUNT
+} buffer_slot;
+
+/* In floats. */
+typedef struct tensor {
+    buffer_slot slot;
+    size_t offset, length;
+} tensor;
+
+/* What changes from step to step lives on the device, so that the op lists never do. */
+typedef struct step_control {
+    uint64_t step; /* from 1 */
+    uint64_t dropout_stream;
+    float learning_rate;
+    float inverse_weight;         /* 1 / the whole batch's weight, however the batch is split */
+    float inverse_corrections[2]; /* Adam's: 1 / (1 - beta^step) */
+    double loss_sum;              /* the device's to add to; it stays last */
+} step_control;
+
+typedef enum loss_kind {
+    LOSS_MSE,
+    LOSS_MAE,
+    LOSS_HUBER,
+    LOSS_QUANTILE,
+    LOSS_CROSS_ENTROPY,
+    LOSS_FOCAL,
+    LOSS_HOST
+} loss_kind;
+
+/* PyTorch's rules. OPTIMISER_NONE leaves the summed, clipped gradient in the first lane for OP_HOST_UPDATE. */
+typedef enum optimiser_kind {
+    OPTIMISER_SGD,
+    OPTIMISER_ADAM,
+    OPTIMISER_ADAMW,
+    OPTIMISER_RMSPROP,
+    OPTIMISER_LION,
+    OPTIMISER_NONE
+} optimiser_kind;
+
+enum {
+    OP_TENSORS = 5,
+    TENSOR_ALIGNMENT = 16, /* floats */
+    NORM_PARTS = 64
+};
+
+/* Each is listed with its tensors; x is [rows, in_width], and y is [rows, width]. */
+typedef enum op_kind {
+    /* y, table. y's first `count` columns are features, standardised and softly clipped, with 0 for a gap; its next
+     * `index` columns are 1 for a gap. The table is their positions [count + index], means and scales [count]. */
+    OP_NUMBERS,
+    /* y, table[count + 1, embedding_width]. y's columns from `column` are the row for the code in feature `index`; the
+     * last row is for a gap. */
+    OP_EMBED,
+    OP_EMBED_BACKWARD,          /* dy, dtable */
+    OP_LINEAR,                  /* y, x, w[width, in_width], b; with `relu` */
+    OP_LINEAR_BACKWARD_INPUT,   /* dx, dy, w, and optionally a mask: dx is 0 wherever that is not above 0 */
+    OP_LINEAR_BACKWARD_WEIGHTS, /* dw, db, dy, x */
+    OP_NORM,                    /* y, stats[rows, 2], x, gain, bias; layer norm, with `relu` */
+    OP_NORM_BACKWARD_INPUT,     /* dx, dy, x, stats, gain */
+    OP_NORM_BACKWARD_WEIGHTS,   /* dgain, dbias, dy, x, stats */
+    OP_RELU_BACKWARD,           /* dx, dy, y */
+    /* y, x. Drops `rate` of the cells, chosen by the step, `index`, the data's row and the column. It is its own
+     * backward op. */
+    OP_DROPOUT,
+    OP_ADD, /* y, a, b */
+    /* dy, sum (a double), y, losses[rows, 2] (scratch), target (mean and scale). `rate` is the loss's own parameter. */
+    OP_LOSS,
+    OP_PREDICT, /* y, target. Writes amounts, the second class's probability, or every class's, to SLOT_PREDICTIONS. */
+
+    /* The rest run once a step, and see the sum of all lanes. */
+    OP_TOTAL_LOSS,    /* sum. Adds it to the control's loss_sum. */
+    OP_GRADIENT_NORM, /* squares[NORM_PARTS], gradients */
+    OP_UPDATE,        /* weights, gradients, first moments, second moments, and to clip, squares */
+    OP_HOST_UPDATE,   /* weights, gradients, `count` moments for each weight */
+    OP_KIND_COUNT
+} op_kind;
+
+typedef struct update_rule {
+    optimiser_kind kind;
+    float betas[2], epsilon, weight_decay, clip_norm;
+} update_rule;
+
+typedef struct op {
+    op_kind kind;
+    tensor tensors[OP_TENSORS];
+    size_t width, in_width;
+    size_t count, index, column, embedding_width;
+    bool relu;
+    float rate;
+    loss_kind loss;
+    update_rule update;
+    snug_loss_callback *host_loss;
+    snug_optimizer_callback *host_update;
+    void *host_user;
+} op;
+
+typedef struct op_list {
+    op *ops;
+    size_t count;
+    size_t micro_batch; /* the most rows that its arena tensors hold; 0 for a list that runs once a step */
+} op_list;
+
+#endif

@@ -1,0 +1,133 @@
+#include "jobs/identity.h"
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/random.h"
+
+#include <math.h>
+#include <string.h>
+
+static uint64_t hash_number(double value, size_t row) {
+    uint64_t bits = 1;
+    if (!isnan(value))
+        memcpy(&bits, &value, sizeof bits);
+    return random_bits(bits, row);
+}
+
+static uint64_t hash_column(const column *cells, size_t rows) {
+    uint64_t sum = 0;
+    bool by_category = cells->type == COLUMN_CATEGORY, by_word = by_category || !cells->numbers;
+    for (size_t row = 0; !by_word && row < rows; row++)
+        sum += hash_number(cells->numbers[row], row);
+    for (size_t row = 0; by_word && row < rows; row++) {
+        int32_t category = by_category ? column_category(cells, row) : NO_WORD;
+        slice word = !by_category          ? column_word(cells, row)
+                     : category == NO_WORD ? slice_of("")
+                                           : dictionary_word(&cells->categories, (size_t)category);
+        sum += random_bits(checksum(0, word.bytes, word.length), row);
+    }
+    return sum;
+}
+
+static json_t *hash_to_json(uint64_t hash) {
+    return json_string(format_phrase("%016jx", (uintmax_t)hash).text);
+}
+
+/* Training has settled exactly the columns that it reads. The position counts too, as it breaks ties. */
+static json_t *hash_columns(context *ctx, const problem *task) {
+    json_t *hashes = json_object();
+    for (size_t i = 0, used = 0; i < task->data.column_count; i++) {
+        const column *cells = &task->data.columns[i];
+        if (cells->type != COLUMN_UNSETTLED)
+            json_put(ctx, hashes, cells->name, hash_to_json(random_bits(hash_column(cells, task->data.rows), used++)));
+    }
+    uint64_t valid = 0;
+    for (size_t i = 0; i < task->valid_data.column_count; i++)
+        valid = random_bits(valid, hash_column(&task->valid_data.columns[i], task->valid_data.rows));
+    if (task->method == VALIDATE_FILE)
+        json_put(ctx, hashes, "(the --valid table)", hash_to_json(valid));
+    return hashes;
+}
+
+/* Where the data lies and how it is spelt do not matter, since its values are hashed. */
+static bool shapes_the_experiment(const char *name, const char *model) {
+    setting_id id = setting_find(name, model);
+    return id == SETTING_COUNT ||
+           (!is_one_of(setting_table[id].group, "hardware|output|reading text") &&
+            !is_one_of(name, "data|db-path|table|valid|config|set|micro_batch|recompute|checkpoint_seconds"));
+}
+
+json_t *identity_of(const session *now, const problem *task) {
+    context *ctx = now->ctx;
+    json_t *all = settings_to_json(ctx, &now->given, "train"), *kept = json_object(), *value;
+    const char *name;
+    json_object_foreach(all, name, value) {
+        if (!json_is_object(value) && shapes_the_experiment(name, NULL))
+            json_put(ctx, kept, name, json_incref(value));
+    }
+    json_object_foreach(json_object_get(all, "params"), name, value) {
+        if (shapes_the_experiment(name, setting_text(&now->given, SET_MODEL)))
+            json_put(ctx, kept, name, json_incref(value));
+    }
+    json_decref(all);
+    return json_finished(ctx, json_pack("{so so}", "settings", kept, "columns", hash_columns(ctx, task)));
+}
+
+phrase identity_fingerprint(json_t *identity) {
+    uint64_t hash = 0;
+    const char *name;
+    json_t *value;
+    json_object_foreach(json_object_get(identity, "columns"), name, value) {
+        hash = random_bits(random_bits(hash, checksum(0, name, strlen(name))),
+                           checksum(0, json_string_value(value), json_string_length(value)));
+    }
+    return format_phrase("%016jx", (uintmax_t)hash);
+}
+
+static const char *first_difference(json_t *a, json_t *b) {
+    const char *name;
+    json_t *value;
+    for (size_t side = 0; side < 2; side++) {
+        json_object_foreach(side ? b : a, name, value) {
+            if (!json_equal(value, json_object_get(side ? a : b, name)))
+                return name;
+        }
+    }
+    return NULL;
+}
+
+static phrase describe_value(const json_t *value) {
+    phrase text = {{0}};
+    json_dumpb(value, text.text, sizeof text.text - 1, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    return value ? text : format_phrase("not given");
+}
+
+/* A setting that only a later snug has is at its default, and so changes nothing. */
+static void forget_later_defaults(const settings *given, json_t *saved, json_t *current) {
+    for (setting_id id = 0; id < SETTING_COUNT; id++) {
+        const snug_setting *entry = &setting_table[id];
+        bool applies = !entry->models || is_one_of(setting_text(given, SET_MODEL), entry->models);
+        if (applies && !setting_given(given, id) && !json_object_get(saved, entry->name))
+            json_object_del(current, entry->name);
+    }
+}
+
+bool identity_check(const session *now, json_t *saved, json_t *current, const char *folder) {
+    context *ctx = now->ctx;
+    json_t *before = json_object_get(saved, "settings"), *after = json_copy(json_object_get(current, "settings"));
+    if (!after)
+        return fail_memory(ctx);
+    forget_later_defaults(&now->given, before, after);
+    const char *name = first_difference(before, after);
+    if (name)
+        fail(ctx, SNUG_BAD_INPUT, "cannot resume %s: %s was %s, and is now %s; put it back, or give another --out",
+             folder, name, describe_value(json_object_get(before, name)).text,
+             describe_value(json_object_get(after, name)).text);
+    json_decref(after);
+    name = first_difference(json_object_get(saved, "columns"), json_object_get(current, "columns"));
+    if (name)
+        fail(ctx, SNUG_BAD_INPUT,
+             "cannot resume %s: the data has changed, in the column \"%s\"; put it back, or give another --out", folder,
+             name);
+    return succeeded(ctx);
+}

@@ -1,0 +1,22 @@
+#include "jobs/models.h"
+
+#include "nets/nets.h"
+#include "trees/trees.h"
+
+static const model_family *const families[] = {&tree_family, &net_family};
+
+/* --model has been checked, so some family has it. */
+const model_family *family_of(const settings *given) {
+    size_t at = 0;
+    while (at + 1 < COUNT_OF(families) && !is_one_of(setting_text(given, SET_MODEL), families[at]->models))
+        at++;
+    return families[at];
+}
+
+const learner *engine_named(const char *engine) {
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        for (const learner *const *each = families[i]->engines; *each; each++)
+            if (text_equal((*each)->engine, engine))
+                return *each;
+    return NULL;
+}

@@ -1,0 +1,12 @@
+/* Every family of models. This is the one place that knows them by name. */
+#ifndef SNUG_JOBS_MODELS_H
+#define SNUG_JOBS_MODELS_H
+
+#include "model/learner.h"
+
+const model_family *family_of(const settings *given);
+
+/* The engine that a run names, or NULL. */
+const learner *engine_named(const char *engine);
+
+#endif

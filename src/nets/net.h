@@ -1,0 +1,49 @@
+/* A net with its weights: what a finished or loaded model is. */
+#ifndef SNUG_NETS_NET_H
+#define SNUG_NETS_NET_H
+
+#include "base/buffer.h"
+#include "device/backend.h"
+#include "nets/lower.h"
+#include "nets/mlp.h"
+
+typedef struct net {
+    mlp_design design;
+    dataset_shape shape;
+    graph layers;
+    float *values[SLOT_COUNT]; /* on the host: SLOT_WEIGHTS and SLOT_CONSTANTS */
+    const char *kernels;
+} net;
+
+/* With every value 0. Free `out` even after a failure. */
+bool net_new(context *ctx, const mlp_design *design, const dataset_shape *shape, const char *kernels, net *out);
+void net_free(net *model);
+bool net_is_finite(const net *model);
+
+/* A net on a device. Its calls record any failure in the context, and do nothing after one. */
+typedef struct net_session {
+    context *ctx;
+    const backend *calls;
+    device *on;
+    bindings buffers;
+} net_session;
+
+/* Opens a device with the net's values on it. Close the session even after a failure. */
+bool net_session_open(context *ctx, const net *model, size_t lanes, net_session *out);
+void net_session_close(net_session *placed);
+/* Frees and unbinds the slots from `first` on. */
+void net_session_unbind(const net_session *placed, bindings *buffers, buffer_slot first);
+/* Binds `host`, unless it is NULL. */
+void net_session_mirror(const net_session *placed, bindings *buffers, buffer_slot slot, void *host, size_t floats);
+/* Raises `row_floats` to what the list needs. NULL on failure. */
+device_program *net_session_compile(const net_session *placed, const net *model, const lowering *how,
+                                    size_t *row_floats);
+
+bool net_predict(context *ctx, const net *model, const dataset *rows, float *out);
+
+/* The safetensors format. */
+bool net_write(const net *model, buffer *out);
+/* Free `out` even after a failure. */
+bool net_read(context *ctx, slice bytes, const dataset_shape *shape, const char *kernels, net *out);
+
+#endif

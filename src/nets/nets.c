@@ -1,0 +1,181 @@
+/* Nets as a learner, whose rounds are epochs. */
+#include "nets/nets.h"
+
+#include "base/memory.h"
+#include "nets/trainer.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Left alone, a net gets 100 epochs, or on a small table as many as make 3,000 steps. */
+enum { USUAL_EPOCHS = 100, FEWEST_STEPS = 3000, MOST_EPOCHS = 1000 };
+
+typedef struct net_model {
+    net weights;
+    trainer training; /* until it is finished */
+} net_model;
+
+static size_t batch_size_for(const settings *given, size_t rows) {
+    return setting_given(given, SET_BATCH_SIZE) ? setting_size(given, SET_BATCH_SIZE)
+           : rows >= 8192                       ? 256
+           : rows >= 1024                       ? 64
+                                                : 32;
+}
+
+static bool arena_row_bytes(context *ctx, const graph *layers, const recipe *how, bool recompute, size_t *bytes) {
+    op_list list;
+    bool ok = graph_lower(ctx, layers, &(lowering){TO_ACCUMULATE, 1, recompute, how->loss}, &list, bytes);
+    *bytes *= sizeof(float);
+    release(list.ops);
+    return ok;
+}
+
+static bool net_needs(context *ctx, const settings *given, const job_size *size, learner_needs *out) {
+    recipe how;
+    graph layers = {0};
+    *out = (learner_needs){.engine = "builtin_net",
+                           .widest_kernels = "avx512",
+                           .gpu_reason = format_phrase("nets run on the CPU"),
+                           .batches.batch_size = size_min(batch_size_for(given, size->table_rows), size->shape.rows)};
+    bool ok = recipe_read(ctx, given, &size->shape, &how);
+    how.design.flag_count = size->features_with_gaps;
+    ok = ok && mlp_build(ctx, &how.design, &size->shape, &layers) &&
+         arena_row_bytes(ctx, &layers, &how, false, &out->batches.row_bytes[0]) &&
+         arena_row_bytes(ctx, &layers, &how, true, &out->batches.row_bytes[1]);
+    size_t weight_bytes = layers.floats[SLOT_WEIGHTS] * sizeof(float), weights = 0;
+    for (size_t i = 0; i < layers.parameter_count; i++)
+        weights += layers.parameters[i].at.slot == SLOT_WEIGHTS ? layers.parameters[i].at.length : 0;
+    out->shared_bytes =
+        weight_bytes * (1 + size_max(1, how.update.count) + size->stops_early) + size->shape.rows * sizeof(uint32_t);
+    out->batches.lane_bytes = gradient_floats(&layers) * sizeof(float);
+    out->engine_reason =
+        format_phrase("an MLP of %s, with hidden=%s, trained by %s on %s", format_counted(weights, "weight").text,
+                      setting_text(given, SET_HIDDEN), setting_text(given, SET_OPTIMIZER), ok ? how.loss_name : "");
+    graph_free(&layers);
+    return ok;
+}
+
+static void net_model_free(void *state) {
+    net_model *model = state;
+    if (!model)
+        return;
+    trainer_free(&model->training);
+    net_free(&model->weights);
+    release(model);
+}
+
+static void *net_start(context *ctx, const fit_request *request) {
+    net_model *model = allocate(ctx, 1, sizeof *model);
+    if (model && trainer_new(ctx, request, &model->weights, &model->training))
+        return model;
+    net_model_free(model);
+    return NULL;
+}
+
+static bool net_advance(context *ctx, void *state, double *part) {
+    (void)ctx;
+    trainer *training = &((net_model *)state)->training;
+    if (!trainer_advance(training))
+        return false;
+    *part = (double)(training->step % training->epoch_steps) / (double)training->epoch_steps;
+    return true;
+}
+
+/* For the training rows it is the mean over the last epoch's steps. Losses of amounts go back to the target's units. */
+static bool net_measure(context *ctx, void *state, bool held_out, measurement *out) {
+    (void)ctx;
+    net_model *model = state;
+    const op *loss = &model->training.how.loss;
+    *out = (measurement){.value = model->training.last_loss};
+    if (held_out && !trainer_measure(&model->training, &out->value))
+        return false;
+    double scale = model->weights.values[SLOT_CONSTANTS][model->weights.layers.target.offset + 1];
+    if (loss->loss == LOSS_MSE || loss->loss == LOSS_MAE || loss->loss == LOSS_QUANTILE)
+        out->value = scale * (loss->loss == LOSS_MSE ? sqrt(out->value) : out->value);
+    bool plain_entropy = loss->loss == LOSS_CROSS_ENTROPY && loss->rate == 0;
+    snprintf(out->metric, sizeof out->metric, "%s",
+             loss->loss == LOSS_MSE ? "rmse"
+             : plain_entropy        ? "logloss"
+                                    : model->training.how.loss_name);
+    return true;
+}
+
+static bool net_keep(context *ctx, void *state) {
+    (void)ctx;
+    net_model *model = state;
+    if (!trainer_fetch(&model->training))
+        return false;
+    memcpy(model->training.best_weights, model->weights.values[SLOT_WEIGHTS],
+           model->weights.layers.floats[SLOT_WEIGHTS] * sizeof(float));
+    return true;
+}
+
+static bool net_transfer(context *ctx, void *state, state_stream *stream) {
+    (void)ctx;
+    return trainer_transfer(&((net_model *)state)->training, stream);
+}
+
+static bool net_finish(context *ctx, void *state, size_t rounds) {
+    (void)ctx, (void)rounds;
+    net_model *model = state;
+    const float *best = model->training.best_weights;
+    if (best)
+        memcpy(model->weights.values[SLOT_WEIGHTS], best, model->weights.layers.floats[SLOT_WEIGHTS] * sizeof(float));
+    bool ok = best || trainer_fetch(&model->training);
+    trainer_free(&model->training);
+    return ok;
+}
+
+static bool net_model_predict(context *ctx, void *state, const dataset *rows, float *out) {
+    return net_predict(ctx, &((net_model *)state)->weights, rows, out);
+}
+
+static bool net_save(context *ctx, void *state, buffer *out) {
+    (void)ctx;
+    return net_write(&((net_model *)state)->weights, out);
+}
+
+static void *net_load(context *ctx, slice bytes, const dataset_shape *shape, const char *kernels) {
+    net_model *model = allocate(ctx, 1, sizeof *model);
+    if (model && net_read(ctx, bytes, shape, kernels, &model->weights))
+        return model;
+    net_model_free(model);
+    return NULL;
+}
+
+static const learner net_learner = {.engine = "builtin_net",
+                                    .model_file = "model.safetensors",
+                                    .needs = net_needs,
+                                    .start = net_start,
+                                    .advance = net_advance,
+                                    .measure = net_measure,
+                                    .keep = net_keep,
+                                    .transfer = net_transfer,
+                                    .finish = net_finish,
+                                    .predict = net_model_predict,
+                                    .save = net_save,
+                                    .load = net_load,
+                                    .free = net_model_free};
+
+static const learner *choose_engine(context *ctx, const settings *given, const job_size *size, phrase *reason) {
+    (void)ctx, (void)given, (void)size, (void)reason;
+    return &net_learner;
+}
+
+static task_choice implied_task(const settings *given) {
+    const char *loss = setting_text(given, SET_LOSS);
+    return is_one_of(loss, "mse|mae|huber|quantile") ? TASK_REGRESSION
+           : is_one_of(loss, "cross_entropy|focal")  ? TASK_CLASSIFICATION
+                                                     : TASK_AUTO;
+}
+
+static round_defaults default_rounds(const settings *given, size_t rows) {
+    size_t epochs =
+        size_min(MOST_EPOCHS, size_max(USUAL_EPOCHS, FEWEST_STEPS / divide_up(rows, batch_size_for(given, rows))));
+    return (round_defaults){.most = epochs, .unwatched = epochs, .patience = epochs / 5};
+}
+
+const model_family net_family = {
+    "mlp",          "epoch",      SET_EPOCHS,    SET_PATIENCE,
+    default_rounds, implied_task, choose_engine, (const learner *const[]){&net_learner, NULL}};

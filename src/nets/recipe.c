@@ -1,0 +1,111 @@
+#include "nets/recipe.h"
+
+#include <math.h>
+
+static const struct {
+    const char *name;
+    bool for_classes;
+    setting_id parameter;
+} losses[LOSS_HOST] = {[LOSS_MSE] = {"mse", false, SETTING_COUNT},
+                       [LOSS_MAE] = {"mae", false, SETTING_COUNT},
+                       [LOSS_HUBER] = {"huber", false, SET_HUBER_DELTA},
+                       [LOSS_QUANTILE] = {"quantile", false, SET_QUANTILE},
+                       [LOSS_CROSS_ENTROPY] = {"cross_entropy", true, SET_LABEL_SMOOTHING},
+                       [LOSS_FOCAL] = {"focal", true, SET_FOCAL_GAMMA}};
+
+static const struct {
+    const char *name;
+    size_t moments;
+    double learning_rate;
+    float second_beta, weight_decay;
+} optimisers[OPTIMISER_NONE + 1] = {[OPTIMISER_SGD] = {"sgd", 1, 0.02, 0, 0},
+                                    [OPTIMISER_ADAM] = {"adam", 2, 0.003, 0.999F, 0},
+                                    [OPTIMISER_ADAMW] = {"adamw", 2, 0.003, 0.999F, 0.01F},
+                                    [OPTIMISER_RMSPROP] = {"rmsprop", 1, 0.001, 0.99F, 0},
+                                    [OPTIMISER_LION] = {"lion", 1, 0.0003, 0.99F, 0.1F},
+                                    [OPTIMISER_NONE] = {NULL, 0, 0.001, 0, 0}};
+
+static bool refuse_name(context *ctx, setting_id id, const char *name) {
+    near_miss miss = {.wanted = name};
+    near_miss_offer_each(&miss, setting_table[id].value);
+    return fail(ctx, SNUG_BAD_INPUT, "%s must be one of %s, not \"%s\"%s", setting_table[id].name,
+                setting_table[id].value, name, near_miss_hint(&miss, "").text);
+}
+
+static bool read_loss(context *ctx, const settings *given, bool classes, recipe *out) {
+    out->loss_name = setting_given(given, SET_LOSS) ? setting_text(given, SET_LOSS)
+                                                    : losses[classes ? LOSS_CROSS_ENTROPY : LOSS_MSE].name;
+    const plugin *own = plugin_find(given->plugins, out->loss_name, true);
+    loss_kind kind = own ? LOSS_HOST : LOSS_MSE;
+    while (kind < LOSS_HOST && !text_equal(losses[kind].name, out->loss_name))
+        kind++;
+    out->loss = (op){.loss = kind, .host_loss = own ? own->loss : NULL, .host_user = own ? own->user : NULL};
+    if (kind == LOSS_HOST)
+        return own || refuse_name(ctx, SET_LOSS, out->loss_name);
+    if (losses[kind].for_classes != classes)
+        return fail(ctx, SNUG_BAD_INPUT, "loss=%s is for %s, and the target is not; change it or leave it out",
+                    out->loss_name, classes ? "an amount" : "classes");
+    if (losses[kind].parameter != SETTING_COUNT)
+        out->loss.rate = (float)setting_number(given, losses[kind].parameter);
+    return true;
+}
+
+static bool read_optimiser(context *ctx, const settings *given, recipe *out) {
+    const char *name = setting_text(given, SET_OPTIMIZER);
+    const plugin *own = plugin_find(given->plugins, name, false);
+    optimiser_kind kind = own ? OPTIMISER_NONE : OPTIMISER_SGD;
+    while (kind < OPTIMISER_NONE && !text_equal(optimisers[kind].name, name))
+        kind++;
+    if (kind == OPTIMISER_NONE && !own)
+        return refuse_name(ctx, SET_OPTIMIZER, name);
+    float decay = setting_given(given, SET_WEIGHT_DECAY) ? (float)setting_number(given, SET_WEIGHT_DECAY)
+                                                         : optimisers[kind].weight_decay;
+    out->update = (op){.count = own ? own->state_count : optimisers[kind].moments,
+                       .update = {kind,
+                                  {(float)setting_number(given, SET_MOMENTUM), optimisers[kind].second_beta},
+                                  1e-8F,
+                                  decay,
+                                  (float)setting_number(given, SET_CLIP_NORM)},
+                       .host_update = own ? own->optimizer : NULL,
+                       .host_user = own ? own->user : NULL};
+    out->learning_rate = setting_given(given, SET_NET_LEARNING_RATE) ? setting_number(given, SET_NET_LEARNING_RATE)
+                                                                     : optimisers[kind].learning_rate;
+    return true;
+}
+
+static bool read_design(context *ctx, const settings *given, mlp_design *design) {
+    design->layer_norm = setting_on(given, SET_LAYER_NORM);
+    design->residual = setting_on(given, SET_RESIDUAL);
+    design->dropout = (float)setting_number(given, SET_DROPOUT);
+    if (!mlp_read_widths(ctx, setting_text(given, SET_HIDDEN), design))
+        return false;
+    bool repeats = false;
+    for (size_t i = 1; i < design->layers; i++)
+        repeats = repeats || design->widths[i] == design->widths[i - 1];
+    return !design->residual || repeats ||
+           fail(ctx, SNUG_BAD_INPUT,
+                "residual joins neighbouring layers of one width, and hidden=%s has none; try hidden=128,128,128",
+                setting_text(given, SET_HIDDEN));
+}
+
+bool recipe_read(context *ctx, const settings *given, const dataset_shape *shape, recipe *out) {
+    *out = (recipe){.warmup = setting_number(given, SET_WARMUP),
+                    .cosine = setting_is(given, SET_SCHEDULE, "cosine"),
+                    .seed = setting_size(given, SET_RANDOM_STATE)};
+    if (given->other_count == 0)
+        return read_design(ctx, given, &out->design) && read_loss(ctx, given, shape->class_count > 0, out) &&
+               read_optimiser(ctx, given, out);
+    near_miss miss = {.wanted = given->others[0]->name};
+    setting_offer_names(&miss, setting_text(given, SET_MODEL));
+    near_miss_offer_each(&miss, "epochs|batch_size|seed");
+    return fail(ctx, SNUG_BAD_INPUT, "%s is not a setting of --model %s%s", given->others[0]->origin,
+                setting_text(given, SET_MODEL), near_miss_hint(&miss, "").text);
+}
+
+double recipe_learning_rate(const recipe *how, size_t step, size_t steps) {
+    size_t rising = (size_t)(how->warmup * (double)steps);
+    if (step < rising)
+        return how->learning_rate * (double)(step + 1) / (double)(rising + 1);
+    return how->learning_rate *
+           (how->cosine ? (1 + cos(M_PI * (double)(step - rising) / (double)(steps - rising))) / 2 : 1);
+}

@@ -1,0 +1,22 @@
+/* How a net is trained, from the settings. None of it depends on the machine. */
+#ifndef SNUG_NETS_RECIPE_H
+#define SNUG_NETS_RECIPE_H
+
+#include "nets/mlp.h"
+#include "settings/settings.h"
+
+typedef struct recipe {
+    mlp_design design;
+    op loss, update; /* as graph_lower and graph_lower_step take them */
+    const char *loss_name;
+    double learning_rate, warmup; /* `warmup` is a share of all the steps */
+    bool cosine;
+    uint64_t seed;
+} recipe;
+
+bool recipe_read(context *ctx, const settings *given, const dataset_shape *shape, recipe *out);
+
+/* For `step`, from 0, of `steps`. */
+double recipe_learning_rate(const recipe *how, size_t step, size_t steps);
+
+#endif

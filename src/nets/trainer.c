@@ -1,0 +1,190 @@
+#include "nets/trainer.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+
+#include <math.h>
+#include <stddef.h>
+#include <string.h>
+
+/* Rows times weights between looks at the clock and the stop flag. */
+static const size_t WORK_A_TURN = (size_t)1 << 27;
+
+static size_t weight_floats(const trainer *state) {
+    return state->model->layers.floats[SLOT_WEIGHTS];
+}
+
+static size_t moment_floats(const trainer *state) {
+    return weight_floats(state) * size_max(1, state->how.update.count);
+}
+
+static void bind_rows(const trainer *state, bindings *buffers, const dataset *rows) {
+    net_session_mirror(&state->placed, buffers, SLOT_FEATURES, rows->features, rows->shape.rows * rows->shape.width);
+    net_session_mirror(&state->placed, buffers, SLOT_LABELS, rows->labels, rows->shape.rows);
+    net_session_mirror(&state->placed, buffers, SLOT_ROW_WEIGHTS, rows->weights, rows->shape.rows);
+}
+
+static device_program *compile_step(const trainer *state, const op *update) {
+    const net_session *placed = &state->placed;
+    op_list list = {0};
+    bool lowered = succeeded(placed->ctx) && graph_lower_step(placed->ctx, &state->model->layers, update, &list);
+    device_program *program = lowered ? placed->calls->compile(placed->on, &list) : NULL;
+    release(list.ops);
+    return program;
+}
+
+static bool place_on_device(context *ctx, trainer *state, const plan *choices) {
+    net_session *placed = &state->placed;
+    net_session_open(ctx, state->model, choices->split.lanes, placed);
+    size_t row_floats = 0;
+    lowering how = {TO_ACCUMULATE, choices->split.micro_batch, choices->split.recompute, state->how.loss};
+    state->accumulate = net_session_compile(placed, state->model, &how, &row_floats);
+    how = (lowering){TO_MEASURE, how.micro_batch, false, how.loss};
+    state->measure = net_session_compile(placed, state->model, &how, &row_floats);
+    state->update = compile_step(state, &state->how.update);
+    state->total = compile_step(state, NULL);
+    if (!succeeded(ctx))
+        return false;
+    device_buffer **at = placed->buffers.at;
+    at[SLOT_CONTROL] = placed->calls->buffer_new(placed->on, sizeof(step_control), false);
+    at[SLOT_GRADIENTS] =
+        placed->calls->buffer_new(placed->on, gradient_floats(&state->model->layers) * sizeof(float), true);
+    at[SLOT_ARENA] = placed->calls->buffer_new(placed->on, row_floats * how.micro_batch * sizeof(float), true);
+    net_session_mirror(placed, &placed->buffers, SLOT_MOMENTS, state->moments, moment_floats(state));
+    state->valid_buffers = placed->buffers;
+    if (state->valid)
+        bind_rows(state, &state->valid_buffers, state->valid);
+    bind_rows(state, &placed->buffers, state->train);
+    net_session_mirror(placed, &placed->buffers, SLOT_ORDER, state->order, state->train->shape.rows);
+    return succeeded(ctx);
+}
+
+bool trainer_new(context *ctx, const fit_request *request, net *model, trainer *out) {
+    const dataset *train = request->train;
+    *out = (trainer){model, .train = train, .valid = request->valid,
+                     .batch_size = request->choices->learner.batches.batch_size, .ordered_epoch = SIZE_MAX};
+    out->epoch_steps = divide_up(train->shape.rows, out->batch_size);
+    out->planned_steps = out->epoch_steps * request->planned_rounds;
+    if (!recipe_read(ctx, request->given, &train->shape, &out->how))
+        return false;
+    out->how.design.flag_count = count_features_with_gaps(train);
+    if (!net_new(ctx, &out->how.design, &train->shape, request->choices->kernels, model))
+        return false;
+    graph_initialise(&model->layers, out->how.seed, model->values[SLOT_WEIGHTS]);
+    fit_scaling(&model->layers, train, model->values[SLOT_CONSTANTS]);
+    out->moments = allocate(ctx, moment_floats(out), sizeof(float));
+    out->best_weights = request->stops_early ? allocate(ctx, weight_floats(out), sizeof(float)) : NULL;
+    out->order = allocate(ctx, train->shape.rows, sizeof(uint32_t));
+    return succeeded(ctx) && place_on_device(ctx, out, request->choices);
+}
+
+void trainer_free(trainer *state) {
+    device_program *programs[] = {state->accumulate, state->update, state->measure, state->total};
+    for (size_t i = 0; state->placed.calls && i < COUNT_OF(programs); i++)
+        state->placed.calls->program_free(programs[i]);
+    net_session_unbind(&state->placed, &state->valid_buffers, SLOT_FEATURES);
+    net_session_close(&state->placed);
+    release(state->moments);
+    release(state->best_weights);
+    release(state->order);
+    *state = (trainer){0};
+}
+
+static bool upload(const trainer *state, buffer_slot slot, const void *from, size_t bytes) {
+    return state->placed.calls->upload(state->placed.on, state->placed.buffers.at[slot], 0, from, bytes);
+}
+
+static bool run(const trainer *state, const device_program *program, const bindings *buffers, range rows) {
+    return state->placed.calls->run(state->placed.on, program, buffers, rows);
+}
+
+/* Puts `sum` in the device's total of the loss, or takes that total. */
+static bool exchange_loss(const trainer *state, double *sum, bool putting) {
+    const net_session *placed = &state->placed;
+    device_buffer *control = placed->buffers.at[SLOT_CONTROL];
+    if (putting)
+        return placed->calls->upload(placed->on, control, offsetof(step_control, loss_sum), sum, sizeof *sum);
+    return placed->calls->wait(placed->on) &&
+           placed->calls->download(placed->on, sum, control, offsetof(step_control, loss_sum), sizeof *sum);
+}
+
+static double total_weight(const dataset *rows, const uint32_t *order, range some) {
+    double total = rows->weights ? 0 : (double)(some.end - some.begin);
+    for (size_t i = some.begin; rows->weights && i < some.end; i++)
+        total += rows->weights[order ? order[i] : i];
+    return total;
+}
+
+static bool take_step(trainer *state) {
+    range rows = range_chunk(state->train->shape.rows, state->batch_size, state->step % state->epoch_steps);
+    step_control control = {state->step + 1, random_stream(state->how.seed, RANDOM_DROPOUT, state->step),
+                            (float)recipe_learning_rate(&state->how, state->step, state->planned_steps),
+                            (float)(1 / total_weight(state->train, state->order, rows))};
+    for (size_t i = 0; i < 2; i++)
+        control.inverse_corrections[i] =
+            (float)(1 / (1 - pow(state->how.update.update.betas[i], (double)control.step)));
+    state->step++;
+    return upload(state, SLOT_CONTROL, &control, offsetof(step_control, loss_sum)) &&
+           run(state, state->accumulate, &state->placed.buffers, rows) &&
+           run(state, state->update, &state->placed.buffers, rows);
+}
+
+static bool fail_diverged(const trainer *state) {
+    return fail(state->placed.ctx, SNUG_FAILED,
+                "training diverged by step %zu, so nothing was saved from it; lower learning_rate, or set clip_norm",
+                state->step);
+}
+
+bool trainer_advance(trainer *state) {
+    size_t rows = state->train->shape.rows, epoch = state->step / state->epoch_steps;
+    bool ok = true;
+    if (state->ordered_epoch != epoch) {
+        random_order(random_stream(state->how.seed, RANDOM_BATCHES, epoch), state->order, rows);
+        state->ordered_epoch = epoch;
+        ok = upload(state, SLOT_ORDER, state->order, rows * sizeof(uint32_t));
+    }
+    size_t turn = size_max(1, WORK_A_TURN / (weight_floats(state) * size_max(state->batch_size, 16)));
+    size_t end = size_min(state->step + turn, (epoch + 1) * state->epoch_steps);
+    ok = ok && exchange_loss(state, &state->epoch_loss, true);
+    while (ok && state->step < end)
+        ok = take_step(state);
+    if (!ok || !exchange_loss(state, &state->epoch_loss, false))
+        return false;
+    if (!isfinite(state->epoch_loss))
+        return fail_diverged(state);
+    if (state->step % state->epoch_steps == 0) {
+        state->last_loss = state->epoch_loss / total_weight(state->train, NULL, (range){0, rows});
+        state->epoch_loss = 0;
+    }
+    return true;
+}
+
+bool trainer_measure(trainer *state, double *loss) {
+    range rows = {0, state->valid->shape.rows};
+    *loss = 0;
+    bool ok = exchange_loss(state, loss, true) && run(state, state->measure, &state->valid_buffers, rows) &&
+              run(state, state->total, &state->valid_buffers, rows) && exchange_loss(state, loss, false);
+    *loss /= total_weight(state->valid, NULL, rows);
+    return ok;
+}
+
+bool trainer_fetch(trainer *state) {
+    const net_session *placed = &state->placed;
+    return placed->calls->download(placed->on, state->model->values[SLOT_WEIGHTS], placed->buffers.at[SLOT_WEIGHTS], 0,
+                                   weight_floats(state) * sizeof(float)) &&
+           placed->calls->download(placed->on, state->moments, placed->buffers.at[SLOT_MOMENTS], 0,
+                                   moment_floats(state) * sizeof(float)) &&
+           (net_is_finite(state->model) || fail_diverged(state));
+}
+
+bool trainer_transfer(trainer *state, state_stream *stream) {
+    float *weights = state->model->values[SLOT_WEIGHTS];
+    size_t weight_bytes = weight_floats(state) * sizeof(float), moment_bytes = moment_floats(state) * sizeof(float);
+    bool ok = (!stream->writing || trainer_fetch(state)) && transfer_size(stream, &state->step) &&
+              transfer_bytes(stream, &state->epoch_loss, sizeof(double)) &&
+              transfer_bytes(stream, &state->last_loss, sizeof(double)) &&
+              transfer_block(stream, weights, weight_bytes) && transfer_block(stream, state->moments, moment_bytes) &&
+              transfer_block(stream, state->best_weights, state->best_weights ? weight_bytes : 0);
+    return ok && (stream->writing || (upload(state, SLOT_WEIGHTS, weights, weight_bytes) &&
+                                      upload(state, SLOT_MOMENTS, state->moments, moment_bytes)));
+}

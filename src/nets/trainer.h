@@ -1,0 +1,38 @@
+/* Trains a net, a step at a time. A step allocates nothing. */
+#ifndef SNUG_NETS_TRAINER_H
+#define SNUG_NETS_TRAINER_H
+
+#include "model/learner.h"
+#include "nets/net.h"
+#include "nets/recipe.h"
+
+typedef struct trainer {
+    net *model;
+    recipe how;
+    const dataset *train, *valid;
+    size_t batch_size, epoch_steps, planned_steps;
+
+    size_t step;                  /* steps done */
+    double epoch_loss, last_loss; /* the weighted sum so far, and the last whole epoch's mean */
+    float *moments, *best_weights;
+    uint32_t *order; /* this epoch's rows */
+    size_t ordered_epoch;
+
+    net_session placed;
+    bindings valid_buffers; /* its own only from SLOT_FEATURES on */
+    device_program *accumulate, *update, *measure, *total;
+} trainer;
+
+/* Makes `model` too. Free both even after a failure. */
+bool trainer_new(context *ctx, const fit_request *request, net *model, trainer *out);
+void trainer_free(trainer *state);
+
+/* Runs a few milliseconds' worth of steps, never past the end of an epoch. Fails if the loss is no longer finite. */
+bool trainer_advance(trainer *state);
+/* The mean loss on the held-out rows. */
+bool trainer_measure(trainer *state, double *loss);
+/* Brings the weights and moments to the host, refusing weights that are not finite. */
+bool trainer_fetch(trainer *state);
+bool trainer_transfer(trainer *state, state_stream *stream);
+
+#endif

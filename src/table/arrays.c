@@ -1,0 +1,59 @@
+#include "table/arrays.h"
+
+#include "base/memory.h"
+#include "table/cell.h"
+
+#include <math.h>
+
+static double number_at(const array_column *from, size_t row) {
+    return (from->type == SNUG_FLOAT ? ((const float *)from->values)[row * from->stride]
+                                     : ((const double *)from->values)[row * from->stride]) +
+           0.0;
+}
+
+static bool copy_words(context *ctx, const array_column *from, column *out) {
+    buffer word = {.ctx = ctx};
+    bool ok = out->held_as_words = resize(ctx, &out->codes, from->rows, sizeof(int32_t));
+    for (size_t row = 0; ok && row < from->rows; row++) {
+        buffer_clear(&word);
+        const char *text = from->type == SNUG_TEXT ? ((const char *const *)from->values)[row * from->stride] : NULL;
+        if (text)
+            text_decode(&word, slice_of(text));
+        else if (from->type != SNUG_TEXT && !isnan(number_at(from, row)))
+            buffer_add_text(&word, format_exact(number_at(from, row)).text);
+        out->codes[row] = dictionary_add(ctx, &out->words, buffer_slice(&word));
+        ok = succeeded(ctx);
+    }
+    buffer_free(&word);
+    return ok;
+}
+
+/* A number too large to use is kept as a word, so that it is refused only if its column is needed. */
+static bool copy_column(context *ctx, const table_source *source, const array_column *from, column *out) {
+    bool plain = from->type != SNUG_TEXT && !source->query && !names_include(source->spelt, out->name);
+    for (size_t row = 0; plain && row < from->rows; row++)
+        plain = !(fabs(number_at(from, row)) > LARGEST_NUMBER);
+    if (!plain)
+        return copy_words(ctx, from, out);
+    if (!resize(ctx, &out->numbers, from->rows, sizeof(double)))
+        return false;
+    for (size_t row = 0; row < from->rows; row++)
+        out->numbers[row] = number_at(from, row);
+    return true;
+}
+
+bool arrays_read(context *ctx, const table_source *source, table *out) {
+    const array_list *arrays = source->arrays;
+    out->rows = arrays->items[0].rows;
+    out->rules.usual_decimal = '.';
+    for (const array_column *from = arrays->items; from < arrays->items + arrays->count; from++) {
+        if (from->rows != out->rows)
+            return fail(ctx, SNUG_BAD_INPUT, "the column \"%s\" has %s, but \"%s\" has %zu", from->name.text,
+                        format_counted(from->rows, "row").text, arrays->items[0].name.text, out->rows);
+        column *cells = table_add_column(ctx, out, slice_of(from->name.text));
+        if (!cells || !copy_column(ctx, source, from, cells) ||
+            !text_list_add(ctx, &out->source_columns, slice_of(cells->name)))
+            return false;
+    }
+    return true;
+}
