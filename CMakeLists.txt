@@ -43,10 +43,11 @@ target_link_libraries(snug_objects PUBLIC PkgConfig::DEPENDENCIES Threads::Threa
 # A net's kernels are built once for each instruction set. They alone may fuse multiply-adds, which is why a plan names
 # its kernels.
 set(kernel_folder src/device/cpu)
-set_source_files_properties(${kernel_folder}/set_portable.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+set(kernel_flags -ffp-contract=fast)
+set_source_files_properties(${kernel_folder}/set_portable.c PROPERTIES COMPILE_OPTIONS "${kernel_flags}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    set_source_files_properties(${kernel_folder}/set_avx2.c PROPERTIES COMPILE_OPTIONS "-ffp-contract=fast;-mavx2;-mfma")
-    set_source_files_properties(${kernel_folder}/set_avx512.c PROPERTIES COMPILE_OPTIONS "-ffp-contract=fast;-mavx512f;-mfma")
+    set_source_files_properties(${kernel_folder}/set_avx2.c PROPERTIES COMPILE_OPTIONS "${kernel_flags};-mavx2;-mfma")
+    set_source_files_properties(${kernel_folder}/set_avx512.c PROPERTIES COMPILE_OPTIONS "${kernel_flags};-mavx512f;-mfma")
 endif()
 
 add_library(snug SHARED)

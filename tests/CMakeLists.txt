@@ -17,5 +17,9 @@ endforeach()
 
 target_link_options(test_faults PRIVATE LINKER:--wrap=calloc,--wrap=realloc,--wrap=write,--wrap=fsync,--wrap=rename)
 
-add_executable(train_and_predict ../examples/train_and_predict.c)
-target_link_libraries(train_and_predict PRIVATE snug)
+target_sources(test_ops PRIVATE unit/wide_kernels.c)
+
+foreach(example train_and_predict own_arrays)
+    add_executable(${example} ../examples/${example}.c)
+    target_link_libraries(${example} PRIVATE snug m)
+endforeach()

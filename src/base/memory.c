@@ -7,6 +7,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#if defined(__GLIBC__)
+#include <malloc.h>
+#endif
 
 typedef struct block_header {
     alignas(max_align_t) memory_account *account;
@@ -91,6 +94,17 @@ bool reserve(context *ctx, void *slot, size_t count, size_t item_bytes) {
         return true;
     /* Steps of a quarter keep the unused tail, which counts against the limit, small. */
     return resize(ctx, slot, size_max(count, held + held / 4 + 8), item_bytes);
+}
+
+size_t memory_room_bytes(const context *ctx) {
+    size_t limit = ctx->memory->limit_bytes;
+    return limit ? limit - size_min(limit, atomic_load(&ctx->memory->used_bytes)) : SIZE_MAX;
+}
+
+void return_unused_memory(void) {
+#if defined(__GLIBC__)
+    malloc_trim(0);
+#endif
 }
 
 char *copy_bytes(context *ctx, const char *bytes, size_t count) {

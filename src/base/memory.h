@@ -23,6 +23,12 @@ bool resize(context *ctx, void *slot, size_t count, size_t item_bytes);
 /* Like resize, but only ever grows, and in steps, so that appending is cheap. */
 bool reserve(context *ctx, void *slot, size_t count, size_t item_bytes);
 
+/* What the account's limit leaves; SIZE_MAX without one. */
+size_t memory_room_bytes(const context *ctx);
+
+/* Hands freed memory back to the system, so that what is resident is what is counted. For use between phases. */
+void return_unused_memory(void);
+
 char *copy_text(context *ctx, const char *text);
 char *copy_bytes(context *ctx, const char *bytes, size_t count); /* adds a NUL */
 

@@ -57,7 +57,9 @@ static bool plan_for(session *now, training *work, const job_size *size) {
     size_t rows = shape->rows + size->valid_rows, outcome = 1 + shape->weighted;
     size_t floats = rows * (shape->width + outcome) +
                     (size->valid_rows ? size->valid_rows : rows) * (outcome + 2 * output_width(shape));
-    job_needs job = {shape->rows, shape->width, atomic_load(&ctx->memory->used_bytes) - PROGRAM_BYTES,
+    if (work->task.refit) /* the --valid rows are encoded apart, and then appended */
+        floats += work->task.valid_known.usable.count * (shape->width + outcome);
+    job_needs job = {shape->rows, shape->width, atomic_load(&ctx->memory->used_bytes) - UNCOUNTED_BYTES,
                      floats * sizeof(float)};
     return plan_make(ctx, &now->allowed, &now->given, &needs, &job, &work->choices) &&
            session_use_threads(now, work->choices.threads);

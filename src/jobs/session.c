@@ -72,9 +72,9 @@ snug_status job_run(snug_job *job, const char *job_name, job_body *body) {
         now.given.plugins = &job->plugins;
         job->memory.limit_bytes = size_max(1, now.allowed.budget_bytes);
         job->memory.limit_reason = now.allowed.budget_reason.text;
-        atomic_fetch_add(&job->memory.used_bytes, PROGRAM_BYTES);
+        atomic_fetch_add(&job->memory.used_bytes, UNCOUNTED_BYTES);
         ok = body(&now);
-        atomic_fetch_sub(&job->memory.used_bytes, PROGRAM_BYTES);
+        atomic_fetch_sub(&job->memory.used_bytes, UNCOUNTED_BYTES);
         job->memory = (memory_account){.used_bytes = atomic_load(&job->memory.used_bytes)};
     }
     if (ok && session_seal(&now)) {

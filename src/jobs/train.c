@@ -37,6 +37,7 @@ static json_t *describe_run(session *now, const training *work) {
 static bool save_run(session *now, const training *work, run_writer *run) {
     context *ctx = now->ctx;
     buffer text = {.ctx = ctx};
+    return_unused_memory();
     bool ok = work->engine->save(ctx, work->model, &text) &&
               run_add_file(ctx, run, work->engine->model_file, buffer_slice(&text));
     buffer_free(&text);

@@ -111,6 +111,7 @@ bool training_fit(session *now, training *work) {
     for (; ok && work->stage < training_stages(work); work->stage++) {
         bool refitting = work->stage == work->task.fold_count;
         dataset train = {0}, valid = {0};
+        return_unused_memory();
         ok = (work->stage == 0 || training_choose_rows(now, work, refitting ? ALL_ROWS : work->stage)) &&
              encode_rows(now, work, !refitting, &train, &valid) &&
              (!refitting || dataset_append(now->ctx, &train, &valid));

@@ -4,8 +4,7 @@
 
 #include <math.h>
 
-/* Few enough rows that predicting needs less memory than the optimiser that has just let go of its own. */
-enum { PREDICTING_ROWS = 48 };
+enum { PREDICTING_ROWS = 96 };
 
 bool net_new(context *ctx, const mlp_design *design, const dataset_shape *shape, const char *kernels, net *out) {
     *out = (net){*design, *shape, .kernels = kernels};
@@ -68,18 +67,31 @@ device_program *net_session_compile(const net_session *placed, const net *model,
     return program;
 }
 
+/* As many rows at a time as are quick, or as fit in half of the memory that is left. */
+static bool choose_predicting_rows(context *ctx, const net *model, size_t *lanes, size_t *micro_batch) {
+    op_list list;
+    size_t row_floats = 1;
+    bool ok = graph_lower(ctx, &model->layers, &(lowering){TO_PREDICT, 1}, &list, &row_floats);
+    release(list.ops);
+    size_t rows = size_max(1, memory_room_bytes(ctx) / 2 / (row_floats * sizeof(float)));
+    *lanes = size_min(pool_size(ctx->pool), rows);
+    *micro_batch = size_min(PREDICTING_ROWS, rows / size_max(1, *lanes));
+    return ok;
+}
+
 bool net_predict(context *ctx, const net *model, const dataset *rows, float *out) {
     net_session placed;
     size_t count = rows->shape.rows, outputs = count * output_width(&model->shape), row_floats = 0;
-    net_session_open(ctx, model, pool_size(ctx->pool), &placed);
-    device_program *program =
-        net_session_compile(&placed, model, &(lowering){TO_PREDICT, PREDICTING_ROWS}, &row_floats);
+    size_t lanes, micro_batch;
+    if (!choose_predicting_rows(ctx, model, &lanes, &micro_batch))
+        return false;
+    net_session_open(ctx, model, lanes, &placed);
+    device_program *program = net_session_compile(&placed, model, &(lowering){TO_PREDICT, micro_batch}, &row_floats);
     net_session_mirror(&placed, &placed.buffers, SLOT_FEATURES, rows->features, count * model->shape.width);
     net_session_mirror(&placed, &placed.buffers, SLOT_PREDICTIONS, out, outputs);
     const backend *calls = placed.calls;
     if (succeeded(ctx))
-        placed.buffers.at[SLOT_ARENA] =
-            calls->buffer_new(placed.on, row_floats * PREDICTING_ROWS * sizeof(float), true);
+        placed.buffers.at[SLOT_ARENA] = calls->buffer_new(placed.on, row_floats * micro_batch * sizeof(float), true);
     bool ok = succeeded(ctx) && calls->run(placed.on, program, &placed.buffers, (range){0, count}) &&
               calls->wait(placed.on) &&
               calls->download(placed.on, out, placed.buffers.at[SLOT_PREDICTIONS], 0, outputs * sizeof(float));

@@ -6,8 +6,9 @@
 #include "plan/split.h"
 #include "settings/settings.h"
 
-/* Set aside for what no allocation counts: code, stacks and other libraries' small buffers. */
-enum { PROGRAM_BYTES = 8 << 20 };
+/* Every plan sets PROGRAM_BYTES aside. Most of it is for what no allocation counts: code, stacks and other libraries'
+ * small buffers. The rest is for small things that are counted but not planned, such as op lists and the report. */
+enum { PROGRAM_BYTES = 8 << 20, UNCOUNTED_BYTES = 6 << 20 };
 
 /* What may be used, whatever the job turns out to be. It is needed before the table is read. */
 typedef struct allowance {

@@ -14,6 +14,10 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = (ROOT / os.environ.get("SNUG_BUILD", "build")).resolve()
 
+unsanitised = pytest.mark.skipif(
+    "SNUG_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text(), reason="the sanitisers take memory of their own"
+)
+
 
 class Snug:
     def __init__(self, folder):
@@ -99,7 +103,7 @@ def data(snug):
 
 
 def need_engine(model):
-    if model != "trees" and not (BUILD / "engines" / model).exists():
+    if model in ("xgboost", "lightgbm") and not (BUILD / "engines" / model).exists():
         assert not os.environ.get("SNUG_REQUIRE_ENGINES"), f"{model} is missing"
         pytest.skip(f"{model} is missing; `make engines` fetches it")
 

@@ -8,11 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, make_rows, write_table
-
-unsanitised = pytest.mark.skipif(
-    "SNUG_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text(), reason="the sanitisers take memory of their own"
-)
+from conftest import BUILD, ROOT, make_rows, unsanitised, write_table
 
 
 def test_detect_follows_the_affinity_mask(snug):
@@ -44,7 +40,7 @@ def test_a_job_keeps_to_its_budget_or_is_refused_before_training(snug):
     assert snug.train(*flags, "--memory", needed)["peak_bytes"] <= needed
     snug.refuses("train", *flags, "--target", "y", "--memory", needed * 0.8, saying=["need", "--memory"], status=3)
     assert "training" not in snug.last.stderr
-    snug.refuses("train", *flags, "--target", "y", "--memory", "9M", saying="only 9 MiB may be used", status=3)
+    snug.refuses("train", *flags, "--target", "y", "--memory", "7M", saying="only 7 MiB may be used", status=3)
 
 
 def test_the_demo_says_that_its_data_is_generated(snug):

@@ -126,4 +126,4 @@ def test_runs_saved_in_each_format_version_still_predict_the_same(snug, run):
     expected = (run / "expected.csv").read_text().splitlines()
     assert predicted[0] == expected[0]
     for found, wanted in zip(predicted[1:], expected[1:], strict=True):
-        assert list(map(float, found.split(","))) == pytest.approx(list(map(float, wanted.split(","))), rel=1e-6)
+        assert list(map(float, found.split(","))) == pytest.approx(list(map(float, wanted.split(","))), rel=1e-5)

@@ -10,10 +10,13 @@
 
 typedef enum fault_kind { NO_FAULT, ALLOCATION, WRITE } fault_kind;
 
+enum { LARGE_BYTES = 400000 };
+
 /* A wrapped system call has no argument to carry this. */
 static struct {
     fault_kind kind;
     atomic_long calls_left;
+    size_t large_refusals; /* how many more requests for over LARGE_BYTES to refuse */
 } fault;
 
 static bool strikes(fault_kind kind, int cause) {
@@ -35,6 +38,10 @@ int real_rename(const char *from, const char *to) LINKED_AS(__real_rename);
 int failing_rename(const char *from, const char *to) LINKED_AS(__wrap_rename);
 
 void *failing_calloc(size_t count, size_t bytes) {
+    if (count * bytes > LARGE_BYTES && fault.large_refusals > 0) {
+        fault.large_refusals--;
+        return NULL;
+    }
     return strikes(ALLOCATION, ENOMEM) ? NULL : real_calloc(count, bytes);
 }
 
@@ -111,7 +118,11 @@ static void fail_every_call(fixture *test, snug_status (*work)(snug_job *), snug
             expect(struck && status == (kind == WRITE ? SNUG_FAILED : SNUG_DOES_NOT_FIT), "call %ld: %s", nth,
                    snug_job_error(job));
             expect_text(snug_job_error(job), kind == WRITE ? "No space left" : "out of memory");
-            expect(!path_exists(out), "call %ld left %s behind", nth, out);
+            if (path_exists(path_join(out, "checkpoint.snug").text))
+                expect(!path_exists(product) && work(job) == SNUG_OK && checksum_of(test, product) == expected,
+                       "call %ld spoilt the checkpoint", nth);
+            else
+                expect(!path_exists(out), "call %ld left %s behind", nth, out);
         }
         assert_true(failures >= 3);
     }
@@ -134,6 +145,45 @@ static void no_failure_leaves_a_damaged_result(void **state) {
                     new_job((const char *[]){"run", run.text, "data", data.text, "keep", "size", "threads", "1", "out",
                                              csv.text, NULL}),
                     csv.text, csv.text);
+}
+
+/* With a checkpoint after every epoch. One row a batch leaves the plan nothing to shrink, which would change the bytes.
+ */
+static void no_failure_damages_a_net_or_its_checkpoint(void **state) {
+    fixture *test = *state;
+    file_path data = put_table(test), run = path_join(test->folder.text, "run"),
+              csv = path_join(test->folder.text, "out.csv");
+    fail_every_call(
+        test, snug_train,
+        new_job((const char *[]){
+            "data",       data.text, "target",  "kind",     "model", "mlp",        "epochs", "2",
+            "batch-size", "1",       "set",     "hidden=4", "set",   "patience=1", "set",    "checkpoint_seconds=0",
+            "resume",     "true",    "threads", "1",        "out",   run.text,     NULL}),
+        run.text, path_join(run.text, "model.safetensors").text);
+    fail_every_call(
+        test, snug_predict,
+        new_job((const char *[]){"run", run.text, "data", data.text, "threads", "1", "out", csv.text, NULL}), csv.text,
+        csv.text);
+}
+
+static void an_arena_refused_three_times_gives_three_smaller_plans(void **state) {
+    fixture *test = *state;
+    enum { ROWS = 4096 };
+    static double x[ROWS];
+    for (size_t row = 0; row < ROWS; row++)
+        x[row] = draw_unit(test);
+    snug_job *job = new_job((const char *[]){"target", "y", "model", "mlp", "epochs", "1", "batch-size", "4096", "set",
+                                             "micro_batch=4096", "set", "hidden=64", "valid-fraction", "0", "threads",
+                                             "1", "out", test->folder.text, NULL});
+    snug_job_add_column(job, "x", SNUG_DOUBLE, x, ROWS, 1);
+    snug_job_add_column(job, "y", SNUG_DOUBLE, x, ROWS, 1);
+    snug_job_on_notice(job, test->ctx.on_notice, test);
+    fault.large_refusals = 3;
+    expect(snug_train(job) == SNUG_OK, "%s", snug_job_error(job));
+    expect_text(test->notices, "micro-batches of 2048\n");
+    expect_text(test->notices, "micro-batches of 1024\n");
+    expect_text(snug_job_json(job), "\"batch_size\": 4096, \"micro_batch\": 512");
+    snug_job_free(job);
 }
 
 static void stop_at_third_round(void *job, const snug_progress *progress) {
@@ -160,7 +210,8 @@ static void a_stopped_job_can_be_resumed(void **state) {
 
 int main(void) {
 
-    const struct CMUnitTest tests[] = {UNIT_TEST(no_failure_leaves_a_damaged_result),
-                                       UNIT_TEST(a_stopped_job_can_be_resumed)};
+    const struct CMUnitTest tests[] = {
+        UNIT_TEST(no_failure_leaves_a_damaged_result), UNIT_TEST(no_failure_damages_a_net_or_its_checkpoint),
+        UNIT_TEST(an_arena_refused_three_times_gives_three_smaller_plans), UNIT_TEST(a_stopped_job_can_be_resumed)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

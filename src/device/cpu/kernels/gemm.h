@@ -24,17 +24,24 @@ typedef struct product {
 
 typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
 
+#if defined(__clang__)
+#define SHUFFLE __builtin_shufflevector
+#else
+typedef int32_t quad_order __attribute__((vector_size(16)));
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (quad_order){__VA_ARGS__})
+#endif
+
 /* Four rows of `from`, four long, become four columns of the panel. */
 ALWAYS_INLINE void transpose_quads(const float *from, size_t step, float *to) {
     quad a = *(const quad *)from, b = *(const quad *)(from + step);
     quad c = *(const quad *)(from + 2 * step), d = *(const quad *)(from + 3 * step);
-    quad ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
-    quad cd_low = {c[0], d[0], c[1], d[1]}, cd_high = {c[2], d[2], c[3], d[3]};
+    quad ab_low = SHUFFLE(a, b, 0, 4, 1, 5), ab_high = SHUFFLE(a, b, 2, 6, 3, 7);
+    quad cd_low = SHUFFLE(c, d, 0, 4, 1, 5), cd_high = SHUFFLE(c, d, 2, 6, 3, 7);
     const size_t width = PANEL_WIDTH;
-    *(quad *)to = (quad){ab_low[0], ab_low[1], cd_low[0], cd_low[1]};
-    *(quad *)(to + width) = (quad){ab_low[2], ab_low[3], cd_low[2], cd_low[3]};
-    *(quad *)(to + 2 * width) = (quad){ab_high[0], ab_high[1], cd_high[0], cd_high[1]};
-    *(quad *)(to + 3 * width) = (quad){ab_high[2], ab_high[3], cd_high[2], cd_high[3]};
+    *(quad *)to = SHUFFLE(ab_low, cd_low, 0, 1, 4, 5);
+    *(quad *)(to + width) = SHUFFLE(ab_low, cd_low, 2, 3, 6, 7);
+    *(quad *)(to + 2 * width) = SHUFFLE(ab_high, cd_high, 0, 1, 4, 5);
+    *(quad *)(to + 3 * width) = SHUFFLE(ab_high, cd_high, 2, 3, 6, 7);
 }
 
 /* panel[depth, PANEL_WIDTH], with zeros past `width`. */
@@ -73,7 +80,7 @@ ALWAYS_INLINE void multiply_tile(const tile *at, matrix a, const float *panel, s
 #pragma GCC unroll 2
         for (size_t j = 0; j < vectors; j++)
             sums[i][j] = at->start ? ((const vector *)(at->start + i * at->start_step))[j] : (vector){0};
-#pragma GCC unroll 2
+    /* Unrolling this loop makes GCC spill the sums. */
     for (size_t k = 0; k < depth; k++, a.values += a.column_step, panel += PANEL_WIDTH)
 #pragma GCC unroll 12
         for (size_t i = 0; i < rows; i++)

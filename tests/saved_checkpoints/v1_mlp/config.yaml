@@ -1,0 +1,7 @@
+target: amount
+drop: [kind]
+folds: 2
+epochs: 30
+model:
+  type: mlp
+  params: {hidden: 6, patience: 9}

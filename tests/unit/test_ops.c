@@ -1,0 +1,313 @@
+/* Each op, in each kernel set, on odd shapes between guard bytes: forward against a plain reference in double, and
+ * backward against that reference's finite differences. The optimisers are held to PyTorch in tests/cli. */
+#include "support.h"
+
+#include "device/cpu/kernel_set.h"
+#include "machine/machine.h"
+
+extern const kernel_set kernels_wide;
+
+enum { GUARD_FLOATS = 40, MOST_ARRAYS = 16, TRIALS = 40, PROBES = 6 };
+
+static const float GUARD = -12345.5F;
+
+typedef struct bench {
+    fixture *test;
+    const kernel_set *kernels;
+    size_t rows, width, in_width, parts;
+    op spec;
+    step_control control;
+    kernel_call call;
+    float *arrays[MOST_ARRAYS];
+    size_t lengths[MOST_ARRAYS], array_count;
+} bench;
+
+/* Random values from -1 to 1. */
+static float *make(bench *b, size_t length) {
+    float *block = allocate(&b->test->ctx, length + 2 * (size_t)GUARD_FLOATS, sizeof(float));
+    expect_ok(b->test, block);
+    for (size_t i = 0; i < length + 2 * (size_t)GUARD_FLOATS; i++)
+        block[i] = i < GUARD_FLOATS || i >= length + GUARD_FLOATS ? GUARD : (float)(2 * draw_unit(b->test) - 1);
+    b->lengths[b->array_count] = length;
+    return b->arrays[b->array_count++] = block + GUARD_FLOATS;
+}
+
+static void run(bench *b, op_kind kind, float *const tensors[OP_TENSORS]) {
+    b->spec.kind = kind;
+    memcpy(b->call.tensors, tensors, sizeof b->call.tensors);
+    for (size_t part = 0; part < b->parts; part++)
+        b->kernels->of[kind](&b->call, part, b->parts);
+}
+
+#define RUN(b, kind, ...) run(b, kind, (float *const[OP_TENSORS]){__VA_ARGS__})
+
+static void expect_near(double found, double wanted, const char *what) {
+    expect(fabs(found - wanted) <= 3e-4 * (1 + fabs(wanted)), "%s is %.7g and should be %.7g", what, found, wanted);
+}
+
+/* A forward op's value at one cell, from the tensors that it reads. */
+typedef double reference(const bench *b, float *const *inputs, size_t row, size_t column);
+
+static void expect_forward(const bench *b, reference *formula, float *const *inputs, const float *y) {
+    for (size_t cell = 0; cell < b->rows * b->width; cell++)
+        expect_near(y[cell], formula(b, inputs, cell / b->width, cell % b->width), "an output");
+}
+
+static double weighted_total(const bench *b, reference *formula, float *const *inputs, const float *dy) {
+    double total = 0;
+    for (size_t cell = 0; cell < b->rows * b->width; cell++)
+        total += (dy ? dy[cell] : 1) * formula(b, inputs, cell / b->width, cell % b->width);
+    return total;
+}
+
+/* That `gradient` is `times` the derivative of sum(dy * y) by `values`, at a few places. */
+static void expect_backward(const bench *b, reference *formula, float *const *inputs, const float *dy, float *values,
+                            const float *gradient, size_t length, double times) {
+    for (size_t probe = 0; probe < PROBES; probe++) {
+        size_t at = probe == 0 ? length - 1 : draw_below(b->test, length);
+        float original = values[at], above = original + 2e-6F, below = original - 2e-6F;
+        values[at] = above;
+        double rise = weighted_total(b, formula, inputs, dy);
+        values[at] = below;
+        rise -= weighted_total(b, formula, inputs, dy);
+        values[at] = original;
+        expect_near(gradient[at], times * rise / ((double)above - below), "a gradient");
+    }
+}
+
+static double linear_cell(const bench *b, float *const *t, size_t row, size_t column) {
+    double sum = t[2][column];
+    for (size_t k = 0; k < b->in_width; k++)
+        sum += (double)t[0][row * b->in_width + k] * t[1][column * b->in_width + k];
+    return b->spec.relu ? fmax(sum, 0) : sum;
+}
+
+static void check_linear(bench *b) {
+    size_t cells = b->rows * b->width, in_cells = b->rows * b->in_width, weights = b->width * b->in_width;
+    float *in[] = {make(b, in_cells), make(b, weights), make(b, b->width)}, *y = make(b, cells), *dy = make(b, cells);
+    float *dx = make(b, in_cells), *dw = make(b, weights), *db = make(b, b->width), *masked = make(b, in_cells),
+          *through = make(b, cells);
+    RUN(b, OP_LINEAR, y, in[0], in[1], in[2]);
+    expect_forward(b, linear_cell, in, y);
+    if (b->spec.relu)
+        RUN(b, OP_RELU_BACKWARD, through, dy, y);
+    float *slopes = b->spec.relu ? through : dy;
+    RUN(b, OP_LINEAR_BACKWARD_INPUT, dx, slopes, in[1]);
+    RUN(b, OP_LINEAR_BACKWARD_INPUT, masked, slopes, in[1], in[0]);
+    for (size_t i = 0; i < in_cells; i++)
+        assert_true(masked[i] == (in[0][i] > 0 ? dx[i] : 0));
+    RUN(b, OP_LINEAR_BACKWARD_WEIGHTS, dw, db, slopes, in[0]);
+    b->call.fresh = false;
+    RUN(b, OP_LINEAR_BACKWARD_WEIGHTS, dw, db, slopes, in[0]);
+    expect_backward(b, linear_cell, in, dy, in[0], dx, in_cells, 1);
+    expect_backward(b, linear_cell, in, dy, in[1], dw, weights, 2);
+    expect_backward(b, linear_cell, in, dy, in[2], db, b->width, 2);
+}
+
+static double norm_cell(const bench *b, float *const *t, size_t row, size_t column) {
+    const float *x = t[0] + row * b->width;
+    double mean = 0, variance = 0;
+    for (size_t j = 0; j < b->width; j++)
+        mean += x[j] / (double)b->width;
+    for (size_t j = 0; j < b->width; j++)
+        variance += (x[j] - mean) * (x[j] - mean) / (double)b->width;
+    double value = (x[column] - mean) / sqrt(variance + 1e-5) * t[1][column] + t[2][column];
+    return b->spec.relu ? fmax(value, 0) : value;
+}
+
+static void check_norm(bench *b) {
+    size_t cells = b->rows * b->width;
+    float *in[] = {make(b, cells), make(b, b->width), make(b, b->width)}, *y = make(b, cells), *dy = make(b, cells);
+    float *stats = make(b, 2 * b->rows), *dx = make(b, cells), *dgain = make(b, b->width), *dbias = make(b, b->width);
+    RUN(b, OP_NORM, y, stats, in[0], in[1], in[2]);
+    expect_forward(b, norm_cell, in, y);
+    b->spec.relu = false;
+    RUN(b, OP_NORM_BACKWARD_INPUT, dx, dy, in[0], stats, in[1]);
+    RUN(b, OP_NORM_BACKWARD_WEIGHTS, dgain, dbias, dy, in[0], stats);
+    b->call.fresh = false;
+    RUN(b, OP_NORM_BACKWARD_WEIGHTS, dgain, dbias, dy, in[0], stats);
+    expect_backward(b, norm_cell, in, dy, in[0], dx, cells, 1);
+    expect_backward(b, norm_cell, in, dy, in[1], dgain, b->width, 2);
+    expect_backward(b, norm_cell, in, dy, in[2], dbias, b->width, 2);
+}
+
+/* Feature 0 is a category of 3, and the rest are numbers. Columns are the numbers, one flag, and 2 of embedding. */
+static double input_cell(const bench *b, float *const *t, size_t row, size_t column) {
+    const float *features = t[0] + row * b->in_width;
+    size_t count = b->in_width - 1;
+    if (column > count)
+        return t[2][(isnan(features[0]) ? 3 : (size_t)features[0]) * 2 + column - count - 1];
+    if (column == count || isnan(features[column + 1]))
+        return column == count && isnan(features[1]);
+    double z = ((double)features[column + 1] - t[1][count + 1 + column]) / t[1][2 * count + 1 + column];
+    return z / sqrt(1 + z * z / 9);
+}
+
+static void check_inputs(bench *b) {
+    size_t count = b->in_width;
+    b->spec.in_width = ++b->in_width;
+    b->spec.width = b->width = count + 3;
+    float *in[] = {make(b, b->rows * b->in_width), make(b, 3 * count + 1), make(b, 8)};
+    float *y = make(b, b->rows * b->width), *dy = make(b, b->rows * b->width), *dtable = make(b, 8);
+    for (size_t j = 0; j <= count; j++)
+        in[1][j] = (float)(j % count + 1);
+    for (size_t row = 0; row < b->rows; row++) {
+        in[0][row * b->in_width] = row % 4 == 3 ? NAN : (float)(row % 4);
+        in[0][row * b->in_width + 1] = (float[]){NAN, 1e30F, 0.3F}[row % 3];
+    }
+    b->call.slots[SLOT_FEATURES] = in[0];
+    b->spec.count = count;
+    b->spec.index = 1;
+    RUN(b, OP_NUMBERS, y, in[1]);
+    b->spec = (op){.width = b->width, .in_width = b->in_width, .count = 3, .column = count + 1, .embedding_width = 2};
+    RUN(b, OP_EMBED, y, in[2]);
+    expect_forward(b, input_cell, in, y);
+    RUN(b, OP_EMBED_BACKWARD, dy, dtable);
+    expect_backward(b, input_cell, in, dy, in[2], dtable, 8, 1);
+}
+
+static void check_add_and_dropout(bench *b) {
+    size_t cells = b->rows * b->width, dropped = 0;
+    float *x = make(b, cells), *other = make(b, cells), *sum = make(b, cells), *y = make(b, cells),
+          *last_row = make(b, b->width);
+    RUN(b, OP_ADD, sum, x, other);
+    b->spec.rate = 0.25F;
+    RUN(b, OP_DROPOUT, y, x);
+    for (size_t i = 0; i < cells; i++) {
+        assert_true(sum[i] == x[i] + other[i]);
+        expect_near(y[i], y[i] == 0 ? 0 : x[i] / 0.75, "a kept cell");
+        dropped += y[i] == 0;
+    }
+    assert_true(fabs((double)dropped - 0.25 * (double)cells) < 2 * sqrt((double)cells) + 1);
+    /* A row has the same mask in any micro-batch. */
+    b->call.first = b->rows - 1;
+    b->call.rows = 1;
+    RUN(b, OP_DROPOUT, last_row, x + cells - b->width);
+    assert_memory_equal(last_row, y + cells - b->width, b->width * sizeof(float));
+}
+
+static double probability_cell(const bench *b, float *const *t, size_t row, size_t column) {
+    double total = 0;
+    for (size_t j = 0; j < b->width; j++)
+        total += exp((double)t[0][row * b->width + j]);
+    return exp((double)t[0][row * b->width + column]) / total;
+}
+
+/* A row's weighted loss, all in its first column. */
+static double loss_cell(const bench *b, float *const *t, size_t row, size_t column) {
+    double label = t[1][row], error = t[0][row] - (label - t[3][0]) / t[3][1], rate = b->spec.rate, loss = 0;
+    for (size_t j = 0; b->width > 1 && column == 0 && j < b->width; j++) {
+        double p = probability_cell(b, t, row, j), right = (double)j == label;
+        loss -= log(p) *
+                (b->spec.loss == LOSS_FOCAL ? right * pow(1 - p, rate) : right * (1 - rate) + rate / (double)b->width);
+    }
+    if (b->width == 1)
+        loss = (double[]){error * error, fabs(error),
+                          fabs(error) < rate ? error * error / 2 : rate * (fabs(error) - rate / 2),
+                          fmax(-rate * error, (1 - rate) * error)}[b->spec.loss];
+    return loss * t[2][row];
+}
+
+static void check_losses(bench *b) {
+    b->spec.loss = (loss_kind)draw_below(b->test, LOSS_HOST);
+    b->spec.rate = 0.3F;
+    b->spec.width = b->width = b->spec.loss < LOSS_CROSS_ENTROPY ? 1 : 2 + b->width % 19;
+    size_t cells = b->rows * b->width;
+    float *in[] = {make(b, cells), make(b, b->rows), make(b, b->rows), make(b, 2)}, *dy = make(b, cells),
+          *sum = make(b, 2);
+    memcpy(in[3], b->width > 1 ? (float[]){0, 1} : (float[]){0.2F, 1.5F}, 2 * sizeof(float));
+    for (size_t row = 0; b->width > 1 && row < b->rows; row++)
+        in[1][row] = (float)draw_below(b->test, b->width);
+    b->call.slots[SLOT_LABELS] = in[1];
+    b->call.slots[SLOT_ROW_WEIGHTS] = in[2];
+    RUN(b, OP_LOSS, dy, sum, in[0], make(b, 2 * b->rows), in[3]);
+    RUN(b, OP_TOTAL_LOSS, sum);
+    expect_near(b->control.loss_sum, weighted_total(b, loss_cell, in, NULL), "the loss");
+    expect_backward(b, loss_cell, in, NULL, in[0], dy, cells, b->control.inverse_weight);
+    float *out = b->call.slots[SLOT_PREDICTIONS] = make(b, b->width > 2 ? cells : b->rows);
+    RUN(b, OP_PREDICT, in[0], in[3]);
+    if (b->width > 2)
+        expect_forward(b, probability_cell, in, out);
+    for (size_t row = 0; b->width <= 2 && row < b->rows; row++)
+        expect_near(out[row], b->width == 1 ? in[0][row] * 1.5 + 0.2 : probability_cell(b, in, row, 1), "a prediction");
+}
+
+/* Three lanes' gradients, clipped to half their norm, and a first step of AdamW. */
+static void check_update(bench *b) {
+    size_t count = b->rows * b->width;
+    float *weights = make(b, count), *before = make(b, count), *lanes = make(b, 3 * count),
+          *squares = make(b, NORM_PARTS);
+    float *first = memset(make(b, count), 0, count * sizeof(float)),
+          *second = memset(make(b, count), 0, count * sizeof(float));
+    memcpy(before, weights, count * sizeof(float));
+    double norm = 0;
+    for (size_t i = 0; i < count; i++)
+        norm = hypot(norm, (double)lanes[i] + lanes[count + i] + lanes[2 * count + i]);
+    b->spec.update = (update_rule){OPTIMISER_ADAMW, {0.9F, 0.99F}, 0.1F, 0.5F, (float)norm / 2};
+    b->spec.tensors[0].length = b->spec.tensors[1].length = b->call.lane_floats = count;
+    b->call.lanes = 3;
+    RUN(b, OP_GRADIENT_NORM, squares, lanes);
+    RUN(b, OP_UPDATE, weights, lanes, first, second, squares);
+    for (size_t i = 0; i < count; i++) {
+        double gradient = ((double)lanes[i] + lanes[count + i] + lanes[2 * count + i]) / 2;
+        expect_near(weights[i], before[i] * 0.95 - 0.1 * gradient / (fabs(gradient) + 0.1), "a weight");
+    }
+}
+
+static void check_on_odd_shapes(fixture *test, const kernel_set *kernels) {
+    static void (*const checks[])(bench *) = {check_linear,          check_norm,   check_inputs,
+                                              check_add_and_dropout, check_losses, check_update};
+    for (size_t trial = 0; trial < TRIALS * COUNT_OF(checks); trial++) {
+        /* Now and then one side is long enough for several blocks. */
+        size_t sides[3] = {1 + draw_below(test, 27), 1 + draw_below(test, 70), 1 + draw_below(test, 20)},
+               round = trial / COUNT_OF(checks);
+        if (round < 3)
+            memcpy(sides, (size_t[][3]){{601, 5, 3}, {2, 277, 35}, {7, 19, 531}}[round], sizeof sides);
+        bench b = {test,
+                   kernels,
+                   sides[0],
+                   sides[1],
+                   sides[2],
+                   1 + draw_below(test, 4),
+                   {.width = sides[1], .in_width = sides[2], .relu = round % 2},
+                   {1, draw_bits(test), 0.1F, 0.25F, {10, 100}}};
+        b.call = (kernel_call){&b.spec, .slots[SLOT_CONTROL] = (float *)&b.control, .rows = b.rows, .fresh = true,
+                               .lanes = 1};
+        checks[trial % COUNT_OF(checks)](&b);
+        for (size_t i = 0; i < b.array_count; i++) {
+            for (size_t j = 1; j <= GUARD_FLOATS; j++)
+                expect(*(b.arrays[i] - j) == GUARD && b.arrays[i][b.lengths[i] + j - 1] == GUARD,
+                       "trial %zu wrote outside array %zu", trial, i);
+            release(b.arrays[i] - GUARD_FLOATS);
+        }
+    }
+}
+
+static void portable_kernels(void **state) {
+    check_on_odd_shapes(*state, &kernels_portable);
+}
+
+static void widest_geometry_on_any_cpu(void **state) {
+    check_on_odd_shapes(*state, &kernels_wide);
+}
+
+static void kernels_for_this_cpu(void **state) {
+    phrase features = machine_capture().features;
+    if (!is_one_of("avx2", features.text) || !is_one_of("fma", features.text))
+        skip();
+#if defined(__x86_64__)
+    check_on_odd_shapes(*state, &kernels_avx2);
+    if (is_one_of("avx512", features.text))
+        check_on_odd_shapes(*state, &kernels_avx512);
+    else
+        print_message("this CPU lacks AVX-512, so that build of the kernels was not run\n");
+#else
+    (void)state;
+#endif
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {UNIT_TEST(portable_kernels), UNIT_TEST(widest_geometry_on_any_cpu),
+                                       UNIT_TEST(kernels_for_this_cpu)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
