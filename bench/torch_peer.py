@@ -18,7 +18,7 @@ def main() -> None:
     table = (table - table.mean(0)) / table.std(0)
     features, labels = table[:, :-1].contiguous(), table[:, -1:].contiguous()
     net = nn.Sequential(nn.Linear(features.shape[1], 256), nn.ReLU(), nn.Linear(256, 128), nn.ReLU(), nn.Linear(128, 1))
-    optimiser = torch.optim.AdamW(net.parameters(), lr=0.003, fused=True)
+    optimiser = torch.optim.AdamW(net.parameters(), lr=0.001, fused=True)
 
     def run_epoch(rows: int) -> None:
         order = torch.randperm(rows)

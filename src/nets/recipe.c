@@ -19,8 +19,8 @@ static const struct {
     double learning_rate;
     float second_beta, weight_decay;
 } optimisers[OPTIMISER_NONE + 1] = {[OPTIMISER_SGD] = {"sgd", 1, 0.02, 0, 0},
-                                    [OPTIMISER_ADAM] = {"adam", 2, 0.003, 0.999F, 0},
-                                    [OPTIMISER_ADAMW] = {"adamw", 2, 0.003, 0.999F, 0.01F},
+                                    [OPTIMISER_ADAM] = {"adam", 2, 0.001, 0.999F, 0},
+                                    [OPTIMISER_ADAMW] = {"adamw", 2, 0.001, 0.999F, 0.01F},
                                     [OPTIMISER_RMSPROP] = {"rmsprop", 1, 0.001, 0.99F, 0},
                                     [OPTIMISER_LION] = {"lion", 1, 0.0003, 0.99F, 0.1F},
                                     [OPTIMISER_NONE] = {NULL, 0, 0.001, 0, 0}};

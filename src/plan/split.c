@@ -35,7 +35,7 @@ static batch_split fit_rows(const split_needs *needs, size_t wanted, batch_split
     /* Beyond the cache a larger micro-batch gains nothing, unless the weights are beyond it too. */
     most = size_min(most, size_max(needs->lane_bytes > CACHE_BYTES ? 4 * FEWEST_CACHED_ROWS : FEWEST_CACHED_ROWS,
                                    CACHE_BYTES / row_bytes));
-    split.micro_batch = most ? divide_up(rows, divide_up(rows, most)) : 0;
+    split.micro_batch = most ? divide_up(rows, size_max(1, divide_up(rows, most))) : 0;
     return split;
 }
 

@@ -161,10 +161,8 @@ const snug_setting setting_table[SETTING_COUNT] = {
                      .help = "the share of each hidden layer dropped in training"},
     [SET_OPTIMIZER] = {"optimizer", "optimiser", MLP, .value = "sgd|adam|adamw|rmsprop|lion", .fallback = "adamw",
                        .help = "or one added through the library"},
-    [SET_NET_LEARNING_RATE] =
-        {"learning_rate", "lr", MLP, NUMBER(0, 1e9), .above_low = true,
-         .help =
-             "at its peak (otherwise 0.003 for Adam and AdamW, 0.02 for SGD, 0.0003 for Lion, and 0.001 for others)"},
+    [SET_NET_LEARNING_RATE] = {"learning_rate", "lr", MLP, NUMBER(0, 1e9), .above_low = true,
+                               .help = "at its peak (otherwise 0.02 for SGD, 0.0003 for Lion, and 0.001 for others)"},
     [SET_MOMENTUM] = {"momentum", MLP, NUMBER(0, 0.9999), .fallback = "0.9",
                       .help = "SGD's momentum, and the first beta of Adam, AdamW and Lion"},
     [SET_WEIGHT_DECAY] = {"weight_decay", MLP, NUMBER(0, 1000),

@@ -237,12 +237,13 @@ static void check_update(bench *b) {
     size_t count = b->rows * b->width;
     float *weights = make(b, count), *before = make(b, count), *lanes = make(b, 3 * count),
           *squares = make(b, NORM_PARTS);
-    float *first = memset(make(b, count), 0, count * sizeof(float)),
-          *second = memset(make(b, count), 0, count * sizeof(float));
-    memcpy(before, weights, count * sizeof(float));
+    float *first = make(b, count), *second = make(b, count);
     double norm = 0;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         norm = hypot(norm, (double)lanes[i] + lanes[count + i] + lanes[2 * count + i]);
+        before[i] = weights[i];
+        first[i] = second[i] = 0;
+    }
     b->spec.update = (update_rule){OPTIMISER_ADAMW, {0.9F, 0.99F}, 0.1F, 0.5F, (float)norm / 2};
     b->spec.tensors[0].length = b->spec.tensors[1].length = b->call.lane_floats = count;
     b->call.lanes = 3;

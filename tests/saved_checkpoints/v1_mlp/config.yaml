@@ -4,4 +4,4 @@ folds: 2
 epochs: 30
 model:
   type: mlp
-  params: {hidden: 6, patience: 9}
+  params: {hidden: 6, patience: 9, learning_rate: 0.003}
