@@ -7,6 +7,9 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+#if defined(__GLIBC__)
+#include <malloc.h>
+#endif
 
 /* A signal handler has no argument through which to reach the job. */
 static snug_job *_Atomic running_job;
@@ -71,7 +74,17 @@ static void show_help(const char *topic) {
         help_overview(stdout);
 }
 
+/* Left alone, glibc keeps ever larger freed blocks for reuse, and resident memory drifts above the plan. That is a
+ * choice for the whole process, so the library leaves it to the program. */
+static void keep_little_freed_memory(void) {
+#if defined(__GLIBC__)
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 1 << 20);
+#endif
+}
+
 int main(int count, char **words) {
+    keep_little_freed_memory();
     if (count < 2) {
         help_overview(stderr);
         return SNUG_BAD_INPUT;

@@ -28,10 +28,11 @@ static bool charge(context *ctx, size_t bytes) {
     if (account->limit_bytes == 0 || total <= account->limit_bytes)
         return true;
     atomic_fetch_sub(&account->used_bytes, bytes);
-    return fail(
-        ctx, SNUG_DOES_NOT_FIT,
-        "the job needs at least %s, but only %s may be used (%s); give it more memory, or fewer rows or columns",
-        format_bytes(total).text, format_bytes(account->limit_bytes).text, account->limit_reason);
+    bool close = total - account->limit_bytes < total / 50; /* the two would be printed alike */
+    phrase needed = close ? format_phrase("more") : format_phrase("at least %s", format_bytes(total).text);
+    return fail(ctx, SNUG_DOES_NOT_FIT,
+                "the job needs %s, but only %s may be used (%s); give it more memory, or fewer rows or columns",
+                needed.text, format_bytes(account->limit_bytes).text, account->limit_reason);
 }
 
 /* Large pages spare a large array most of its page faults, and its scattered reads most of their TLB misses. The

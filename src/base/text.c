@@ -192,6 +192,15 @@ phrase format_exact(double value) {
     return format_phrase("%.17g", value);
 }
 
+phrase format_float(float value) {
+    for (int digits = 6; digits < 9 && value != floorf(value); digits++) {
+        phrase result = format_phrase("%.*g", digits, value);
+        if (strtof(result.text, NULL) == value)
+            return result;
+    }
+    return format_phrase("%.9g", value);
+}
+
 enum { LONGEST_NAME = 80 };
 
 static int fold_name(char c) {

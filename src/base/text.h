@@ -51,6 +51,7 @@ phrase format_count(size_t count);                     /* 20,640 */
 phrase format_counted(size_t count, const char *noun); /* 1 row, 20,640 rows */
 phrase format_score(double value);                     /* about four significant digits */
 phrase format_exact(double value);                     /* the fewest digits that read back the same */
+phrase format_float(float value);                      /* the same, for a float */
 
 phrase format_shortened(const char *text, size_t most_letters);
 

@@ -185,12 +185,21 @@ static bool read_weights(context *ctx, const table *data, const char *name, outc
     if (!cells || !resize(ctx, &out->weights, data->rows, sizeof(float)) ||
         !read_numbers(ctx, data, cells, out->weights))
         return false;
-    for (size_t row = 0; row < data->rows; row++)
-        if (!isnan(out->labels[row]) && !(out->weights[row] >= 0))
+    float largest = 0;
+    for (size_t row = 0; row < data->rows; row++) {
+        float weight = out->weights[row];
+        largest = fmaxf(largest, weight);
+        if (!isnan(out->labels[row]) && !(weight >= 0 && weight <= 1e30F))
             return fail(ctx, SNUG_BAD_INPUT,
-                        "%s, column \"%s\": the weight is %s; give every row a weight of 0 or more",
-                        table_place(data, row).text, cells->name, isnan(out->weights[row]) ? "missing" : "negative");
-    return true;
+                        "%s, column \"%s\": the weight is %s; give every row a weight from 0 to 1e30",
+                        table_place(data, row).text, cells->name,
+                        isnan(weight) ? "missing"
+                        : weight < 0  ? "negative"
+                                      : "too large");
+    }
+    return largest == 0 || largest >= 1e-30F ||
+           fail(ctx, SNUG_BAD_INPUT, "%s, column \"%s\": no weight reaches 1e-30; scale them up", data->name,
+                cells->name);
 }
 
 bool outcomes_read(context *ctx, const table *data, const target *goal, const char *weight_name, outcomes *out) {

@@ -37,15 +37,14 @@ static json_t *hash_to_json(uint64_t hash) {
 static json_t *hash_columns(context *ctx, const problem *task) {
     json_t *hashes = json_object();
     for (size_t i = 0, used = 0; i < task->data.column_count; i++) {
-        const column *cells = &task->data.columns[i];
-        if (cells->type != COLUMN_UNSETTLED)
-            json_put(ctx, hashes, cells->name, hash_to_json(random_bits(hash_column(cells, task->data.rows), used++)));
+        const column *cells = &task->data.columns[i], *held_out = table_find(&task->valid_data, cells->name);
+        if (cells->type == COLUMN_UNSETTLED)
+            continue;
+        json_put(ctx, hashes, cells->name, hash_to_json(random_bits(hash_column(cells, task->data.rows), used++)));
+        if (held_out)
+            json_put(ctx, hashes, format_phrase("%.200s (of --valid)", cells->name).text,
+                     hash_to_json(hash_column(held_out, task->valid_data.rows)));
     }
-    uint64_t valid = 0;
-    for (size_t i = 0; i < task->valid_data.column_count; i++)
-        valid = random_bits(valid, hash_column(&task->valid_data.columns[i], task->valid_data.rows));
-    if (task->method == VALIDATE_FILE)
-        json_put(ctx, hashes, "(the --valid table)", hash_to_json(valid));
     return hashes;
 }
 

@@ -6,6 +6,7 @@
 #include "model/metrics.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct prediction {
     saved_run run;
@@ -93,6 +94,18 @@ static void mention_blank_rows(context *ctx, const prediction *work) {
                table_place(&work->data, first).text);
 }
 
+static void mention_reordering(context *ctx, const char *query, const text_list *kept) {
+    static const char *const clauses[] = {"ORDER BY", "GROUP BY", "PARTITION BY", "UNION", "JOIN"};
+    for (size_t i = 0; query && kept->count == 0 && i < COUNT_OF(clauses); i++) {
+        if (strcasestr(query, clauses[i])) {
+            notice(ctx,
+                   "the query has %s, so the rows may not be in the input's order; --keep a column that names them",
+                   clauses[i]);
+            return;
+        }
+    }
+}
+
 static bool predict_rows(session *now, prediction *work) {
     context *ctx = now->ctx;
     encoding request = {&work->run.map, &work->data, NULL, NULL, work->run.goal.classes.count, NULL};
@@ -121,8 +134,10 @@ static bool predict_job(session *now) {
               json_put(ctx, now->result, "out", json_from_text(out)) && predict_rows(now, &work);
     if (ok && out && !text_equal(out, "-"))
         summary_line(&now->summary, "predicted", "%s, into %s", format_counted(work.data.rows, "row").text, out);
-    if (ok)
+    if (ok) {
         mention_blank_rows(ctx, &work);
+        mention_reordering(ctx, source.query, kept);
+    }
     ok = ok && session_seal(now) && write_predictions(now, &work);
     now->predictions = work.values;
     now->prediction_rows = work.data.rows;

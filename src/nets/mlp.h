@@ -1,4 +1,4 @@
-/* The multi-layer perceptron: its design, its graph, and the scaling of its inputs and target. */
+/* The multi-layer perceptron: its design and its graph. */
 #ifndef SNUG_NETS_MLP_H
 #define SNUG_NETS_MLP_H
 
@@ -19,9 +19,5 @@ bool mlp_read_widths(context *ctx, const char *text, mlp_design *design);
 
 /* Free `out` even after a failure. */
 bool mlp_build(context *ctx, const mlp_design *design, const dataset_shape *shape, graph *out);
-
-size_t count_features_with_gaps(const dataset *train);
-/* Fills the graph's constants from the training rows. */
-void fit_scaling(const graph *net, const dataset *train, float *constants);
 
 #endif

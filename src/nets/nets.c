@@ -39,6 +39,8 @@ static bool net_needs(context *ctx, const settings *given, const job_size *size,
                            .gpu_reason = format_phrase("nets run on the CPU"),
                            .batches.batch_size = size_min(batch_size_for(given, size->table_rows), size->shape.rows)};
     bool ok = recipe_read(ctx, given, &size->shape, &how);
+    if (ok)
+        recipe_mention_unused(ctx, given, &how);
     how.design.flag_count = size->features_with_gaps;
     ok = ok && mlp_build(ctx, &how.design, &size->shape, &layers) &&
          arena_row_bytes(ctx, &layers, &how, false, &out->batches.row_bytes[0]) &&

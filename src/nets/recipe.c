@@ -109,3 +109,14 @@ double recipe_learning_rate(const recipe *how, size_t step, size_t steps) {
     return how->learning_rate *
            (how->cosine ? (1 + cos(M_PI * (double)(step - rising) / (double)(steps - rising))) / 2 : 1);
 }
+
+void recipe_mention_unused(context *ctx, const settings *given, const recipe *how) {
+    for (loss_kind kind = LOSS_MSE; kind < LOSS_HOST; kind++)
+        if (kind != how->loss.loss && losses[kind].parameter != SETTING_COUNT &&
+            setting_given(given, losses[kind].parameter))
+            notice(ctx, "%s has no effect, as it is for loss=%s and the loss is %s",
+                   setting_table[losses[kind].parameter].name, losses[kind].name, how->loss_name);
+    optimiser_kind kind = how->update.update.kind;
+    if (setting_given(given, SET_MOMENTUM) && (kind == OPTIMISER_RMSPROP || kind == OPTIMISER_NONE))
+        notice(ctx, "momentum has no effect on optimizer=%s", setting_text(given, SET_OPTIMIZER));
+}

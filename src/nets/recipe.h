@@ -19,4 +19,7 @@ bool recipe_read(context *ctx, const settings *given, const dataset_shape *shape
 /* For `step`, from 0, of `steps`. */
 double recipe_learning_rate(const recipe *how, size_t step, size_t steps);
 
+/* Gives notice of settings that belong to another loss or optimiser. */
+void recipe_mention_unused(context *ctx, const settings *given, const recipe *how);
+
 #endif

@@ -2,7 +2,9 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "nets/scaling.h"
 
+#include <float.h>
 #include <math.h>
 #include <stddef.h>
 #include <string.h>
@@ -119,7 +121,7 @@ static bool take_step(trainer *state) {
     range rows = range_chunk(state->train->shape.rows, state->batch_size, state->step % state->epoch_steps);
     step_control control = {state->step + 1, random_stream(state->how.seed, RANDOM_DROPOUT, state->step),
                             (float)recipe_learning_rate(&state->how, state->step, state->planned_steps),
-                            (float)(1 / total_weight(state->train, state->order, rows))};
+                            (float)fmin(1 / total_weight(state->train, state->order, rows), FLT_MAX)};
     for (size_t i = 0; i < 2; i++)
         control.inverse_corrections[i] =
             (float)(1 / (1 - pow(state->how.update.update.betas[i], (double)control.step)));

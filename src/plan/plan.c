@@ -72,9 +72,10 @@ static void choose_split(const settings *given, plan *out) {
                            {!setting_is(given, SET_RECOMPUTE, "yes"), !setting_is(given, SET_RECOMPUTE, "no")}};
     out->split = split_choose(needs, &wishes, out->threads, plan_room_bytes(out));
     batch_split unbounded = split_choose(needs, &wishes, out->threads, SIZE_MAX);
-    out->split_reason = split_bytes(needs, unbounded) > plan_room_bytes(out)        ? "the quickest that fits"
-                        : wishes.micro_batch || setting_given(given, SET_RECOMPUTE) ? "as the settings ask"
-                                                                                    : "the quickest";
+    out->split_was_asked = wishes.micro_batch || setting_given(given, SET_RECOMPUTE);
+    out->split_reason = split_bytes(needs, unbounded) > plan_room_bytes(out) ? "the quickest that fits"
+                        : out->split_was_asked                               ? "as the settings ask"
+                                                                             : "the quickest";
 }
 
 static bool refuse(context *ctx, const plan *choices) {
@@ -124,6 +125,10 @@ void plan_adopt(context *ctx, plan *choices, const machine *host, const json_t *
         choices->allowed.kernels_reason = format_phrase("as before the run was stopped");
     }
     if (needs->batch_size && fits) {
+        if (choices->split_was_asked &&
+            (split.micro_batch != choices->split.micro_batch || split.recompute != choices->split.recompute))
+            notice(ctx, "the run keeps its saved micro_batch and recompute, so as to end with the same bytes");
+
         choices->split = split;
         choices->split_reason = "as before the run was stopped";
     }

@@ -47,6 +47,7 @@ typedef struct plan {
     size_t threads;
     batch_split split; /* for a model with batches */
     const char *split_reason;
+    bool split_was_asked;
 
     /* What it was made from. */
     allowance allowed;

@@ -20,7 +20,9 @@ static bool copy_words(context *ctx, const array_column *from, column *out) {
         if (text)
             text_decode(&word, slice_of(text));
         else if (from->type != SNUG_TEXT && !isnan(number_at(from, row)))
-            buffer_add_text(&word, format_exact(number_at(from, row)).text);
+            buffer_add_text(&word, (from->type == SNUG_FLOAT ? format_float((float)number_at(from, row))
+                                                             : format_exact(number_at(from, row)))
+                                       .text);
         out->codes[row] = dictionary_add(ctx, &out->words, buffer_slice(&word));
         ok = succeeded(ctx);
     }

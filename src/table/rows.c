@@ -214,7 +214,9 @@ static size_t cut_pieces(row_reader *reader, size_t most_pieces) {
 static bool read_blocks(row_reader *reader) {
     const row_source *source = reader->source;
     buffer *text = source->text;
-    size_t most_pieces = size_min(MOST_PIECES, PIECES_A_THREAD * pool_size(reader->ctx->pool));
+    /* A piece's cells can take four times its text. Together they get an eighth of the memory that is left. */
+    size_t affordable = size_max(1, memory_room_bytes(reader->ctx) / 8 / (5 * (size_t)PIECE_BYTES));
+    size_t most_pieces = size_min(size_min(MOST_PIECES, affordable), PIECES_A_THREAD * pool_size(reader->ctx->pool));
     size_t block_bytes = most_pieces * PIECE_BYTES + PIECE_BYTES / 2;
     for (size_t used = source->shape->body_offset;;) {
         text->length -= used;

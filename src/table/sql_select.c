@@ -11,7 +11,8 @@ bool sql_fail(context *ctx, sqlite3 *database, const char *what) {
         return false;
     if (sqlite3_errcode(database) == SQLITE_NOMEM)
         return fail_memory(ctx);
-    return fail(ctx, SNUG_BAD_INPUT, "%s: %s", what, sqlite3_errmsg(database));
+    bool disk_failed = sqlite3_errcode(database) == SQLITE_FULL || sqlite3_errcode(database) == SQLITE_IOERR;
+    return fail(ctx, disk_failed ? SNUG_FAILED : SNUG_BAD_INPUT, "%s: %s", what, sqlite3_errmsg(database));
 }
 
 bool sql_add_alias(context *ctx, sqlite3 *database, const char *view, const char *table_name) {

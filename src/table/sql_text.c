@@ -13,6 +13,7 @@ typedef struct text_query {
     table *text; /* with every column held as words */
     sqlite3 *database;
     text_list read; /* the columns that the query reads; only those are judged and loaded */
+    text_list absent;
 } text_query;
 
 /* The type that a column had in the run's own table, or NULL. */
@@ -73,22 +74,64 @@ static int bind_cell(sqlite3_stmt *insert, int position, const column *cells, si
     return sqlite3_bind_text(insert, position, word.bytes, (int)word.length, SQLITE_STATIC);
 }
 
-/* Replaces any earlier table. Optional columns that the text lacks are added, empty, so that a run's query still
- * finds its target. */
+/* New rows may lack the target, or a column that it was derived from. The run's query then sees that as NULL. */
+static bool list_absent(text_query *query) {
+    const table_source *source = query->source;
+    bool ok = true;
+    for (size_t i = 0; ok && source->optional && source->names && i < source->names->count; i++) {
+        const char *name = source->names->items[i];
+        if (!table_find(query->text, name) &&
+            (names_include(source->optional, name) || strcasestr(source->query, name)))
+            ok = text_list_add(query->ctx, &query->absent, slice_of(name));
+    }
+    return ok;
+}
+
+static bool is_empty(const table *data, const column *cells) {
+    for (size_t row = 0; row < data->rows; row++)
+        if (cells->held_as_words ? column_word(cells, row).length > 0 : !isnan(cells->numbers[row]))
+            return false;
+    return true;
+}
+
+/* A feature that came out empty was most likely derived from an absent column too. */
+static bool check_absent(const text_query *query, const table *result) {
+    const table_source *source = query->source;
+    for (size_t i = 0; i < query->absent.count; i++) {
+        const char *name = query->absent.items[i];
+        if (names_include(source->optional, name))
+            continue;
+        for (const column *cells = result->columns; cells < result->columns + result->column_count; cells++)
+            if (names_include(source->expected, cells->name) && is_empty(result, cells))
+                return fail(query->ctx, SNUG_BAD_INPUT, "%s has no column \"%s\", which the run's query reads",
+                            query->text->name, name);
+        notice(query->ctx, "%s has no column \"%s\", so the query sees it as NULL", query->text->name, name);
+    }
+    return true;
+}
+
+/* SQLite's memory is not counted, so unless there is ample room its copy goes to a temporary file. */
+static bool open_scratch(text_query *query) {
+    enum { AMPLE_BYTES_A_CELL = 256 };
+    bool ample = query->text->rows * query->text->column_count < memory_room_bytes(query->ctx) / AMPLE_BYTES_A_CELL;
+    const char *setup = ample ? "PRAGMA temp_store = MEMORY; BEGIN" : "PRAGMA cache_size = -1024; BEGIN";
+    return (sqlite3_open(ample ? ":memory:" : "", &query->database) == SQLITE_OK &&
+            sqlite3_exec(query->database, setup, NULL, NULL, NULL) == SQLITE_OK) ||
+           sql_fail(query->ctx, query->database, query->text->name);
+}
+
+/* Replaces any earlier table. */
 static bool create_table(const text_query *query) {
     const table *text = query->text;
-    const text_list *optional = query->source->optional;
     buffer create = {.ctx = query->ctx};
     for (size_t i = 0; i < text->column_count; i++) {
         buffer_add_text(&create, i ? ", " : "DROP TABLE IF EXISTS data; CREATE TABLE data (");
         buffer_add_quoted(&create, slice_of(text->columns[i].name));
         buffer_add_text(&create, text->columns[i].type == COLUMN_NUMBER ? " REAL" : " TEXT");
     }
-    for (size_t i = 0; optional && i < optional->count; i++) {
-        if (table_find(text, optional->items[i]) || !names_include(query->source->names, optional->items[i]))
-            continue;
+    for (size_t i = 0; i < query->absent.count; i++) {
         buffer_add_text(&create, ", ");
-        buffer_add_quoted(&create, slice_of(optional->items[i]));
+        buffer_add_quoted(&create, slice_of(query->absent.items[i]));
     }
     buffer_add_text(&create, ")");
     bool ok = buffer_ok(&create) && (sqlite3_exec(query->database, create.bytes, NULL, NULL, NULL) == SQLITE_OK ||
@@ -126,17 +169,16 @@ static bool insert_rows(const text_query *query) {
 bool sql_query_text(context *ctx, const table_source *source, table *text, table *out) {
     text_query query = {ctx, source, text};
     bool aliased = source->sql_table && !slice_is_folded(slice_of(source->sql_table), "data");
-    bool ok = ((sqlite3_open(":memory:", &query.database) == SQLITE_OK &&
-                sqlite3_exec(query.database, "PRAGMA temp_store = MEMORY; BEGIN", NULL, NULL, NULL) == SQLITE_OK) ||
-               fail_memory(ctx)) &&
-              create_table(&query) && (!aliased || sql_add_alias(ctx, query.database, source->sql_table, "data")) &&
+    bool ok = list_absent(&query) && open_scratch(&query) && create_table(&query) &&
+              (!aliased || sql_add_alias(ctx, query.database, source->sql_table, "data")) &&
               sql_list_reads(ctx, query.database, source->query, "data", &query.read);
     for (column *cells = text->columns; ok && cells < text->columns + text->column_count; cells++)
         ok = (!names_include(&query.read, cells->name) || settle_for_query(&query, cells)) &&
              text_list_add(ctx, &out->source_types, slice_of(type_name(cells)));
     ok = ok && create_table(&query) && insert_rows(&query) &&
-         sql_select(ctx, query.database, source->query, source->spelt, out);
+         sql_select(ctx, query.database, source->query, source->spelt, out) && check_absent(&query, out);
     sqlite3_close(query.database);
     text_list_free(&query.read);
+    text_list_free(&query.absent);
     return ok;
 }

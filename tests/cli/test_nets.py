@@ -60,7 +60,7 @@ def test_defaults_learn_whatever_the_scale(snug, scale):
 @pytest.mark.parametrize("labels", [["no", "yes"], ["a", "b", "c"]])
 def test_classes(snug, labels):
     rows = [{**row, "y": labels[int(row["x"] * len(labels) / 10.01)]} for row in make_rows()]
-    result = snug.train(write_table("data.csv", rows), *settings(hidden=32), "--epochs", 40)
+    result = snug.train(write_table("data.csv", rows), *settings(hidden=32), "--epochs", 150)
     assert result["metrics"]["accuracy"] > 0.9
     unseen = [{"x": 9, "colour": "z", "noise": ""}]
     assert snug.predict(result, write_table("new.csv", unseen))[0]["prediction"] == labels[-1]
@@ -188,6 +188,38 @@ def test_a_c_program_trains_on_its_own_arrays_with_its_own_loss_and_optimiser(sn
 
 @unsanitised
 def test_real_tables(snug, real_data):
-    flags = ["--model", "mlp", "--epochs", 5]
+    flags = ["--model", "mlp", "--epochs", 10]
     assert snug.train(real_data / "housing/housing.csv", *flags, target="median_house_value")["metrics"]["r2"] > 0.72
     assert snug.train(real_data / "adult/adult-train.csv", *flags, target="c15")["metrics"]["auc"] > 0.9
+
+
+def test_an_outlier_does_not_erase_its_feature(snug):
+    rows = make_rows()
+    for row in rows[::100]:
+        row["x"] = 999999
+    assert snug.train(write_table("data.csv", rows), *settings(hidden="32,16"))["metrics"]["r2"] > 0.9
+
+
+@pytest.mark.parametrize(("weight", "scale"), [(1e-29, 1), (1e29, 1), (1, 1e-33)])
+def test_extreme_weights_and_targets_still_train(snug, weight, scale):
+    data = write_table("data.csv", [{**row, "w": weight, "y": row["y"] * scale} for row in make_rows()])
+    assert snug.train(data, "--weight=w", *settings(hidden="32,16"))["metrics"]["r2"] > 0.95
+
+
+@pytest.mark.parametrize(("weight", "cause"), [(1e-42, "no weight reaches"), (1e37, "too large")])
+def test_weights_beyond_float32_are_refused(snug, weight, cause):
+    data = write_table("data.csv", [{**row, "w": weight} for row in make_rows()])
+    snug.refuses("train", data, "--target=y", "--weight=w", "--model=mlp", saying=cause)
+
+
+def test_settings_of_another_loss_or_optimiser_are_mentioned(snug, data):
+    snug("plan", data, "--target=y", *settings(quantile=0.9, optimizer="rmsprop", momentum=0.5))
+    assert "quantile has no effect" in snug.last.stderr
+    assert "momentum has no effect" in snug.last.stderr
+
+
+@unsanitised
+def test_folds_of_a_large_net_keep_to_the_plan(snug, data):
+    flags = [data, "--folds=3", "--epochs=1", *settings(hidden="1500,1500")]
+    needed = snug.json("plan", *flags, "--target=y")["plan"]["bytes"]
+    assert snug.train(*flags, "--memory", needed)["peak_bytes"] <= needed

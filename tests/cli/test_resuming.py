@@ -106,3 +106,14 @@ def test_checkpoints_of_each_format_version_still_resume(snug, saved):
     resumed = snug.json(*words, "--out=run", "--resume")
     assert "resuming run after" in snug.last.stderr
     assert resumed["metrics"] == pytest.approx(snug.json(*words)["metrics"], rel=1e-3)
+
+
+def test_the_valid_table_is_compared_by_name(snug, data):
+    rows = make_rows(50, seed=2)
+    words = ["train", data, "--target=y", "--valid=valid.csv", "--out=run", "--resume"]
+    write_table("valid.csv", rows)
+    snug(*words)
+    write_table("valid.csv", [{"extra": 1, **dict(reversed(row.items()))} for row in rows])
+    snug(*words)
+    write_table("valid.csv", [{**row, "x": row["noise"], "noise": row["x"]} for row in rows])
+    snug.refuses(*words, saying='"x (of --valid)"')

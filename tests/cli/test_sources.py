@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from conftest import make_rows, write_table
+from conftest import make_rows, unsanitised, write_table
 
 
 def write_database(path, *tables):
@@ -132,3 +132,20 @@ def test_a_query_keeps_the_runs_date_order(snug):
 def test_table_is_never_ignored_for_the_runs_query(snug):
     run = snug.train(write_database("two.db", "a", "b"), "--query", "SELECT * FROM a")["run"]
     snug.refuses("predict", run, "two.db", "--table", "b", saying='reads the table "a", and not "b"')
+
+
+def test_a_derived_target_needs_no_source_when_predicting(snug, data):
+    result = snug.train(data, "--query", "SELECT x * 2 AS double, colour, y * 2 AS z FROM data ORDER BY x", target="z")
+    write_table("new.csv", [{"x": 1, "colour": "red"}])
+    assert float(snug.predict(result, "new.csv")[0]["prediction"]) == pytest.approx(6, abs=3)
+    assert "the query has ORDER BY" in snug.last.stderr
+    write_table("new.csv", [{"colour": "red", "y": 3}])
+    snug.refuses("predict", result["run"], "new.csv", saying='no column "x"')
+
+
+@unsanitised
+def test_a_query_and_many_threads_keep_to_a_tight_budget(snug):
+    rows = [{f"x{index}": (row * index) % 7 for index in range(1, 40)} | {"y": row % 50} for row in range(40000)]
+    flags = [write_table("data.csv", rows), "--set=n_estimators=2", "--threads=16", "--memory=40M"]
+    assert snug.train(*flags)["peak_bytes"] <= 40 << 20
+    assert snug.train(*flags, "--query=SELECT x1, x2, y FROM (SELECT * FROM data)")["peak_bytes"] <= 40 << 20

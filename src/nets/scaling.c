@@ -1,0 +1,96 @@
+#include "nets/scaling.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* A column's running sums, about its first value so that they lose nothing to a large mean. */
+typedef struct column_sums {
+    float low, high; /* values outside these are not summed */
+    double origin, sum, squares;
+    size_t count, gaps;
+} column_sums;
+
+enum { COLUMNS_AT_ONCE = 16, FENCE_SAMPLE_ROWS = 256, FEWEST_FENCED_ROWS = 20, FENCE_SPREADS = 10 };
+
+static const column_sums unfenced = {-INFINITY, INFINITY};
+
+static int compare_floats(const void *left, const void *right) {
+    float a = *(const float *)left, b = *(const float *)right;
+    return (a > b) - (a < b);
+}
+
+/* One value such as 999999 would otherwise set the scale, and squeeze all the others into a point. */
+static column_sums fence_outliers(const float *values, size_t rows, size_t stride) {
+    float sample[FENCE_SAMPLE_ROWS];
+    size_t count = 0, wanted = size_min(rows, FENCE_SAMPLE_ROWS);
+    for (size_t i = 0; i < wanted; i++) {
+        sample[count] = values[i * rows / wanted * stride];
+        count += isnan(sample[count]) == 0;
+    }
+    if (count < FEWEST_FENCED_ROWS)
+        return unfenced;
+    qsort(sample, count, sizeof(float), compare_floats);
+    float low = sample[count / 10], high = sample[count - 1 - count / 10], margin = FENCE_SPREADS * (high - low);
+    return margin > 0 ? (column_sums){low - margin, high + margin} : unfenced;
+}
+
+static void sum_columns(const float *values, size_t rows, size_t stride, size_t count, column_sums *sums) {
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t j = 0; j < count; j++) {
+            double value = values[row * stride + j];
+            sums[j].gaps += isnan(value) != 0;
+            if (!(value >= sums[j].low && value <= sums[j].high))
+                continue;
+            if (sums[j].count++ == 0)
+                sums[j].origin = value;
+            sums[j].sum += value - sums[j].origin;
+            sums[j].squares += (value - sums[j].origin) * (value - sums[j].origin);
+        }
+    }
+}
+
+static void standardise(const column_sums *sums, float *mean, float *scale) {
+    double count = (double)size_max(1, sums->count), shift = sums->sum / count;
+    double deviation = sqrt(fmax(0, sums->squares / count - shift * shift));
+    *mean = (float)(sums->origin + shift);
+    *scale = deviation >= FLT_MIN ? (float)deviation : 1;
+}
+
+/* Returns the count of numeric features with gaps. Unless `table` is NULL, fills it as OP_NUMBERS takes it. */
+static size_t survey_numbers(const dataset *train, size_t numbers, size_t flags, float *table) {
+    const dataset_shape *shape = &train->shape;
+    column_sums sums[COLUMNS_AT_ONCE] = {{0}};
+    size_t number = 0, flag = 0;
+    for (size_t i = 0; i < shape->width; i++) {
+        size_t starting = i % COLUMNS_AT_ONCE ? 0 : size_min(COLUMNS_AT_ONCE, shape->width - i);
+        for (size_t j = 0; j < starting; j++)
+            sums[j] = table ? fence_outliers(train->features + i + j, shape->rows, shape->width) : unfenced;
+        if (starting)
+            sum_columns(train->features + i, shape->rows, shape->width, starting, sums);
+        if (shape->category_counts[i] > 0)
+            continue;
+        bool has_gaps = sums[i % COLUMNS_AT_ONCE].gaps > 0;
+        if (table) {
+            table[number] = (float)i;
+            if (has_gaps)
+                table[numbers + flag] = (float)i;
+            standardise(&sums[i % COLUMNS_AT_ONCE], &table[numbers + flags + number],
+                        &table[2 * numbers + flags + number]);
+        }
+        number++;
+        flag += has_gaps;
+    }
+    return flag;
+}
+
+size_t count_features_with_gaps(const dataset *train) {
+    return survey_numbers(train, 0, 0, NULL);
+}
+
+void fit_scaling(const graph *net, const dataset *train, float *constants) {
+    survey_numbers(train, net->number_count, net->flag_count, constants + net->number_table.offset);
+    column_sums labels = unfenced;
+    sum_columns(train->labels, train->shape.class_count ? 0 : train->shape.rows, 1, 1, &labels);
+    standardise(&labels, constants + net->target.offset, constants + net->target.offset + 1);
+}

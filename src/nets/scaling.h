@@ -1,0 +1,12 @@
+/* The scaling of a net's inputs and target. */
+#ifndef SNUG_NETS_SCALING_H
+#define SNUG_NETS_SCALING_H
+
+#include "features/dataset.h"
+#include "nets/graph.h"
+
+size_t count_features_with_gaps(const dataset *train);
+/* Fills the graph's constants from the training rows. */
+void fit_scaling(const graph *net, const dataset *train, float *constants);
+
+#endif
