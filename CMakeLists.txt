@@ -40,13 +40,14 @@ target_include_directories(snug_objects PUBLIC include src)
 target_compile_definitions(snug_objects PRIVATE SNUG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(snug_objects PUBLIC PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)
 
-# A net's kernels are built once for each instruction set. They alone may fuse multiply-adds, which is why a plan names
-# its kernels.
+# A net's kernels are built once for each instruction set. They may fuse multiply-adds, which is why a plan names its
+# kernels. So may the trees' screen, whose rounding cannot reach a model.
 set(kernel_folder src/device/cpu)
 set(kernel_flags -ffp-contract=fast)
 set_source_files_properties(${kernel_folder}/set_portable.c PROPERTIES COMPILE_OPTIONS "${kernel_flags}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    set_source_files_properties(${kernel_folder}/set_avx2.c PROPERTIES COMPILE_OPTIONS "${kernel_flags};-mavx2;-mfma")
+    set_source_files_properties(${kernel_folder}/set_avx2.c src/trees/builtin/screen_avx2.c
+                                PROPERTIES COMPILE_OPTIONS "${kernel_flags};-mavx2;-mfma")
     set_source_files_properties(${kernel_folder}/set_avx512.c PROPERTIES COMPILE_OPTIONS "${kernel_flags};-mavx512f;-mfma")
 endif()
 

@@ -5,6 +5,7 @@ import sys
 import lightgbm
 import xgboost
 
+from bench.backtest import backtest_quality, backtest_scaling, backtest_speed
 from bench.harness import SNUG, WORK, print_results, run
 from bench.net_quality import net_quality
 from bench.net_speed import net_speed
@@ -19,6 +20,9 @@ BENCHMARKS = {
     "quality": quality,
     "net_speed": net_speed,
     "net_quality": net_quality,
+    "backtest_speed": backtest_speed,
+    "backtest_quality": backtest_quality,
+    "backtest_scaling": backtest_scaling,
 }
 
 

@@ -6,6 +6,7 @@ static const command commands[] = {
     {"train", "DATA --target COL", "plan, train, score, and save a run", snug_train, "data", "data"},
     {"plan", "DATA --target COL", "show the columns and the plan, and train nothing", snug_plan, "data", "data"},
     {"predict", "RUN DATA", "write a CSV row of predictions for each row of DATA", snug_predict, "run", "data"},
+    {"backtest", "DATA --target COL --time COL", "walk forward, refitting as it goes", snug_backtest, "data", "data"},
     {"detect", "", "describe this machine and its limits", snug_detect, NULL, NULL},
     {"demo", "", "train on generated data", snug_demo, NULL, NULL},
 };

@@ -3,14 +3,14 @@
 #include <stdbool.h>
 #include <string.h>
 
-enum { HELP_COLUMN = 32, PAGE_WIDTH = 100, TEXT_BYTES = 512 };
+enum { HELP_COLUMN = 32, PURPOSE_COLUMN = 46, PAGE_WIDTH = 100, TEXT_BYTES = 512 };
 
 void help_overview(FILE *out) {
     fprintf(out, "snug %s trains models on the hardware that it finds.\n\n", snug_version());
     for (size_t i = 0; command_at(i); i++) {
         const command *each = command_at(i);
         int width = fprintf(out, "  snug %s %s", each->name, each->usage);
-        fprintf(out, "%*s%s\n", HELP_COLUMN + 2 - width, "", each->purpose);
+        fprintf(out, "%*s%s\n", PURPOSE_COLUMN - width, "", each->purpose);
     }
     fputs("\n`snug COMMAND --help` lists a command's flags, and `snug help settings` all of them.\n"
           "Exit status: 0 done; 1 failed while running; 2 bad usage or input; 3 does not fit, or the named\n"

@@ -10,7 +10,8 @@
  *     snug_job_free(job);
  *
  * The library never prints, exits or aborts, and ignores the locale. Text is UTF-8. One thread uses a job at a time;
- * different jobs may run at once. Callbacks, but for a loss, run on the thread that started the job.
+ * different jobs may run at once. Callbacks run on the thread that started the job, but for a loss, and in a backtest
+ * an optimiser too, which several threads may call at once.
  */
 #ifndef SNUG_H
 #define SNUG_H
@@ -89,7 +90,7 @@ SNUG_API void snug_job_on_notice(snug_job *job, snug_notice_callback *callback, 
 
 /* The library owns this struct, and later versions may add fields at its end. */
 typedef struct snug_progress {
-    const char *stage;   /* such as "training" or "fold 2 of 5" */
+    const char *stage;   /* such as "training", "fold 2 of 5" or "backtest" */
     size_t done;         /* rounds finished in this stage */
     size_t total;        /* under early stopping, the round that it stops at unless the score improves */
     int total_is_exact;  /* 0 under early stopping */
@@ -97,7 +98,7 @@ typedef struct snug_progress {
     double seconds;      /* since the stage began */
     const char *metric;  /* NULL when no rows are held out */
     double score;        /* the latest, on the held-out rows */
-    const char *unit;    /* what a round is called: "round" or "epoch" */
+    const char *unit;    /* what a round is called: "round", "epoch" or "fit" */
     double part;         /* how much of the next round is done, from 0 to below 1 */
     double seconds_left; /* an estimate, until `total` */
     size_t memory_bytes; /* in use by the job */
@@ -121,6 +122,8 @@ SNUG_API snug_status snug_detect(snug_job *job);
 SNUG_API snug_status snug_plan(snug_job *job);
 /* Plans, trains and scores a model, and saves the run in "out". */
 SNUG_API snug_status snug_train(snug_job *job);
+/* Walks forward along "time", refitting as it goes, and saves the run in "out". */
+SNUG_API snug_status snug_backtest(snug_job *job);
 /* Predicts each row of "data" with the run in the folder "run". */
 SNUG_API snug_status snug_predict(snug_job *job);
 /* Trains on a generated table, which is saved with the run. */

@@ -25,6 +25,15 @@ void buffer_add_text(buffer *out, const char *text) {
     buffer_add(out, text, strlen(text));
 }
 
+void buffer_add_integer(buffer *out, long value) {
+    char text[24], *at = text + sizeof text;
+    for (unsigned long rest = (unsigned long)(value < 0 ? -value : value); rest || at == text + sizeof text; rest /= 10)
+        *--at = (char)('0' + rest % 10);
+    if (value < 0)
+        *--at = '-';
+    buffer_add(out, at, (size_t)(text + sizeof text - at));
+}
+
 void buffer_add_quoted(buffer *out, slice text) {
     buffer_add_text(out, "\"");
     for (size_t i = 0; i < text.length; i++) {

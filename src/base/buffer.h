@@ -15,6 +15,7 @@ typedef struct buffer {
 
 void buffer_add(buffer *out, const char *bytes, size_t count);
 void buffer_add_text(buffer *out, const char *text);
+void buffer_add_integer(buffer *out, long value);
 /* In double quotes, with its own doubled, as CSV and SQL names want. */
 void buffer_add_quoted(buffer *out, slice text);
 PRINTF_LIKE(2) void buffer_format(buffer *out, const char *format, ...);

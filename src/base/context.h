@@ -64,6 +64,12 @@ static inline size_t size_max(size_t a, size_t b) {
     return a > b ? a : b;
 }
 
+/* For qsort, of doubles. NaN goes last. */
+static inline int compare_numbers(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return a != a || b != b ? (a != a) - (b != b) : (a > b) - (a < b);
+}
+
 static inline size_t divide_up(size_t amount, size_t unit) {
     return (amount + unit - 1) / unit;
 }

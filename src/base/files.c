@@ -151,3 +151,15 @@ bool write_file(context *ctx, const char *path, slice bytes) {
 uint32_t checksum(uint32_t previous, const void *bytes, size_t count) {
     return count ? (uint32_t)crc32_z(previous, bytes, count) : previous;
 }
+
+bool checksum_file(context *ctx, const char *path, size_t *bytes, uint32_t *sum) {
+    char block[1 << 15];
+    FILE *file = fopen(path, "rbe");
+    *bytes = *sum = 0;
+    for (size_t got; file && (got = fread(block, 1, sizeof block, file)) > 0; *bytes += got)
+        *sum = checksum(*sum, block, got);
+    bool ok = (file && !ferror(file)) || fail(ctx, SNUG_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
+    if (file)
+        fclose(file);
+    return ok;
+}

@@ -41,5 +41,7 @@ bool write_file(context *ctx, const char *path, slice bytes);
 
 /* CRC-32, as in gzip, carried on from `previous` (0 to start). */
 uint32_t checksum(uint32_t previous, const void *bytes, size_t count);
+/* A failure is SNUG_BAD_INPUT. */
+bool checksum_file(context *ctx, const char *path, size_t *bytes, uint32_t *sum);
 
 #endif

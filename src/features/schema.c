@@ -19,11 +19,6 @@ typedef struct schema_fitting {
     schema *map;
 } schema_fitting;
 
-static int compare_doubles(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* The column's distinct values in order. NULL on failure. */
 static double *sort_distinct(const schema_fitting *fitting, const column *cells, size_t *count) {
     double *values = allocate(fitting->ctx, fitting->rows.count, sizeof(double));
@@ -33,7 +28,7 @@ static double *sort_distinct(const schema_fitting *fitting, const column *cells,
         present += isnan(values[present]) == 0;
     }
     if (values)
-        qsort(values, present, sizeof(double), compare_doubles);
+        qsort(values, present, sizeof(double), compare_numbers);
     *count = 0;
     for (size_t i = 0; i < present; i++)
         if (i == 0 || values[i] != values[*count - 1])
@@ -77,11 +72,11 @@ static void fit_numbers(const schema_fitting *fitting, const column *cells, bool
     out->missing = missing;
     out->date_order = cells->date_order;
     if (low > high || (low == high && missing == 0)) {
-        out->left_out = low > high ? "it is empty" : "it is constant";
+        out->left_out = fitting->from->keep_numbers ? NULL : low > high ? "it is empty" : "it is constant";
         return;
     }
     bool exact = cells->type == COLUMN_DATE || holds_whole_numbers(cells, fitting->rows);
-    bool suspect = !insisted && exact && cells->type == COLUMN_NUMBER;
+    bool suspect = !insisted && !fitting->from->keep_numbers && exact && cells->type == COLUMN_NUMBER;
     if (suspect && (cells->unnamed || is_named_like_id(cells->name)) && counts_rows(fitting->from->data, cells)) {
         out->left_out = "it numbers the rows";
         return;

@@ -32,6 +32,7 @@ typedef struct candidates {
     column **columns;
     size_t count;
     const text_list *insisted; /* kept even if they look like ids */
+    bool keep_numbers;         /* even constant ones, so that every fit of a job has the same */
 } candidates;
 
 /* Free `out` even after a failure. */

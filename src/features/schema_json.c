@@ -2,11 +2,8 @@
 #include "base/memory.h"
 #include "features/schema.h"
 
-static const char *const type_names[] = {
-    [COLUMN_UNSETTLED] = "", [COLUMN_NUMBER] = "number", [COLUMN_DATE] = "date", [COLUMN_CATEGORY] = "category"};
-
 static json_t *feature_to_json(context *ctx, const feature *kept) {
-    json_t *object = json_pack("{ss ss sI}", "name", kept->name, "type", type_names[kept->type], "missing",
+    json_t *object = json_pack("{ss ss sI}", "name", kept->name, "type", column_type_name(kept->type), "missing",
                                (json_int_t)kept->missing);
     if (kept->left_out)
         json_put(ctx, object, "left_out", json_string(kept->left_out));
@@ -44,9 +41,7 @@ static bool feature_from_json(context *ctx, const json_t *object, feature *out) 
                      .date_order = json_text_at(object, "date_order")[0],
                      .offset = json_number_value(json_object_get(object, "offset")),
                      .level_count = json_array_size(levels)};
-    for (column_type type = COLUMN_NUMBER; type <= COLUMN_CATEGORY; type++)
-        if (text_equal(json_text_at(object, "type"), type_names[type]))
-            out->type = type;
+    out->type = column_type_named(json_text_at(object, "type"));
     if (!out->name || (out->level_count && !resize(ctx, &out->levels, out->level_count, sizeof(double))))
         return false;
     for (size_t i = 0; i < out->level_count; i++)

@@ -71,15 +71,8 @@ static bool decide_task(context *ctx, const table *data, column *cells, task_cho
     return true;
 }
 
-/* Numbers in order of size, before words in order of their bytes. */
 static int compare_labels(const void *left, const void *right) {
-    const char *a = *(char *const *)left, *b = *(char *const *)right;
-    double first, second;
-    if (!number_read(slice_of(a), '.', &first))
-        first = INFINITY;
-    if (!number_read(slice_of(b), '.', &second))
-        second = INFINITY;
-    return first != second ? (first > second) - (first < second) : strcmp(a, b);
+    return label_compare(*(char *const *)left, *(char *const *)right);
 }
 
 /* Among numbered classes, "-" and "None" are gaps, as they are in any numeric column. */

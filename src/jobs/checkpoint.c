@@ -49,12 +49,7 @@ static bool check_header(const session *now, const training *work, const json_t 
     if (!text_equal(json_text_at(header, "format"), format_name) ||
         json_size_at(header, "format_version") > CHECKPOINT_VERSION)
         return fail(now->ctx, SNUG_BAD_INPUT, "%s is not a checkpoint that this snug reads; use a newer snug", path);
-    if (!identity_check(now, json_object_get(header, "identity"), work->identity, work->run->folder.text))
-        return false;
-    const char *engine = json_text_at(json_object_get(header, "plan"), "engine");
-    return text_equal(engine, work->engine->engine) ||
-           fail(now->ctx, SNUG_BAD_INPUT, "cannot resume %s: it was on the engine %s, and these flags lead to %s",
-                work->run->folder.text, engine, work->engine->engine);
+    return identity_check_resumed(now, header, work->identity, work->engine->engine, work->run->folder.text);
 }
 
 bool training_open_checkpoint(session *now, training *work) {

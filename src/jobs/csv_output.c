@@ -1,16 +1,22 @@
 #include "jobs/csv_output.h"
 
-#include <stdlib.h>
+#include "model/metrics.h"
+
 #include <string.h>
 
 enum { FLUSH_BYTES = 1 << 16 };
 
-bool csv_open(session *now, csv_output *out) {
+bool csv_open(const session *now, csv_output *out) {
     const char *path = setting_text(&now->given, SET_OUT);
-    *out = (csv_output){.now = now, .to_file = path && !text_equal(path, "-"), .pending = {.ctx = now->ctx}};
+    *out = (csv_output){now->ctx, now, .to_file = path && !text_equal(path, "-"), .pending = {.ctx = now->ctx}};
     if (out->to_file)
         return make_folders(now->ctx, path_parent(path).text) && atomic_file_open(now->ctx, &out->file, path);
     return true;
+}
+
+bool csv_open_in_run(context *ctx, run_writer *run, const char *name, csv_output *out) {
+    *out = (csv_output){ctx, .run = run, .to_file = true, .pending = {.ctx = ctx}};
+    return run_open_file(ctx, run, name, &out->file);
 }
 
 static void start_cell(csv_output *csv) {
@@ -29,19 +35,62 @@ void csv_text(csv_output *csv, slice text) {
         buffer_add_quoted(&csv->pending, text);
 }
 
-void csv_float(csv_output *csv, float value) {
+void csv_words(csv_output *csv, const char *words) {
+    for (size_t length; *words; words += length + (words[length] == '|')) {
+        length = strcspn(words, "|");
+        csv_text(csv, (slice){words, length});
+    }
+}
+
+/* Most cells of a sports table are whole, and printf takes ten times as long over them. */
+static bool add_if_plain(csv_output *csv, double value) {
     start_cell(csv);
-    buffer_format(&csv->pending, "%.9g", value); /* enough digits to read back as the same float */
+    if (!(fabs(value) < 1e9) || value != floor(value))
+        return isnan(value);
+    buffer_add_integer(&csv->pending, (long)value);
+    return true;
+}
+
+void csv_float(csv_output *csv, float value) {
+    if (!add_if_plain(csv, value))
+        buffer_format(&csv->pending, "%.9g", value);
+}
+
+void csv_number(csv_output *csv, double value) {
+    if (!add_if_plain(csv, value))
+        buffer_add_text(&csv->pending, format_exact(value).text);
+}
+
+void csv_prediction(csv_output *csv, const text_list *classes, const float *values) {
+    if (classes->count == 0)
+        csv_float(csv, values[0]);
+    else
+        csv_text(csv, slice_of(classes->items[likeliest_class(values, classes->count)]));
+}
+
+void csv_shares(csv_output *csv, const text_list *classes, const float *values) {
+    for (size_t i = 0; i < classes->count; i++)
+        csv_float(csv, (float)class_probability(values, classes->count, i));
+}
+
+void csv_share_names(csv_output *csv, const text_list *classes) {
+    buffer name = {.ctx = csv->ctx};
+    for (size_t i = 0; i < classes->count; i++) {
+        buffer_clear(&name);
+        buffer_format(&name, "p_%s", classes->items[i]);
+        csv_text(csv, buffer_slice(&name));
+    }
+    buffer_free(&name);
 }
 
 static bool flush(csv_output *csv) {
     const session *now = csv->now;
-    if (!buffer_ok(&csv->pending) || !keep_going(now->ctx))
+    if (!buffer_ok(&csv->pending) || !keep_going(csv->ctx))
         return false;
     slice bytes = buffer_slice(&csv->pending);
     int cause = !csv->to_file && now->on_output ? now->on_output(now->output_user, bytes.bytes, bytes.length) : 0;
-    bool ok = csv->to_file ? atomic_file_write(now->ctx, &csv->file, bytes)
-                           : cause == 0 || fail(now->ctx, SNUG_FAILED, "cannot write the output: %s", strerror(cause));
+    bool ok = csv->to_file ? atomic_file_write(csv->ctx, &csv->file, bytes)
+                           : cause == 0 || fail(csv->ctx, SNUG_FAILED, "cannot write the output: %s", strerror(cause));
     buffer_clear(&csv->pending);
     return ok;
 }
@@ -53,7 +102,9 @@ bool csv_end_row(csv_output *csv) {
 }
 
 bool csv_close(csv_output *csv) {
-    bool ok = succeeded(csv->now->ctx) && flush(csv);
+    bool ok = succeeded(csv->ctx) && flush(csv);
     buffer_free(&csv->pending);
-    return csv->to_file ? atomic_file_close(csv->now->ctx, &csv->file, ok) : ok;
+    if (csv->run)
+        return run_close_file(csv->ctx, csv->run, &csv->file);
+    return csv->to_file ? atomic_file_close(csv->ctx, &csv->file, ok) : ok;
 }

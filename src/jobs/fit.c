@@ -30,9 +30,9 @@ static size_t last_round(const fit *current) {
 }
 
 static bool end_round(context *ctx, fit *current) {
-    fit_history *history = &current->history;
+    fit_history *record = &current->history;
     bool validating = current->request.valid != NULL, stopping = current->timing.patience > 0;
-    size_t round = ++history->rounds_run;
+    size_t round = ++record->rounds_run;
     measurement latest = {0};
     if (validating && !measure_into(ctx, current, true, &latest))
         return false;
@@ -40,36 +40,37 @@ static bool end_round(context *ctx, fit *current) {
         return fail(ctx, SNUG_FAILED,
                     "the held-out %s is not a number at round %zu; lower learning_rate, or choose another metric",
                     latest.metric, round);
-    if (!stopping || round == 1 || is_better(&latest, &history->best)) {
-        history->best = latest;
-        history->rounds_kept = round;
+    if (!stopping || round == 1 || is_better(&latest, &record->best)) {
+        record->best = latest;
+        record->rounds_kept = round;
         if (stopping && current->engine->keep && !current->engine->keep(ctx, current->model))
             return false;
     }
-    size_t measured = history->train.count ? (size_t)history->train.points[history->train.count - 1].x : 0;
+    size_t measured = record->train.count ? (size_t)record->train.points[record->train.count - 1].x : 0;
     return (round <= measured + measured / 8 && round < last_round(current)) ||
-           measure_into(ctx, current, false, validating ? &latest : &history->best);
+           measure_into(ctx, current, false, validating ? &latest : &record->best);
 }
 
 /* `first_round` is where this call began, which after resuming is not 0. */
 static void report_progress(const session *now, const fit *current, double part, double first_round, double seconds) {
-    const fit_history *history = &current->history;
-    const curve *valid = &history->valid;
-    double done = (double)history->rounds_run + part, left = (double)last_round(current) - done;
+    if (!now->on_progress)
+        return;
+    const fit_history *record = &current->history;
+    const curve *valid = &record->valid;
+    double done = (double)record->rounds_run + part, left = (double)last_round(current) - done;
     snug_progress progress = {current->stage,
-                              history->rounds_run,
+                              record->rounds_run,
                               last_round(current),
                               current->timing.patience == 0,
-                              history->rounds_run == last_round(current),
+                              record->rounds_run == last_round(current),
                               seconds,
-                              valid->count ? history->best.metric : NULL,
+                              valid->count ? record->best.metric : NULL,
                               valid->count ? valid->points[valid->count - 1].y : 0,
                               family_of(&now->given)->round_noun,
                               part,
                               seconds / (done - first_round) * left,
                               atomic_load(&now->ctx->memory->used_bytes)};
-    if (now->on_progress)
-        now->on_progress(now->progress_user, &progress);
+    now->on_progress(now->progress_user, &progress);
 }
 
 bool fit_run(session *now, fit *current) {
@@ -93,14 +94,25 @@ bool fit_run(session *now, fit *current) {
     return current->engine->finish(ctx, current->model, current->history.rounds_kept);
 }
 
-bool fit_history_transfer(fit_history *history, state_stream *stream) {
-    measurement *best = &history->best;
+double *column_gains(context *ctx, const learner *engine, void *model, const schema *map) {
+    double *gains = allocate(ctx, map->column_count, sizeof *gains);
+    if (!gains || (engine->importance && !engine->importance(ctx, model, gains))) {
+        release(gains);
+        return NULL;
+    }
+    for (size_t i = map->column_count, position = map->width; i-- > 0;)
+        gains[i] = map->columns[i].left_out ? 0 : gains[--position];
+    return gains;
+}
+
+bool fit_history_transfer(fit_history *record, state_stream *stream) {
+    measurement *best = &record->best;
     size_t higher_is_better = best->higher_is_better;
     bool ok = transfer_block(stream, best->metric, sizeof best->metric - 1) &&
               transfer_bytes(stream, &best->value, sizeof best->value) && transfer_size(stream, &higher_is_better) &&
-              transfer_size(stream, &history->rounds_run) && transfer_size(stream, &history->rounds_kept) &&
-              transfer_array(stream, &history->train.points, &history->train.count, sizeof(point)) &&
-              transfer_array(stream, &history->valid.points, &history->valid.count, sizeof(point));
+              transfer_size(stream, &record->rounds_run) && transfer_size(stream, &record->rounds_kept) &&
+              transfer_array(stream, &record->train.points, &record->train.count, sizeof(point)) &&
+              transfer_array(stream, &record->valid.points, &record->valid.count, sizeof(point));
     best->higher_is_better = higher_is_better != 0;
     return ok;
 }
@@ -119,8 +131,8 @@ bool fit_transfer(fit *current, state_stream *stream) {
     return true;
 }
 
-void fit_history_free(fit_history *history) {
-    release(history->train.points);
-    release(history->valid.points);
-    *history = (fit_history){0};
+void fit_history_free(fit_history *record) {
+    release(record->train.points);
+    release(record->valid.points);
+    *record = (fit_history){0};
 }

@@ -36,7 +36,10 @@ bool fit_run(session *now, fit *current);
 /* Saves a fit's progress, or restores it into one just started. A learner that cannot do so starts the fit again. */
 bool fit_transfer(fit *current, state_stream *stream);
 
-bool fit_history_transfer(fit_history *history, state_stream *stream);
-void fit_history_free(fit_history *history);
+/* A finished model's gain from each of the schema's columns, left out or not. NULL on failure. */
+double *column_gains(context *ctx, const learner *engine, void *model, const schema *map);
+
+bool fit_history_transfer(fit_history *record, state_stream *stream);
+void fit_history_free(fit_history *record);
 
 #endif

@@ -20,10 +20,7 @@ static uint64_t hash_column(const column *cells, size_t rows) {
     for (size_t row = 0; !by_word && row < rows; row++)
         sum += hash_number(cells->numbers[row], row);
     for (size_t row = 0; by_word && row < rows; row++) {
-        int32_t category = by_category ? column_category(cells, row) : NO_WORD;
-        slice word = !by_category          ? column_word(cells, row)
-                     : category == NO_WORD ? slice_of("")
-                                           : dictionary_word(&cells->categories, (size_t)category);
+        slice word = by_category ? column_category_key(cells, row) : column_word(cells, row);
         sum += random_bits(checksum(0, word.bytes, word.length), row);
     }
     return sum;
@@ -53,12 +50,14 @@ static bool shapes_the_experiment(const char *name, const char *model) {
     setting_id id = setting_find(name, model);
     return id == SETTING_COUNT ||
            (!is_one_of(setting_table[id].group, "hardware|output|reading text") &&
-            !is_one_of(name, "data|db-path|table|valid|config|set|micro_batch|recompute|checkpoint_seconds"));
+            !is_one_of(name,
+                       "data|db-path|table|valid|config|feature-config|set|micro_batch|recompute|checkpoint_seconds"));
 }
 
 json_t *identity_of(const session *now, const problem *task) {
     context *ctx = now->ctx;
-    json_t *all = settings_to_json(ctx, &now->given, "train"), *kept = json_object(), *value;
+    json_t *all = settings_to_json(ctx, &now->given, text_equal(now->job_name, "demo") ? "train" : now->job_name),
+           *kept = json_object(), *value;
     const char *name;
     json_object_foreach(all, name, value) {
         if (!json_is_object(value) && shapes_the_experiment(name, NULL))
@@ -69,7 +68,8 @@ json_t *identity_of(const session *now, const problem *task) {
             json_put(ctx, kept, name, json_incref(value));
     }
     json_decref(all);
-    return json_finished(ctx, json_pack("{so so}", "settings", kept, "columns", hash_columns(ctx, task)));
+    return json_finished(ctx, json_pack("{so so sO?}", "settings", kept, "columns", hash_columns(ctx, task), "recipe",
+                                        task->story.recipe.description));
 }
 
 phrase identity_fingerprint(json_t *identity) {
@@ -128,5 +128,19 @@ bool identity_check(const session *now, json_t *saved, json_t *current, const ch
         fail(ctx, SNUG_BAD_INPUT,
              "cannot resume %s: the data has changed, in the column \"%s\"; put it back, or give another --out", folder,
              name);
+    const json_t *recipe = json_object_get(saved, "recipe");
+    if (json_is_object(recipe) && !json_equal(recipe, json_object_get(current, "recipe")))
+        fail(ctx, SNUG_BAD_INPUT,
+             "cannot resume %s: its history features have changed; put --feature-config back, or give another --out",
+             folder);
     return succeeded(ctx);
+}
+
+bool identity_check_resumed(const session *now, const json_t *header, json_t *current, const char *engine,
+                            const char *folder) {
+    const char *before = json_text_at(json_object_get(header, "plan"), "engine");
+    return identity_check(now, json_object_get(header, "identity"), current, folder) &&
+           (text_equal(before, engine) ||
+            fail(now->ctx, SNUG_BAD_INPUT, "cannot resume %s: it was on the engine %s, and these flags lead to %s",
+                 folder, before, engine));
 }

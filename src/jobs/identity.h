@@ -4,7 +4,8 @@
 
 #include "jobs/problem.h"
 
-/* {"settings": {name: value}, "columns": {name: hash}}. A hash changes with any value, and not with its spelling. */
+/* {"settings": {name: value}, "columns": {name: hash}, "recipe"}. A hash changes with any value, and not with its
+ * spelling. */
 json_t *identity_of(const session *now, const problem *task);
 
 /* One hash for all of the columns. */
@@ -12,5 +13,9 @@ phrase identity_fingerprint(json_t *identity);
 
 /* Fails, naming the first difference, unless they are the same. */
 bool identity_check(const session *now, json_t *saved, json_t *current, const char *folder);
+
+/* The same for a checkpoint's or ledger's header, whose plan must also have this engine. */
+bool identity_check_resumed(const session *now, const json_t *header, json_t *current, const char *engine,
+                            const char *folder);
 
 #endif

@@ -1,9 +1,8 @@
 /* `snug predict`. */
 #include "base/memory.h"
 #include "jobs/csv_output.h"
-#include "jobs/saved_run.h"
+#include "jobs/forecast.h"
 #include "jobs/summary.h"
-#include "model/metrics.h"
 
 #include <math.h>
 #include <string.h>
@@ -14,7 +13,8 @@ typedef struct prediction {
     const column **kept;
     size_t kept_count;
     dataset rows;
-    float *values; /* [rows, output_width] */
+    float *values; /* [rows, width] */
+    size_t width;
 } prediction;
 
 static bool refuse_overwriting(context *ctx, const settings *given, const table_source *source, const saved_run *run) {
@@ -22,8 +22,7 @@ static bool refuse_overwriting(context *ctx, const settings *given, const table_
     if (!out)
         return true;
     bool needed = path_same_file(out, path_join(folder, path_name(out)).text) &&
-                  (text_equal(path_name(out), "run.json") ||
-                   json_object_get(json_object_get(run->description, "files"), path_name(out)));
+                  (text_equal(path_name(out), "run.json") || run_has_file(run->description, path_name(out)));
     for (size_t i = 0; i < source->paths->count; i++)
         needed = needed || path_same_file(out, source->paths->items[i]) ||
                  path_same_file(out, path_join(source->paths->items[i], path_name(out)).text);
@@ -31,28 +30,30 @@ static bool refuse_overwriting(context *ctx, const settings *given, const table_
                            "--out %s would overwrite this job's input or part of its run; name another file", out);
 }
 
+/* The entity and the time come first. */
 static bool find_kept(context *ctx, const text_list *names, prediction *work) {
-    work->kept = allocate(ctx, names->count, sizeof(column *));
-    for (; work->kept && work->kept_count < names->count; work->kept_count++) {
-        work->kept[work->kept_count] = table_need(ctx, &work->data, names->items[work->kept_count], "for --keep");
-        if (!work->kept[work->kept_count])
+    const char *clock[] = {work->run.recipe.entity.name, work->run.recipe.time.name};
+    work->kept = allocate(ctx, COUNT_OF(clock) + names->count, sizeof(column *));
+    for (size_t i = 0; work->kept && i < COUNT_OF(clock); i++) {
+        work->kept[work->kept_count] = clock[i] ? table_find(&work->data, clock[i]) : NULL;
+        work->kept_count += work->kept[work->kept_count] != NULL;
+    }
+    const size_t first = work->kept_count;
+    for (size_t i = 0; work->kept && i < names->count; i++) {
+        const column *cells = table_need(ctx, &work->data, names->items[i], "for --keep");
+        if (!cells)
             return false;
+        if (first == 0 || (cells != work->kept[0] && cells != work->kept[first - 1]))
+            work->kept[work->kept_count++] = cells;
     }
     return work->kept != NULL;
 }
 
 static bool write_header(csv_output *csv, const prediction *work) {
-    const text_list *classes = &work->run.goal.classes;
     for (size_t i = 0; i < work->kept_count; i++)
         csv_text(csv, slice_of(work->kept[i]->name));
     csv_text(csv, slice_of("prediction"));
-    buffer name = {.ctx = csv->now->ctx};
-    for (size_t i = 0; i < classes->count; i++) {
-        buffer_clear(&name);
-        buffer_format(&name, "p_%s", classes->items[i]);
-        csv_text(csv, buffer_slice(&name));
-    }
-    buffer_free(&name);
+    csv_share_names(csv, &work->run.goal.classes);
     return csv_end_row(csv);
 }
 
@@ -65,15 +66,11 @@ static bool write_predictions(session *now, const prediction *work) {
         return false;
     bool ok = write_header(&csv, work);
     for (size_t row = 0; ok && row < work->data.rows; row++) {
-        const float *values = work->values + row * output_width(&work->rows.shape);
+        const float *values = work->values + row * work->width;
         for (size_t i = 0; i < work->kept_count; i++)
             csv_text(&csv, column_word(work->kept[i], row));
-        if (classes->count == 0)
-            csv_float(&csv, values[0]);
-        else
-            csv_text(&csv, slice_of(classes->items[likeliest_class(values, classes->count)]));
-        for (size_t i = 0; i < classes->count; i++)
-            csv_float(&csv, (float)class_probability(values, classes->count, i));
+        csv_prediction(&csv, classes, values);
+        csv_shares(&csv, classes, values);
         ok = csv_end_row(&csv);
     }
     return csv_close(&csv);
@@ -94,9 +91,9 @@ static void mention_blank_rows(context *ctx, const prediction *work) {
                table_place(&work->data, first).text);
 }
 
-static void mention_reordering(context *ctx, const char *query, const text_list *kept) {
+static void mention_reordering(context *ctx, const char *query) {
     static const char *const clauses[] = {"ORDER BY", "GROUP BY", "PARTITION BY", "UNION", "JOIN"};
-    for (size_t i = 0; query && kept->count == 0 && i < COUNT_OF(clauses); i++) {
+    for (size_t i = 0; query && i < COUNT_OF(clauses); i++) {
         if (strcasestr(query, clauses[i])) {
             notice(ctx,
                    "the query has %s, so the rows may not be in the input's order; --keep a column that names them",
@@ -109,12 +106,19 @@ static void mention_reordering(context *ctx, const char *query, const text_list 
 static bool predict_rows(session *now, prediction *work) {
     context *ctx = now->ctx;
     encoding request = {&work->run.map, &work->data, NULL, NULL, work->run.goal.classes.count, NULL};
-    return json_put(ctx, now->result, "rows", json_from_size(work->data.rows)) &&
-           json_put(ctx, now->result, "classes", json_from_list(ctx, &work->run.goal.classes)) &&
-           json_put(ctx, now->result, "unseen_categories", request.unseen = json_object()) &&
-           schema_encode(ctx, &request, &work->rows) &&
-           resize(ctx, &work->values, work->data.rows * output_width(&work->rows.shape), sizeof(float)) &&
-           work->run.engine->predict(ctx, work->run.model, &work->rows, work->values);
+    work->width = output_width(&(dataset_shape){.class_count = request.class_count});
+    if (!json_put(ctx, now->result, "rows", json_from_size(work->data.rows)) ||
+        !json_put(ctx, now->result, "classes", json_from_list(ctx, &work->run.goal.classes)) ||
+        !json_put(ctx, now->result, "unseen_categories", request.unseen = json_object()) ||
+        !resize(ctx, &work->values, work->data.rows * work->width, sizeof(float)))
+        return false;
+    if (work->run.recipe.description)
+        return forecast_rows(now, &work->run, &work->data, work->values);
+    bool ok = schema_encode(ctx, &request, &work->rows) &&
+              work->run.engine->predict(ctx, work->run.model, &work->rows, work->values);
+    if (ok)
+        mention_blank_rows(ctx, work);
+    return ok;
 }
 
 static bool predict_job(session *now) {
@@ -134,14 +138,12 @@ static bool predict_job(session *now) {
               json_put(ctx, now->result, "out", json_from_text(out)) && predict_rows(now, &work);
     if (ok && out && !text_equal(out, "-"))
         summary_line(&now->summary, "predicted", "%s, into %s", format_counted(work.data.rows, "row").text, out);
-    if (ok) {
-        mention_blank_rows(ctx, &work);
-        mention_reordering(ctx, source.query, kept);
-    }
+    if (ok && work.kept_count == 0)
+        mention_reordering(ctx, source.query);
     ok = ok && session_seal(now) && write_predictions(now, &work);
     now->predictions = work.values;
     now->prediction_rows = work.data.rows;
-    now->prediction_width = output_width(&work.rows.shape);
+    now->prediction_width = work.width;
     dataset_free(&work.rows);
     release(work.kept);
     table_free(&work.data);

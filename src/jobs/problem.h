@@ -2,10 +2,16 @@
 #ifndef SNUG_JOBS_PROBLEM_H
 #define SNUG_JOBS_PROBLEM_H
 
+#include "features/history/history.h"
 #include "features/schema.h"
 #include "jobs/session.h"
 
 typedef enum validation_method { VALIDATE_NONE, VALIDATE_FRACTION, VALIDATE_FILE, VALIDATE_FOLDS } validation_method;
+
+enum { FEWEST_ROWS_TO_SPLIT = 10 };
+
+/* The share of rows that finds the stopping point, if the settings hold none out. */
+static const double STOPPING_FRACTION = 0.2;
 
 /* How long one fit runs. */
 typedef struct schedule {
@@ -20,6 +26,12 @@ typedef struct problem {
     candidates offered;
     text_list insisted;
 
+    /* Under --time, `offered` becomes the history's features, and `known` what the model learns. */
+    bool timed;
+    history story;
+    float *actual;     /* [rows]: the labels before any transform */
+    double *cut_times; /* [fold_count + 1]: where each fold's held-out rows start, and then infinity */
+
     schedule timing;
     validation_method method;
     size_t fold_count; /* fits that are scored; 1 unless cross-validating */
@@ -29,11 +41,27 @@ typedef struct problem {
     outcomes valid_known;
 } problem;
 
-/* `source` says where the table is; the columns' roles come from the settings. Free `out` even after a failure. */
-bool problem_load(session *now, table_source source, const char *target_name, problem *out);
+/* `source` says where the table is; the columns' roles come from the settings. Unless it is to be `validated`, the
+ * caller must go on to problem_derive. Free `out` even after a failure. */
+bool problem_load(session *now, table_source source, const char *target_name, bool validated, problem *out);
 void problem_free(problem *task);
 
 /* Reads the --valid file, or deals the rows into folds. */
 bool problem_choose_validation(session *now, const table_source *source, problem *task);
+/* Unless it is `watched` by held-out rows, a fit cannot stop early. */
+schedule problem_schedule(const settings *given, size_t rows, bool watched);
+
+/* Under --time, once the columns are offered: chooses the recipe, and puts the rows in order. */
+bool problem_order(session *now, problem *task);
+/* Then makes the features. Only the targets known before `first_cut_time` choose the transform. */
+bool problem_derive(session *now, problem *task, double first_cut_time);
+/* The result's "history". */
+json_t *problem_describe_history(context *ctx, const problem *task);
+
+/* Gives notice of the columns left out, and of those that look wrong to use. */
+bool problem_advise(context *ctx, const problem *task, const schema *map, row_set rows);
+
+/* The mean target or class shares of some rows, [output_width]. */
+void problem_prior(const problem *task, row_set rows, double *out);
 
 #endif

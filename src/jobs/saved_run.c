@@ -16,7 +16,7 @@ static bool load_model(context *ctx, const char *folder, const char *kernels, sa
 }
 
 bool saved_run_load(context *ctx, const char *folder, const char *kernels, saved_run *out) {
-    *out = (saved_run){.description = run_read(ctx, folder)};
+    *out = (saved_run){folder, run_read(ctx, folder)};
     if (!out->description)
         return false;
     const char *engine = json_text_at(out->description, "engine");
@@ -24,16 +24,24 @@ bool saved_run_load(context *ctx, const char *folder, const char *kernels, saved
     if (!out->engine)
         return fail(ctx, SNUG_BAD_INPUT, "%s was trained by the engine \"%s\", which this snug lacks; use a newer snug",
                     folder, engine);
+    const json_t *forecast = json_object_get(out->description, "forecast");
+    if (!forecast && text_equal(json_text_at(out->description, "job"), "backtest"))
+        return fail(ctx, SNUG_BAD_INPUT, "%s is a backtest that saved no model; run it again with --save-models",
+                    folder);
+    bool has_model = !forecast || run_has_file(out->description, out->engine->model_file);
     if (!target_from_json(ctx, json_object_get(out->description, "target"), &out->goal) ||
-        !schema_from_json(ctx, json_object_get(out->description, "columns"), &out->map))
+        (has_model && !schema_from_json(ctx, json_object_get(out->description, "columns"), &out->map)) ||
+        (forecast && !history_recipe_read(ctx, json_incref(json_object_get(forecast, "recipe")), &out->recipe)))
         return fail_within(ctx, path_join(folder, "run.json").text);
-    return load_model(ctx, folder, kernels, out);
+    return !has_model || load_model(ctx, folder, kernels, out);
 }
 
 void saved_run_free(saved_run *run) {
     if (run->model)
         run->engine->free(run->model);
     schema_free(&run->map);
+    history_recipe_free(&run->recipe);
+    text_list_free(&run->category_columns);
     target_free(&run->goal);
     json_decref(run->description);
     text_list_free(&run->source_columns);
@@ -44,6 +52,20 @@ void saved_run_free(saved_run *run) {
     text_list_free(&run->missing_words);
 }
 
+/* New rows need a time, an entity and the known columns. Outcomes are welcome. */
+static bool list_history_columns(context *ctx, saved_run *run) {
+    const history_recipe *recipe = &run->recipe;
+    bool ok = text_list_add(ctx, &run->spelt_columns, slice_of(recipe->time.name));
+    for (size_t i = 0; ok && i < recipe->column_count + 2; i++) {
+        const recipe_column *each = history_recipe_column(recipe, i);
+        ok = !each->name ||
+             (text_list_add(ctx, history_is_outcome(recipe, i) ? &run->unneeded_columns : &run->feature_names,
+                            slice_of(each->name)) &&
+              (each->type != COLUMN_CATEGORY || text_list_add(ctx, &run->category_columns, slice_of(each->name))));
+    }
+    return ok && text_list_extend(ctx, &run->spelt_columns, &run->category_columns);
+}
+
 static bool list_columns(context *ctx, saved_run *run, const json_t *trained) {
     const char *weight = json_text_at(trained, "weight");
     bool ok = json_to_list(ctx, json_object_get(json_object_get(run->description, "data"), "source_columns"),
@@ -52,6 +74,8 @@ static bool list_columns(context *ctx, saved_run *run, const json_t *trained) {
                            &run->source_types) &&
               text_list_add(ctx, &run->unneeded_columns, slice_of(run->goal.name)) &&
               (!*weight || text_list_add(ctx, &run->unneeded_columns, slice_of(weight)));
+    if (run->recipe.description)
+        return ok && list_history_columns(ctx, run);
     for (const feature *each = run->map.columns; ok && each < run->map.columns + run->map.column_count; each++)
         ok = each->left_out ||
              (text_list_add(ctx, &run->feature_names, slice_of(each->name)) &&

@@ -2,17 +2,21 @@
 #ifndef SNUG_JOBS_SAVED_RUN_H
 #define SNUG_JOBS_SAVED_RUN_H
 
+#include "features/history/recipe.h"
 #include "features/schema.h"
 #include "model/learner.h"
 
 typedef struct saved_run {
+    const char *folder;
     json_t *description; /* run.json */
     target goal;
     schema map;
     const learner *engine;
-    void *model;
+    void *model;           /* NULL, with no schema, if its only models are its entities' own */
+    history_recipe recipe; /* without a description unless it was trained under --time */
     /* For reading new rows as the training table was read. */
     text_list source_columns, source_types, unneeded_columns, feature_names, spelt_columns, missing_words;
+    text_list category_columns; /* of its history */
 } saved_run;
 
 /* Free `out` even after a failure. */

@@ -40,7 +40,11 @@ phrase summary_of_scored_rows(const json_t *result) {
     phrase rows = format_count(json_size_at(validation, "rows"));
     if (text_equal(method, "none"))
         return format_phrase("the training rows, so it flatters the model");
-    if (text_equal(method, "folds"))
+    if (json_object_get(validation, "from"))
+        rows = format_phrase(
+            "the latest %s rows, from %s%s", rows.text, json_text_at(validation, "from"),
+            text_equal(method, "folds") ? format_phrase(", in %zu folds", json_size_at(validation, "folds")).text : "");
+    else if (text_equal(method, "folds"))
         rows =
             format_phrase("%s rows, each held out in one of %zu folds", rows.text, json_size_at(validation, "folds"));
     else
@@ -62,6 +66,8 @@ phrase summary_of_column(const json_t *column) {
 }
 
 const char *summary_of_baseline(const json_t *result) {
+    if (json_object_get(result, "history"))
+        return "each entity's exponential average, span 10";
     return is_regression(result) ? "always the training mean" : "always the training rows' class shares";
 }
 
@@ -71,24 +77,39 @@ bool summary_loses_to_baseline(const json_t *result) {
            json_number_at(json_object_get(result, "baseline"), loss);
 }
 
-static void add_data(buffer *out, const json_t *result) {
+void summarise_data(buffer *out, const json_t *result) {
     const json_t *data = json_object_get(result, "data"), *goal = json_object_get(result, "target");
     summary_line(out, "data", "%s: %s", json_text_at(data, "name"),
                  format_counted(json_size_at(data, "rows"), "row").text);
     summary_line(out, "target", "%s: %s; %s", json_text_at(goal, "name"), summary_of_target(result).text,
                  json_text_at(goal, "reason"));
+    const json_t *story = json_object_get(result, "history");
+    if (!story)
+        return;
+    const char *entity = json_text_at(story, "entity"), *transform = json_text_at(story, "transform");
+    if (!text_equal(transform, "none"))
+        summary_line(out, "", "the model learns its %s: %s",
+                     text_equal(transform, "diff")  ? "change"
+                     : text_equal(transform, "log") ? "logarithm"
+                                                    : "log return, in percent",
+                     json_text_at(story, "transform_reason"));
+    summary_line(out, "history", "%s from %s to %s%s%s", json_text_at(story, "time"), json_text_at(story, "first"),
+                 json_text_at(story, "last"),
+                 *entity
+                     ? format_phrase(", for %s of ", format_counted(json_size_at(story, "entities"), "value").text).text
+                     : "",
+                 entity);
 }
 
-static void add_reasons(buffer *out, const json_t *result) {
+void summarise_reasons(buffer *out, const json_t *result) {
     const json_t *reasons = json_object_get(json_object_get(result, "plan"), "reasons");
     for (size_t i = 0; i < json_array_size(reasons); i++)
         summary_line(out, i ? "" : "plan", "%s", json_string_value(json_array_get(reasons, i)));
 }
 
-void summarise_plan(buffer *out, const json_t *result) {
+void summarise_columns(buffer *out, const json_t *result) {
     const json_t *columns = json_object_get(result, "columns");
     size_t longest = 0;
-    add_data(out, result);
     for (size_t i = 0; i < json_array_size(columns); i++)
         longest = size_max(longest, strlen(json_text_at(json_array_get(columns, i), "name")));
     for (size_t i = 0; i < json_array_size(columns); i++) {
@@ -96,8 +117,13 @@ void summarise_plan(buffer *out, const json_t *result) {
         summary_line(out, i ? "" : "columns", "%-*s  %s", (int)size_min(longest, 32), json_text_at(column, "name"),
                      summary_of_column(column).text);
     }
+}
+
+void summarise_plan(buffer *out, const json_t *result) {
+    summarise_data(out, result);
+    summarise_columns(out, result);
     summary_line(out, "score on", "%s", summary_of_scored_rows(result).text);
-    add_reasons(out, result);
+    summarise_reasons(out, result);
 }
 
 /* A line that names the columns of one type, or with a NULL type those that have gaps. Returns whether there were any.
@@ -120,7 +146,7 @@ static bool add_column_kind(buffer *out, const char *heading, const json_t *colu
     return count > 0;
 }
 
-static void add_column_kinds(buffer *out, const json_t *result) {
+void summarise_features(buffer *out, const json_t *result) {
     static const char *const kinds[][2] = {
         {"number", "numbers"}, {"category", "categories"}, {"date", "dates"}, {NULL, "with gaps"}};
     const char *heading = "features";
@@ -129,20 +155,20 @@ static void add_column_kinds(buffer *out, const json_t *result) {
             heading = "";
 }
 
-static void add_scores(buffer *out, const json_t *result) {
+void summarise_scores(buffer *out, const json_t *result) {
+    const json_t *last = json_object_get(result, "last_value");
     json_t *metrics = json_object_get(result, "metrics"), *value;
     const char *name;
-    summary_line(out, "score", "on %s", summary_of_scored_rows(result).text);
-    summary_line(out, "", "%-9s%12s%12s  (%s)", "", "model", "baseline", summary_of_baseline(result));
+    summary_line(out, "", "%-11s%10s%12s%s  (%s%s)", "", "model", "baseline", last ? "  last value" : "",
+                 last ? "the baseline is " : "", summary_of_baseline(result));
     json_object_foreach(metrics, name, value) {
-        summary_line(out, "", "%-9s%12s%12s", name, format_score(json_number_at(metrics, name)).text,
-                     format_score(json_number_at(json_object_get(result, "baseline"), name)).text);
+        summary_line(out, "", "%-11s%10s%12s%*s", name, format_score(json_number_at(metrics, name)).text,
+                     format_score(json_number_at(json_object_get(result, "baseline"), name)).text, last ? 12 : 0,
+                     last ? format_score(json_number_at(last, name)).text : "");
     }
-    if (summary_loses_to_baseline(result))
-        summary_line(out, "", "The model does no better than the baseline.");
 }
 
-static void add_importance(buffer *out, const json_t *result) {
+void summarise_importance(buffer *out, const json_t *result) {
     phrase list = {{0}};
     size_t shown = 0;
     const char *name;
@@ -156,21 +182,29 @@ static void add_importance(buffer *out, const json_t *result) {
         summary_line(out, "most used", "%s", list.text);
 }
 
-void summarise_training(buffer *out, const json_t *result) {
-    const json_t *seconds = json_object_get(result, "seconds"), *validation = json_object_get(result, "validation");
+void summarise_costs(buffer *out, const json_t *result) {
+    const json_t *seconds = json_object_get(result, "seconds");
     const char *folder = json_text_at(result, "run");
-    add_data(out, result);
-    add_column_kinds(out, result);
-    add_reasons(out, result);
-    summary_line(out, "model", "%s%s%s",
-                 format_counted(json_size_at(result, "rounds"), json_text_at(result, "round_name")).text,
-                 json_is_true(json_object_get(validation, "chose_stopping_point")) ? ", found by early stopping" : "",
-                 json_is_true(json_object_get(validation, "refit")) ? "; refitted on all rows after scoring" : "");
-    add_importance(out, result);
-    add_scores(out, result);
     summary_line(out, "took", "%.2f s (%.2f to load, %.2f to fit), and %s at its peak, of %s planned",
                  json_number_at(seconds, "total"), json_number_at(seconds, "load"), json_number_at(seconds, "fit"),
                  format_bytes(json_size_at(result, "peak_bytes")).text,
                  format_bytes(json_size_at(json_object_get(result, "plan"), "bytes")).text);
     summary_line(out, "saved", "%s, with its report in %s", folder, path_join(folder, "report.html").text);
+}
+
+void summarise_training(buffer *out, const json_t *result) {
+    const json_t *validation = json_object_get(result, "validation");
+    summarise_data(out, result);
+    summarise_features(out, result);
+    summarise_reasons(out, result);
+    summary_line(out, "model", "%s%s%s",
+                 format_counted(json_size_at(result, "rounds"), json_text_at(result, "round_name")).text,
+                 json_is_true(json_object_get(validation, "chose_stopping_point")) ? ", found by early stopping" : "",
+                 json_is_true(json_object_get(validation, "refit")) ? "; refitted on all rows after scoring" : "");
+    summarise_importance(out, result);
+    summary_line(out, "score", "on %s", summary_of_scored_rows(result).text);
+    summarise_scores(out, result);
+    if (summary_loses_to_baseline(result))
+        summary_line(out, "", "The model does no better than the baseline.");
+    summarise_costs(out, result);
 }

@@ -7,6 +7,15 @@
 void summarise_plan(buffer *out, const json_t *result);
 void summarise_training(buffer *out, const json_t *result);
 
+/* Their parts. */
+void summarise_data(buffer *out, const json_t *result);
+void summarise_columns(buffer *out, const json_t *result);
+void summarise_features(buffer *out, const json_t *result);
+void summarise_reasons(buffer *out, const json_t *result);
+void summarise_importance(buffer *out, const json_t *result);
+void summarise_scores(buffer *out, const json_t *result);
+void summarise_costs(buffer *out, const json_t *result);
+
 /* One line under a heading, which is "" for the lines after its first. */
 PRINTF_LIKE(3) void summary_line(buffer *out, const char *heading, const char *format, ...);
 

@@ -11,6 +11,8 @@ typedef struct scored_rows {
     float *predictions, *baseline; /* [rows, output_width] */
 } scored_rows;
 
+void scored_rows_free(scored_rows *scored);
+
 typedef struct training {
     problem task;
     const learner *engine;

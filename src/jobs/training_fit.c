@@ -10,7 +10,8 @@
 /* `valid` is left without rows if none are held out. */
 static bool encode_rows(session *now, const training *work, bool announce_unseen, dataset *train, dataset *valid) {
     const problem *task = &work->task;
-    encoding request = {&work->map, &task->data, &work->train_rows, &task->known, task->goal.classes.count, NULL};
+    encoding request = {&work->map,   task->offered.data,       &work->train_rows,
+                        &task->known, task->goal.classes.count, NULL};
     if (!schema_encode(now->ctx, &request, train))
         return false;
     request.rows = &work->valid_rows;
@@ -22,8 +23,22 @@ static bool encode_rows(session *now, const training *work, bool announce_unseen
     return ok;
 }
 
-/* Adds `rows`, with the model's predictions and the naive one from `train`, to the scored rows. */
-static bool score_rows(context *ctx, training *work, const dataset *train, const dataset *rows) {
+/* Under --time, rows are scored in the target's own terms, beside their entity's average. `first` is the first's place.
+ */
+static void restore_scored(training *work, const double *prior, size_t first) {
+    const problem *task = &work->task;
+    const row_set rows = work->valid_rows.count ? work->valid_rows : work->train_rows;
+    scored_rows *scored = &work->scored;
+    const size_t width = output_width(&scored->truth.shape);
+    for (size_t i = 0; i < rows.count; i++) {
+        scored->truth.labels[first + i] = task->actual[rows.rows[i]];
+        history_restore(&task->story, rows.rows[i], prior, scored->predictions + (first + i) * width);
+        history_baseline(&task->story, rows.rows[i], prior, scored->baseline + (first + i) * width);
+    }
+}
+
+/* Adds `rows`, with the model's predictions and the naive ones, to the scored rows. */
+static bool score_rows(context *ctx, training *work, const dataset *rows) {
     scored_rows *scored = &work->scored;
     size_t width = output_width(&rows->shape), first = scored->truth.shape.rows * width,
            count = rows->shape.rows * width;
@@ -35,12 +50,14 @@ static bool score_rows(context *ctx, training *work, const dataset *train, const
               resize(ctx, &scored->baseline, first + count, sizeof(float)) &&
               work->engine->predict(ctx, work->model, rows, scored->predictions + first);
     if (ok)
-        baseline_fit(train, naive);
+        problem_prior(&work->task, work->train_rows, naive);
     for (size_t i = 0; ok && i < count; i++) {
         scored->baseline[first + i] = (float)naive[i % width];
         if (!isfinite(scored->predictions[first + i]))
             ok = fail(ctx, SNUG_FAILED, "the model's predictions are not finite; lower learning_rate");
     }
+    if (ok && work->task.timed)
+        restore_scored(work, naive, first / width);
     release(naive);
     return ok;
 }
@@ -91,7 +108,7 @@ static bool run_stage(session *now, training *work, const dataset *train, const 
                    work->run ? save_checkpoint : NULL,
                    &(checkpointing){now, work}};
     bool ok = start_model(now, work, &current) && fit_run(now, &current) &&
-              (refitting || score_rows(now->ctx, work, train, valid ? valid : train));
+              (refitting || score_rows(now->ctx, work, valid ? valid : train));
     work->rounds = current.history.rounds_kept;
     work->round_total += work->rounds;
     const model_family *family = family_of(&now->given);

@@ -1,15 +1,11 @@
 /* Decides how long a problem trains, and which rows score it. */
 #include "jobs/problem.h"
 
+#include "base/memory.h"
 #include "features/folds.h"
 #include "jobs/models.h"
 
-enum { FEWEST_ROWS_TO_SPLIT = 10 };
-
-static const double STOPPING_FRACTION = 0.2;
-
-/* Unless it is `watched` by held-out rows, it cannot stop early. */
-static schedule read_schedule(const settings *given, size_t rows, bool watched) {
+schedule problem_schedule(const settings *given, size_t rows, bool watched) {
     const model_family *family = family_of(given);
     round_defaults usual = family->default_rounds(given, rows);
     bool fixed = setting_given(given, family->rounds_setting);
@@ -49,7 +45,42 @@ static bool read_valid_file(session *now, table_source source, problem *task) {
     return ok;
 }
 
+static bool check_cut(context *ctx, const problem *task, size_t fold) {
+    const timeline *line = &task->story.line;
+    row_set before, during;
+    bool ok = timeline_split(ctx, line, task->known.usable, task->cut_times[fold], task->cut_times[fold + 1], &before,
+                             &during) &&
+              ((before.count >= 2 && during.count > 0) ||
+               fail(ctx, SNUG_BAD_INPUT,
+                    "a cut at %s leaves %s to learn from and %s to score; the table needs more different times, or "
+                    "another validation",
+                    format_time(line, task->cut_times[fold]).text, format_counted(before.count, "row").text,
+                    format_count(during.count).text));
+    release(before.rows);
+    release(during.rows);
+    return ok;
+}
+
+/* The rows are cut by time into one more block than there are folds. Each fold learns from those before its own. */
+static bool cut_by_time(session *now, problem *task, double fraction) {
+    context *ctx = now->ctx;
+    const size_t folds = task->fold_count;
+    double shares[NEVER_HELD_OUT];
+    for (size_t fold = 0; fold < folds; fold++)
+        shares[fold] = folds > 1 ? (double)(fold + 1) / (double)(folds + 1) : 1 - fraction;
+    if (!resize(ctx, &task->cut_times, folds + 1, sizeof(double)))
+        return false;
+    task->cut_times[folds] = INFINITY;
+    bool ok = timeline_quantiles(ctx, &task->story.line, task->known.usable, shares, folds, task->cut_times) &&
+              problem_derive(now, task, task->cut_times[0]);
+    for (size_t fold = 0; ok && fold < folds; fold++)
+        ok = check_cut(ctx, task, fold);
+    return ok;
+}
+
 static bool deal_folds(session *now, problem *task, double fraction) {
+    if (task->timed)
+        return cut_by_time(now, task, fraction);
     const char *group_name = setting_text(&now->given, SET_GROUP);
     column *group = group_name ? table_find(&task->data, group_name) : NULL;
     fold_request request = {&task->known, task->goal.classes.count,           &task->data, group, task->fold_count,
@@ -64,9 +95,14 @@ bool problem_choose_validation(session *now, const table_source *source, problem
     const settings *given = &now->given;
     size_t rows = task->known.usable.count;
     double fraction = setting_number(given, SET_VALID_FRACTION);
-    task->timing = read_schedule(given, rows, true);
+    task->timing = problem_schedule(given, rows, true);
     task->fold_count = size_max(1, setting_size(given, SET_FOLDS));
-    task->refit = setting_on(given, SET_REFIT) || task->fold_count > 1;
+    task->refit =
+        (setting_given(given, SET_REFIT) ? setting_on(given, SET_REFIT) : task->timed) || task->fold_count > 1;
+    if (task->timed && (setting_given(given, SET_VALID) || setting_given(given, SET_GROUP)))
+        return fail(now->ctx, SNUG_BAD_INPUT,
+                    "under --time the latest rows are held out, so --valid and --group do not apply; give all the rows "
+                    "as DATA, with --valid-fraction, or to `snug backtest` with --test-start");
     if (rows < 2)
         return fail(now->ctx, SNUG_BAD_INPUT, "%s has only one row to learn from, and training needs more",
                     task->data.name);
@@ -83,8 +119,8 @@ bool problem_choose_validation(session *now, const table_source *source, problem
         if (too_few && (fraction > 0 || task->timing.patience > 0))
             notice(now->ctx, "%s are too few to hold any out, so the score is on the training rows",
                    format_counted(rows, "row").text);
-        task->timing = read_schedule(given, rows, false);
-        return true;
+        task->timing = problem_schedule(given, rows, false);
+        return !task->timed || problem_derive(now, task, INFINITY);
     }
     if (fraction == 0) {
         notice(now->ctx,

@@ -24,6 +24,7 @@ typedef struct job_size {
     size_t valid_rows, rounds;
     size_t table_rows; /* the same for every fold and any refit, so defaults that follow it are too */
     bool stops_early;
+    bool many_fits; /* the job repeats it, as a backtest does */
 } job_size;
 
 typedef struct measurement {
@@ -75,6 +76,8 @@ typedef struct model_family {
     round_defaults (*default_rounds)(const settings *given, size_t rows);
     /* The task that the loss in the settings implies. */
     task_choice (*implied_task)(const settings *given);
+    /* Whether the loss in the settings suits a target that may be negative. */
+    bool (*takes_any_amount)(const settings *given);
     /* The engine for these settings, or NULL if they are at fault. Sets `reason` if the engine's own will not do. */
     const learner *(*choose)(context *ctx, const settings *given, const job_size *size, phrase *reason);
     const learner *const *engines; /* ends with NULL */

@@ -56,12 +56,13 @@ double metric_logloss(const dataset *truth, const float *predictions) {
     return weighted_mean(truth, predictions, surprise);
 }
 
-void baseline_fit(const dataset *train, double *out) {
+void baseline_fit_rows(const dataset *train, const row_set *rows, double *out) {
     size_t width = output_width(&train->shape);
     double total_weight = 0;
     for (size_t i = 0; i < width; i++)
         out[i] = 0;
-    for (size_t row = 0; row < train->shape.rows; row++) {
+    for (size_t i = 0; i < (rows ? rows->count : train->shape.rows); i++) {
+        size_t row = rows ? rows->rows[i] : i;
         double weight = row_weight(train, row);
         if (width == 1)
             out[0] += weight * train->labels[row];
@@ -71,6 +72,25 @@ void baseline_fit(const dataset *train, double *out) {
     }
     for (size_t i = 0; i < width; i++)
         out[i] /= total_weight;
+}
+
+void baseline_fit(const dataset *train, double *out) {
+    baseline_fit_rows(train, NULL, out);
+}
+
+double metric_correlation(const dataset *truth, const float *predictions) {
+    double total = 0, mean_x = 0, mean_y = 0, xx = 0, yy = 0, xy = 0;
+    for (size_t row = 0; row < truth->shape.rows; row++) {
+        double weight = row_weight(truth, row), x = predictions[row], y = truth->labels[row], dx = x - mean_x,
+               dy = y - mean_y;
+        total += weight;
+        mean_x += dx * (weight / total);
+        mean_y += dy * (weight / total);
+        xx += weight * dx * (x - mean_x);
+        yy += weight * dy * (y - mean_y);
+        xy += weight * dx * (y - mean_y);
+    }
+    return xx > 0 && yy > 0 ? xy / sqrt(xx) / sqrt(yy) : NAN;
 }
 
 static double metric_r2(const dataset *truth, const float *predictions) {

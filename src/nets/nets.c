@@ -172,12 +172,25 @@ static task_choice implied_task(const settings *given) {
                                                      : TASK_AUTO;
 }
 
+/* A net standardises its target. */
+static bool takes_any_amount(const settings *given) {
+    (void)given;
+    return true;
+}
+
 static round_defaults default_rounds(const settings *given, size_t rows) {
-    size_t epochs =
-        size_min(MOST_EPOCHS, size_max(USUAL_EPOCHS, FEWEST_STEPS / divide_up(rows, batch_size_for(given, rows))));
+    size_t epochs = size_min(
+        MOST_EPOCHS,
+        size_max(USUAL_EPOCHS, FEWEST_STEPS / size_max(1, divide_up(rows, size_max(1, batch_size_for(given, rows))))));
     return (round_defaults){.most = epochs, .unwatched = epochs, .patience = epochs / 5};
 }
 
-const model_family net_family = {
-    "mlp",          "epoch",      SET_EPOCHS,    SET_PATIENCE,
-    default_rounds, implied_task, choose_engine, (const learner *const[]){&net_learner, NULL}};
+const model_family net_family = {"mlp",
+                                 "epoch",
+                                 SET_EPOCHS,
+                                 SET_PATIENCE,
+                                 default_rounds,
+                                 implied_task,
+                                 takes_any_amount,
+                                 choose_engine,
+                                 (const learner *const[]){&net_learner, NULL}};

@@ -14,7 +14,7 @@ PRINTF_LIKE(3) static void add_reason(context *ctx, json_t *reasons, const char 
 }
 
 static size_t arena_bytes(const plan *choices) {
-    return choices->split.lanes * choices->split.micro_batch *
+    return choices->workers * choices->split.lanes * choices->split.micro_batch *
            choices->learner.batches.row_bytes[choices->split.recompute];
 }
 
@@ -25,16 +25,28 @@ static size_t largest_batch(const plan *choices) {
 }
 
 phrase plan_memory_parts(const plan *choices) {
-    size_t engine_bytes = plan_bytes(choices) - PROGRAM_BYTES - choices->job.held_bytes - choices->job.feature_bytes -
-                          arena_bytes(choices);
+    size_t feature_bytes = choices->workers * choices->job.feature_bytes;
+    size_t engine_bytes =
+        plan_bytes(choices) - PROGRAM_BYTES - choices->job.held_bytes - feature_bytes - arena_bytes(choices);
     phrase engine = choices->learner.batches.batch_size
                         ? format_phrase("weights, gradients and optimiser %s, arena %s",
                                         format_bytes(engine_bytes).text, format_bytes(arena_bytes(choices)).text)
                         : format_phrase("engine %s%s", choices->learner.estimated ? "an estimated " : "",
                                         format_bytes(engine_bytes).text);
     return format_phrase("program %s, table %s, features %s, %s", format_bytes(PROGRAM_BYTES).text,
-                         format_bytes(choices->job.held_bytes).text, format_bytes(choices->job.feature_bytes).text,
-                         engine.text);
+                         format_bytes(choices->job.held_bytes).text, format_bytes(feature_bytes).text, engine.text);
+}
+
+static phrase explain_threads(const plan *choices) {
+    const allowance *allowed = &choices->allowed;
+    if (choices->threads == allowed->threads)
+        return allowed->threads_reason;
+    if (choices->fits && !choices->learner.shares_threads &&
+        (choices->workers == choices->fits || !text_equal(choices->device.text, "cpu")))
+        return format_phrase("one for each fit under way");
+    return choices->fits ? format_phrase("more would not fit")
+                         : format_phrase("%zu would not fit, at %s each", allowed->threads,
+                                         format_bytes(choices->learner.thread_bytes).text);
 }
 
 static json_t *list_reasons(context *ctx, const plan *choices) {
@@ -44,18 +56,19 @@ static json_t *list_reasons(context *ctx, const plan *choices) {
     json_t *reasons = json_array();
     add_reason(ctx, reasons, "device %s: %s", choices->device.text, learner->gpu_reason.text);
     add_reason(ctx, reasons, "engine %s: %s", learner->engine, learner->engine_reason.text);
-    if (choices->threads < allowed->threads)
-        add_reason(ctx, reasons, "threads %zu: %zu would not fit, at %s each", choices->threads, allowed->threads,
-                   format_bytes(learner->thread_bytes).text);
-    else
-        add_reason(ctx, reasons, "threads %zu: %s", choices->threads, allowed->threads_reason.text);
+    add_reason(ctx, reasons, "threads %zu: %s", choices->threads, explain_threads(choices).text);
+    if (choices->fits)
+        add_reason(ctx, reasons, "fits %s: of up to %s, %s", format_count(choices->fits).text,
+                   format_counted(choices->job.rows, "row").text,
+                   choices->workers > 1 ? format_phrase("%zu at a time, each on one thread", choices->workers).text
+                                        : "one at a time");
     if (learner->widest_kernels)
         add_reason(ctx, reasons, "kernels %s: %s", choices->kernels, allowed->kernels_reason.text);
     if (learner->batches.batch_size) {
-        phrase sharing =
-            split->lanes > 1
-                ? format_phrase("%zu shares at once", split->lanes)
-                : format_phrase(choices->threads > 1 ? "one share, with the threads splitting large ops" : "one share");
+        phrase sharing = split->lanes > 1 ? format_phrase("%zu shares at once", split->lanes)
+                                          : format_phrase(choices->threads > choices->workers
+                                                              ? "one share, with the threads splitting large ops"
+                                                              : "one share");
         add_reason(ctx, reasons, "batch %s: %s, in micro-batches of %s, %s recomputation: %s",
                    format_count(learner->batches.batch_size).text, sharing.text, format_count(split->micro_batch).text,
                    split->recompute ? "with" : "without", choices->split_reason);
@@ -85,6 +98,8 @@ json_t *plan_to_json(context *ctx, const plan *choices) {
         json_put(ctx, object, "arena_bytes", json_from_size(arena_bytes(choices)));
         json_put(ctx, object, "unsplit_arena_bytes", json_from_size(needs->batch_size * needs->row_bytes[0]));
     }
+    if (choices->fits)
+        json_put(ctx, object, "workers", json_from_size(choices->workers));
     json_put(ctx, object, "reasons", list_reasons(ctx, choices));
     return json_finished(ctx, object);
 }

@@ -54,12 +54,13 @@ bool plan_require_cpu(context *ctx, const settings *given, const char *why) {
 }
 
 static size_t fixed_bytes(const plan *choices) {
-    return PROGRAM_BYTES + choices->job.held_bytes + choices->job.feature_bytes + choices->learner.shared_bytes +
+    return PROGRAM_BYTES + choices->job.held_bytes +
+           choices->workers * (choices->job.feature_bytes + choices->learner.shared_bytes) +
            choices->threads * choices->learner.thread_bytes;
 }
 
 size_t plan_bytes(const plan *choices) {
-    return fixed_bytes(choices) + split_bytes(&choices->learner.batches, choices->split);
+    return fixed_bytes(choices) + choices->workers * split_bytes(&choices->learner.batches, choices->split);
 }
 
 size_t plan_room_bytes(const plan *choices) {
@@ -94,6 +95,7 @@ bool plan_make(context *ctx, const allowance *allowed, const settings *given, co
                const job_needs *job, plan *out) {
     *out = (plan){.kernels = allowed->kernels,
                   .threads = allowed->threads,
+                  .workers = 1,
                   .allowed = *allowed,
                   .learner = *learner,
                   .job = *job};
@@ -110,6 +112,20 @@ bool plan_make(context *ctx, const allowance *allowed, const settings *given, co
     if (learner->batches.batch_size)
         choose_split(given, out);
     return plan_bytes(out) <= allowed->budget_bytes || refuse(ctx, out);
+}
+
+void plan_many_fits(plan *choices, const allowance *allowed, size_t fits) {
+    choices->allowed.threads = allowed->threads;
+    choices->fits = fits;
+    size_t most = text_equal(choices->device.text, "cpu") ? size_min(allowed->threads, fits) : 1;
+    for (choices->workers = choices->threads = most;
+         choices->workers > 1 && plan_bytes(choices) > allowed->budget_bytes;)
+        choices->threads = --choices->workers;
+    if (!choices->learner.shares_threads || (choices->workers == allowed->threads && fits >= 2 * allowed->threads))
+        return;
+    choices->workers = 1;
+    for (choices->threads = allowed->threads; choices->threads > 1 && plan_bytes(choices) > allowed->budget_bytes;)
+        choices->threads--;
 }
 
 void plan_adopt(context *ctx, plan *choices, const machine *host, const json_t *saved) {

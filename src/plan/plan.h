@@ -28,6 +28,7 @@ typedef struct learner_needs {
     phrase engine_reason;
     const char *widest_kernels; /* NULL if it has none of its own */
     bool estimated;             /* the bytes are a guess at another library's */
+    bool shares_threads;        /* a fit gains from more threads, and is the same with any number */
     size_t shared_bytes, thread_bytes;
     split_needs batches;
     phrase gpu;        /* the GPU that the settings lead to and the engine has shown it can use; or empty */
@@ -45,6 +46,8 @@ typedef struct plan {
     phrase device;
     const char *kernels;
     size_t threads;
+    size_t workers;    /* fits that run at once, sharing the threads */
+    size_t fits;       /* in a job of many; otherwise 0 */
     batch_split split; /* for a model with batches */
     const char *split_reason;
     bool split_was_asked;
@@ -58,6 +61,10 @@ typedef struct plan {
 /* Fails with SNUG_DOES_NOT_FIT if the job cannot fit, or a named device cannot be used. */
 bool plan_make(context *ctx, const allowance *allowed, const settings *given, const learner_needs *learner,
                const job_needs *job, plan *out);
+
+/* Turns a one-thread plan of a job's largest fit into that of the job: as many fits at once as the threads and the
+ * budget allow, or if that would leave threads idle and the learner can use them, one fit at a time on all of them. */
+void plan_many_fits(plan *choices, const allowance *allowed, size_t fits);
 
 /* On resuming: takes over the saved plan's kernels and split, on which a net's exact bytes depend, if they are still
  * possible; and gives notice of what has changed. */

@@ -67,12 +67,16 @@ static void add_axes(buffer *page, const plot *chart, const axis *x, const axis 
         add_line(page, "grid", (point){LEFT, pixel}, (point){WIDTH - RIGHT, pixel});
         add_label(page, (point){LEFT - 8, pixel + 4}, "end", "", tick_label(y, value).text);
     }
-    for (long tick = 0; tick <= lround((x->high - x->low) / x->step); tick++) {
+    for (long tick = 0; tick <= lround((x->high - x->low) / x->step) - (chart->spell_x != NULL);
+         tick += chart->spell_x ? 2 : 1) {
         double value = x->low + (double)tick * x->step;
-        add_label(page, (point){pixel_of(x, value), HEIGHT - BOTTOM + 18}, "middle", "", tick_label(x, value).text);
+        add_label(page, (point){pixel_of(x, value), HEIGHT - BOTTOM + 18}, "middle", "",
+                  (chart->spell_x ? chart->spell_x(value) : tick_label(x, value)).text);
     }
     add_label(page, (point){(LEFT + WIDTH - RIGHT) / 2.0, HEIGHT - 6}, "middle", "", chart->x_label);
     add_label(page, (point){(BOTTOM - TOP - HEIGHT) / 2.0, 12}, "middle", " transform=\"rotate(-90)\"", chart->y_label);
+    if (chart->diagonal)
+        add_line(page, "mark", (point){LEFT, HEIGHT - BOTTOM}, (point){WIDTH - RIGHT, TOP});
     if (isfinite(chart->mark.x))
         add_line(page, "mark", (point){pixel_of(x, chart->mark.x), TOP},
                  (point){pixel_of(x, chart->mark.x), HEIGHT - BOTTOM});
@@ -111,6 +115,10 @@ void chart_plot(buffer *page, const plot *chart) {
             low = (point){fmin(low.x, p->x), fmin(low.y, p->y)};
             high = (point){fmax(high.x, p->x), fmax(high.y, p->y)};
         }
+    }
+    if (chart->diagonal) {
+        low.x = low.y = fmin(low.x, low.y);
+        high.x = high.y = fmax(high.x, high.y);
     }
     axis x = make_axis(low.x, high.x, LEFT, WIDTH - RIGHT), y = make_axis(low.y, high.y, HEIGHT - BOTTOM, TOP);
     buffer_format(page, "<svg role=\"img\" viewBox=\"0 0 %d %d\">", WIDTH, HEIGHT);

@@ -18,8 +18,10 @@ typedef struct plot {
     const char *x_label, *y_label;
     const series *data; /* at most two */
     size_t series_count;
-    bool dots;  /* rather than lines */
-    point mark; /* dashed lines through it; NaN for none in that direction */
+    bool dots;                   /* rather than lines */
+    point mark;                  /* dashed lines through it; NaN for none in that direction */
+    bool diagonal;               /* both axes alike, with a dashed line where they are equal */
+    phrase (*spell_x)(double x); /* for the ticks, in place of numbers; may be NULL */
 } plot;
 
 void chart_plot(buffer *page, const plot *chart);

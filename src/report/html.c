@@ -14,7 +14,8 @@ static const char style[] =
     "p{margin:0 0 12px;color:var(--soft)}ul{margin:8px 0 0;padding-left:20px}"
     "main{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(460px,100%),1fr));gap:16px;margin-top:18px}"
     "section{background:var(--panel);border:1px solid var(--rule);border-radius:8px;padding:16px 18px;overflow-x:auto}"
-    ".wide{grid-column:1/-1}"
+    ".wide{grid-column:1/-1}.rows{max-height:440px;overflow:auto}.rows "
+    "th{position:sticky;top:0;background:var(--panel)}"
     "table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}"
     "th,td{padding:5px 14px 5px 0;text-align:left;border-bottom:1px solid var(--rule)}"
     "th{color:var(--soft);font-weight:500}.matrix{table-layout:fixed}.matrix td{text-align:center;padding:10px "
@@ -76,7 +77,7 @@ static void add_cells(buffer *page, const char *tag, const char *const *cells, s
 }
 
 void html_begin_table(buffer *page, const char *const *headings, size_t count) {
-    buffer_add_text(page, "<table>");
+    buffer_add_text(page, "<div class=\"rows\"><table>");
     add_cells(page, "th", headings, count);
 }
 
@@ -85,5 +86,5 @@ void html_row(buffer *page, const char *const *cells, size_t count) {
 }
 
 void html_end_table(buffer *page) {
-    buffer_add_text(page, "</table>\n");
+    buffer_add_text(page, "</table></div>\n");
 }

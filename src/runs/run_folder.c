@@ -1,6 +1,7 @@
 #include "runs/run_folder.h"
 
 #include "base/memory.h"
+#include "settings/inherit.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -13,13 +14,17 @@
 #include <unistd.h>
 
 static const char run_file[] = "run.json", lock_file[] = ".lock", checkpoint_file[] = "checkpoint.snug",
-                  format_name[] = "snug run";
+                  ledger_file[] = "ledger.sqlite", format_name[] = "snug run";
 
 /* run.json's last key. Its value covers the bytes before it, and so does not depend on how JSON is printed. */
 static const char checksum_key[] = "\"checksum\": \"";
 
 static phrase checksum_text(slice bytes) {
     return format_phrase("%08x", checksum(0, bytes.bytes, bytes.length));
+}
+
+static json_t *describe_file(size_t bytes, uint32_t sum) {
+    return json_pack("{sI ss}", "bytes", (json_int_t)bytes, "crc32", format_phrase("%08x", sum).text);
 }
 
 static bool make_dated_folder(context *ctx, run_writer *run) {
@@ -70,6 +75,18 @@ file_path run_checkpoint_path(const run_writer *run) {
     return path_join(run->folder.text, checkpoint_file);
 }
 
+file_path run_ledger_path(const run_writer *run) {
+    return path_join(run->folder.text, ledger_file);
+}
+
+static bool has_progress(const char *folder) {
+    return path_exists(path_join(folder, checkpoint_file).text) || path_exists(path_join(folder, ledger_file).text);
+}
+
+bool run_can_resume(const run_writer *run) {
+    return has_progress(run->folder.text);
+}
+
 /* Files that a killed job was in the middle of writing. */
 static void remove_partial_files(const run_writer *run) {
     DIR *listing = opendir(run->folder.text);
@@ -92,7 +109,7 @@ bool run_create(context *ctx, const char *folder, bool resuming, run_writer *out
         return false;
     if (out->abandoned)
         remove_partial_files(out);
-    if (!resuming && path_exists(run_checkpoint_path(out).text))
+    if (!resuming && run_can_resume(out))
         fail(ctx, SNUG_BAD_INPUT, "%s holds an unfinished run; add --resume to go on with it, or give another --out",
              out->folder.text);
     out->files = json_object();
@@ -103,16 +120,28 @@ bool run_create(context *ctx, const char *folder, bool resuming, run_writer *out
 }
 
 bool run_check_free(context *ctx, const run_writer *run, const char *name) {
-    return run->abandoned || !path_exists(path_join(run->folder.text, name).text) ||
+    return run->abandoned || (text_equal(name, SETTINGS_FILE) && run_can_resume(run)) ||
+           !path_exists(path_join(run->folder.text, name).text) ||
            fail(ctx, SNUG_BAD_INPUT, "%s already has a %s, which is no part of a run; give another --out",
                 run->folder.text, name);
 }
 
 bool run_add_file(context *ctx, run_writer *run, const char *name, slice bytes) {
     return run_check_free(ctx, run, name) &&
-           json_put(ctx, run->files, name,
-                    json_pack("{sI ss}", "bytes", (json_int_t)bytes.length, "crc32", checksum_text(bytes).text)) &&
+           json_put(ctx, run->files, name, describe_file(bytes.length, checksum(0, bytes.bytes, bytes.length))) &&
            write_file(ctx, path_join(run->folder.text, name).text, bytes);
+}
+
+bool run_open_file(context *ctx, run_writer *run, const char *name, atomic_file *out) {
+    return run_check_free(ctx, run, name) && atomic_file_open(ctx, out, path_join(run->folder.text, name).text);
+}
+
+bool run_close_file(context *ctx, run_writer *run, atomic_file *file) {
+    size_t bytes = 0;
+    uint32_t sum = 0;
+    return atomic_file_close(ctx, file,
+                             succeeded(ctx) && checksum_file(ctx, file->temporary.text, &bytes, &sum) &&
+                                 json_put(ctx, run->files, path_name(file->path.text), describe_file(bytes, sum)));
 }
 
 bool run_commit(context *ctx, run_writer *run, json_t *description) {
@@ -135,12 +164,15 @@ bool run_commit(context *ctx, run_writer *run, json_t *description) {
 void run_close(run_writer *run) {
     if (run->finished_before)
         return;
-    if (run->committed)
+    if (run->committed) {
         unlink(run_checkpoint_path(run).text);
+        unlink(run_ledger_path(run).text);
+    }
     const char *name;
     json_t *facts;
     json_object_foreach(run->committed ? NULL : run->files, name, facts) {
-        unlink(path_join(run->folder.text, name).text);
+        if (!text_equal(name, SETTINGS_FILE) || !run_can_resume(run))
+            unlink(path_join(run->folder.text, name).text);
     }
     json_decref(run->files);
     if (run->committed || !run->abandoned)
@@ -174,11 +206,10 @@ json_t *run_read(context *ctx, const char *folder) {
     file_path path = path_join(folder, run_file);
     if (!path_exists(path.text)) {
         fail(ctx, SNUG_BAD_INPUT, "%s is not a run: %s; give the folder that `snug train` saved", folder,
-             !path_exists(folder)      ? "there is no such folder"
-             : !path_is_folder(folder) ? "it is a file"
-             : path_exists(path_join(folder, lock_file).text) || path_exists(path_join(folder, checkpoint_file).text)
-                 ? "its training has not finished"
-                 : "it has no run.json");
+             !path_exists(folder)                                                     ? "there is no such folder"
+             : !path_is_folder(folder)                                                ? "it is a file"
+             : path_exists(path_join(folder, lock_file).text) || has_progress(folder) ? "its training has not finished"
+                                                                                      : "it has no run.json");
         return NULL;
     }
     buffer text = {.ctx = ctx};
@@ -189,16 +220,30 @@ json_t *run_read(context *ctx, const char *folder) {
     return json_finished(ctx, description);
 }
 
-bool run_read_file(context *ctx, const char *folder, const json_t *description, const char *name, buffer *out) {
-    file_path path = path_join(folder, name);
-    const json_t *facts = json_object_get(json_object_get(description, "files"), name);
-    if (!read_file(ctx, path.text, out))
-        return false;
-    if (out->length != json_size_at(facts, "bytes"))
-        return fail_damaged(ctx, path.text,
-                            format_phrase("it has %s bytes and should have %s", format_count(out->length).text,
+static bool check_contents(context *ctx, const char *path, const json_t *description, size_t bytes, uint32_t sum) {
+    const json_t *facts = json_object_get(json_object_get(description, "files"), path_name(path));
+    if (bytes != json_size_at(facts, "bytes"))
+        return fail_damaged(ctx, path,
+                            format_phrase("it has %s bytes and should have %s", format_count(bytes).text,
                                           format_count(json_size_at(facts, "bytes")).text)
                                 .text);
-    return text_equal(json_text_at(facts, "crc32"), checksum_text(buffer_slice(out)).text) ||
-           fail_damaged(ctx, path.text, "its checksum does not match");
+    return text_equal(json_text_at(facts, "crc32"), format_phrase("%08x", sum).text) ||
+           fail_damaged(ctx, path, "its checksum does not match");
+}
+
+bool run_read_file(context *ctx, const char *folder, const json_t *description, const char *name, buffer *out) {
+    file_path path = path_join(folder, name);
+    return read_file(ctx, path.text, out) &&
+           check_contents(ctx, path.text, description, out->length, checksum(0, out->bytes, out->length));
+}
+
+bool run_check_file(context *ctx, const char *folder, const json_t *description, const char *name) {
+    file_path path = path_join(folder, name);
+    size_t bytes;
+    uint32_t sum;
+    return checksum_file(ctx, path.text, &bytes, &sum) && check_contents(ctx, path.text, description, bytes, sum);
+}
+
+bool run_has_file(const json_t *description, const char *name) {
+    return json_object_get(json_object_get(description, "files"), name) != NULL;
 }

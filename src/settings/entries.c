@@ -33,6 +33,15 @@ bool entries_add(context *ctx, entry_list *list, const char *name, const char *v
     return false;
 }
 
+bool entries_extend(context *ctx, entry_list *list, const entry_list *more) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < more->count; i++) {
+        const setting_entry *entry = &more->items[i];
+        ok = entries_add(ctx, list, entry->name, entry->value, entry->origin, entry->source, entry->for_model);
+    }
+    return ok;
+}
+
 void entries_free(entry_list *list) {
     for (size_t i = 0; i < list->count; i++)
         entry_free(&list->items[i]);

@@ -5,7 +5,7 @@
 #include "base/text.h"
 
 /* A later source beats an earlier one. */
-typedef enum setting_source { FROM_DEFAULT, FROM_CONFIG, FROM_ENVIRONMENT, FROM_FLAG } setting_source;
+typedef enum setting_source { FROM_DEFAULT, FROM_RUN, FROM_CONFIG, FROM_ENVIRONMENT, FROM_FLAG } setting_source;
 
 typedef struct setting_entry {
     char *name, *value;
@@ -23,6 +23,7 @@ typedef struct entry_list {
 /* Copies the strings. The flag "set" is unpacked into the model setting that it names. */
 bool entries_add(context *ctx, entry_list *list, const char *name, const char *value, const char *origin,
                  setting_source source, bool for_model);
+bool entries_extend(context *ctx, entry_list *list, const entry_list *more);
 void entries_free(entry_list *list);
 
 /* Appends the settings in a YAML file. */

@@ -1,6 +1,7 @@
 #include "settings/settings.h"
 
 #include "base/memory.h"
+#include "settings/inherit.h"
 #include "settings/value.h"
 
 #include <stdlib.h>
@@ -49,11 +50,10 @@ static bool gather_entries(context *ctx, const entry_list *given, entry_list *al
         if (value && *value)
             ok = entries_add(ctx, all, entry->name, value, entry->variable, FROM_ENVIRONMENT, false);
     }
-    for (size_t i = 0; ok && i < given->count; i++) {
-        const setting_entry *entry = &given->items[i];
-        ok = entries_add(ctx, all, entry->name, entry->value, entry->origin, FROM_FLAG, entry->for_model);
-    }
-    return ok;
+    if (!ok || !entries_extend(ctx, all, given))
+        return false;
+    const char *run = last_value(all, SET_RESUME_FROM);
+    return !run || entries_inherit(ctx, all, run, last_value(all, SET_OUT));
 }
 
 static bool add_other(context *ctx, settings *all, const setting_entry *entry) {

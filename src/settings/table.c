@@ -2,14 +2,17 @@
 
 #include <string.h>
 
-#define READING_JOBS "train|plan|predict"
-#define FITTING_JOBS "train|plan|demo"
-#define ALL_JOBS "train|plan|predict|demo|detect"
+#define LEARNING_JOBS "train|plan|backtest"
+#define READING_JOBS LEARNING_JOBS "|predict"
+#define FITTING_JOBS LEARNING_JOBS "|demo"
+#define ALL_JOBS FITTING_JOBS "|predict|detect"
 
 #define SOURCE .group = "data", .jobs = READING_JOBS
-#define ROLE .group = "data", .jobs = "train|plan"
+#define ROLE .group = "data", .jobs = LEARNING_JOBS
 #define TEXT_FORM .group = "reading text", .jobs = READING_JOBS
-#define VALIDATION .group = "validation", .jobs = FITTING_JOBS
+#define TIME .group = "time", .jobs = LEARNING_JOBS
+#define BACKTEST .group = "backtest", .jobs = "backtest|plan"
+#define VALIDATION .group = "validation", .jobs = "train|plan|demo"
 #define MODEL .group = "model", .jobs = FITTING_JOBS
 #define HARDWARE .group = "hardware", .jobs = ALL_JOBS
 #define BOOSTING .group = "trees, xgboost and lightgbm", .jobs = FITTING_JOBS, .models = "trees|xgboost|lightgbm"
@@ -60,15 +63,49 @@ const snug_setting setting_table[SETTING_COUNT] = {
                         .help = "whether 03/04/2024 starts with the day or the month"},
     [SET_NA] = {"na", TEXT_FORM, .type = TYPE_LIST, .value = "WORDS", .help = "more spellings of a missing value"},
 
+    [SET_TIME] =
+        {"time", TIME, COLUMN,
+         .help = "each row's date, or a number; a row then sees other columns only from its entity's earlier times"},
+    [SET_ENTITY] = {"entity", TIME, COLUMN, .help = "whose history a row belongs to, such as a player or a ticker"},
+    [SET_KNOWN] = {"known", TIME, COLUMNS, .help = "columns known beforehand, which a row also sees for itself"},
+    [SET_LABEL_DELAY] = {"label-delay", TIME, INTEGER(0, 100000), .fallback = "0",
+                         .help = "a target is known only this many of the entity's rows later"},
+    [SET_FEATURE_CONFIG] = {"feature-config", TIME, .value = "FILE",
+                            .help = "YAML that chooses the lags, means and spreads"},
+
+    [SET_TEST_START] =
+        {"test-start", BACKTEST, .value = "DATE",
+         .help = "the first day to predict, as 20250131 or 2025-01-31 (otherwise the latest fifth of the rows)"},
+    [SET_TEST_END] = {"test-end", BACKTEST, .value = "DATE", .help = "the last day to predict"},
+    [SET_TRAIN_START] = {"train-start", BACKTEST, .value = "DATE",
+                         .help = "the first day to learn from; earlier rows are still history"},
+    [SET_TRAIN_END] = {"train-end", BACKTEST, .value = "DATE",
+                       .help = "the last day that the first fit learns from; it moves forward with each refit"},
+    [SET_TRAIN_DAYS] = {"train-days", "window-days", BACKTEST, NUMBER(0, 1e18), .above_low = true,
+                        .help = "learn from a sliding window of this many days (otherwise it expands)"},
+    [SET_RECALIBRATE_DAYS] = {"recalibrate-days", BACKTEST, NUMBER(0, 1e18), .fallback = "7",
+                              .help = "the days between refits; 0 to fit once"},
+    [SET_PER_ENTITY] = {"per-entity", "per-player", BACKTEST, .type = TYPE_SWITCH,
+                        .help = "fit a model for each entity (otherwise one for all)"},
+    [SET_MIN_HISTORY] = {"min-history", BACKTEST, INTEGER(0, 1000000000), .fallback = "10",
+                         .help = "the training rows that an entity needs for a model of its own"},
+    [SET_FALLBACK] = {"fallback", BACKTEST, CHOICE("baseline|pooled"), .fallback = "baseline",
+                      .help = "what predicts an entity with fewer, under --per-entity"},
+    [SET_SAVE_MODELS] = {"save-models", BACKTEST, .type = TYPE_SWITCH,
+                         .help = "end with a fit on all rows, for predict"},
+    [SET_SAVE_FEATURES] = {"save-features", BACKTEST, .type = TYPE_SWITCH, .help = "write features.csv"},
+
     [SET_VALID] = {"valid", .group = "validation", .jobs = "train|plan", .value = "FILE",
                    .help = "score on this table, read as DATA is"},
-    [SET_VALID_FRACTION] = {"valid-fraction", VALIDATION, .type = TYPE_NUMBER, .value = "F", .high = 0.99,
-                            .fallback = "0.2", .help = "the share of rows held out; 0 for none"},
+    [SET_VALID_FRACTION] = {"valid-fraction", .group = "validation", .jobs = FITTING_JOBS, .type = TYPE_NUMBER,
+                            .value = "F", .high = 0.99, .fallback = "0.2",
+                            .help = "the share of rows held out, which under --time are the latest; 0 for none"},
     [SET_FOLDS] = {"folds", VALIDATION, INTEGER(2, 100),
                    .help = "cross-validate, then fit the saved model on all rows"},
     [SET_GROUP] = {"group", .group = "validation", .jobs = "train|plan", COLUMN,
                    .help = "keep rows with the same value on one side of each split"},
-    [SET_REFIT] = {"refit", VALIDATION, .type = TYPE_SWITCH, .help = "after scoring, fit the saved model on all rows"},
+    [SET_REFIT] = {"refit", VALIDATION, .type = TYPE_SWITCH,
+                   .help = "after scoring, fit the saved model on all rows (the default under --time)"},
 
     [SET_MODEL] = {"model", MODEL, CHOICE("trees|xgboost|lightgbm|mlp"), .fallback = "trees",
                    .help = "trees is XGBoost's algorithm on the fastest engine; xgboost and lightgbm are always those "
@@ -99,16 +136,23 @@ const snug_setting setting_table[SETTING_COUNT] = {
     [SET_ISA] = {"isa", HARDWARE, CHOICE("auto|avx512|avx2|portable"), .fallback = "auto", .variable = "SNUG_ISA",
                  .help = "which CPU kernels to run (on Arm, portable is NEON); also SNUG_ISA"},
 
-    [SET_OUT] = {"out", "output-dir", .group = "output", .jobs = "train|plan|predict|demo", .value = "PATH",
+    [SET_OUT] = {"out", "output-dir", .group = "output", .jobs = FITTING_JOBS "|predict", .value = "PATH",
                  .help = "the run's folder (otherwise runs/<date_time>); for predict, a CSV file"},
 
-    [SET_RESUME] = {"resume", .group = "output", .jobs = "train|plan", .type = TYPE_SWITCH,
+    [SET_RESUME] = {"resume", .group = "output", .jobs = LEARNING_JOBS, .type = TYPE_SWITCH,
                     .help = "go on from the checkpoint in --out, or start afresh if it has none"},
+
+    [SET_RESUME_FROM] = {"resume-from", .group = "output", .jobs = LEARNING_JOBS, .value = "RUN",
+                         .help = "go on with this run, a folder or a name under runs/; omitted flags are inherited"},
 
     [SET_RANDOM_STATE] = {"random_state", "random_seed", EVERY_MODEL, INTEGER(0, 4294967295.0),
                           .help = "seeds the model alone (otherwise --seed does)"},
     [SET_CHECKPOINT_SECONDS] = {"checkpoint_seconds", EVERY_MODEL, NUMBER(0, 1e9), .fallback = "60",
                                 .help = "the time between checkpoints"},
+
+    [SET_TARGET_TRANSFORM] =
+        {"target_transform", EVERY_MODEL, CHOICE("auto|none|diff|log|logreturn"), .fallback = "auto",
+         .help = "under --time, learn the amount's change, logarithm or log return; auto does so if it drifts"},
 
     [SET_N_ESTIMATORS] = {"n_estimators",
                           "num_boost_round|num_round|num_rounds|num_iterations|num_iteration|num_trees|num_tree|n_iter|"

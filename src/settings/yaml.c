@@ -1,11 +1,7 @@
 /* Reads a config file into entries. */
-#include "base/files.h"
-#include "base/memory.h"
+#include "settings/document.h"
 #include "settings/entries.h"
 #include "settings/table.h"
-
-#include <string.h>
-#include <yaml.h>
 
 /* Aliases can make a small file describe a cyclic or enormous value. */
 enum { DEEPEST_VALUE = 4, LONGEST_VALUE_BYTES = 1 << 20 };
@@ -13,25 +9,15 @@ enum { DEEPEST_VALUE = 4, LONGEST_VALUE_BYTES = 1 << 20 };
 typedef struct config_reader {
     context *ctx;
     const char *path;
-    yaml_document_t document;
+    yaml_document_t *document;
     entry_list *entries;
 } config_reader;
 
 /* Which keys a mapping holds. */
 typedef enum section { TOP_LEVEL, MODEL_SECTION, PARAMS_SECTION } section;
 
-static const char *scalar_text(const yaml_node_t *node) {
-    return node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
-}
-
-static bool is_null(const yaml_node_t *node) {
-    const char *text = scalar_text(node);
-    return text && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-           (!*text || is_one_of(text, "~|null|Null|NULL"));
-}
-
 static yaml_node_t *node_at(config_reader *reader, int index) {
-    return yaml_document_get_node(&reader->document, index);
+    return yaml_document_get_node(reader->document, index);
 }
 
 static phrase origin_of(const config_reader *reader, const yaml_node_t *node, const char *name) {
@@ -135,35 +121,12 @@ static bool read_mapping(config_reader *reader, const yaml_node_t *mapping, sect
     return true;
 }
 
-/* Reads the parser's next document. `more` is cleared at the end of the file. */
-static bool read_document(config_reader *reader, yaml_parser_t *parser, bool *more) {
-    if (!yaml_parser_load(parser, &reader->document)) {
-        if (parser->error == YAML_MEMORY_ERROR)
-            return fail_memory(reader->ctx);
-        if (parser->error == YAML_READER_ERROR)
-            return fail(reader->ctx, SNUG_BAD_INPUT, "%s is not UTF-8 text: %s at byte %zu; save it as UTF-8",
-                        reader->path, parser->problem, parser->problem_offset);
-        return fail(reader->ctx, SNUG_BAD_INPUT, "%s line %zu, column %zu is not valid YAML: %s", reader->path,
-                    parser->problem_mark.line + 1, parser->problem_mark.column + 1, parser->problem);
-    }
-    const yaml_node_t *root = yaml_document_get_root_node(&reader->document);
-    *more = root != NULL;
-    bool ok = !root || is_null(root) || read_mapping(reader, root, TOP_LEVEL, 0);
-    yaml_document_delete(&reader->document);
-    return ok;
+static bool read_document(void *user, yaml_document_t *document, const yaml_node_t *root) {
+    config_reader *reader = user;
+    reader->document = document;
+    return read_mapping(reader, root, TOP_LEVEL, 0);
 }
 
 bool entries_read_yaml(context *ctx, entry_list *list, const char *path) {
-    config_reader reader = {.ctx = ctx, .path = path, .entries = list};
-    buffer text = {.ctx = ctx};
-    yaml_parser_t parser;
-    bool ok = read_file(ctx, path, &text) && (yaml_parser_initialize(&parser) || fail_memory(ctx));
-    if (ok) {
-        yaml_parser_set_input_string(&parser, (const unsigned char *)buffer_text(&text), text.length);
-        for (bool more = true; ok && more;)
-            ok = read_document(&reader, &parser, &more);
-        yaml_parser_delete(&parser);
-    }
-    buffer_free(&text);
-    return ok;
+    return documents_read(ctx, path, read_document, &(config_reader){.ctx = ctx, .path = path, .entries = list});
 }

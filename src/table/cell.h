@@ -38,4 +38,7 @@ void text_normalise(buffer *out, slice text);
 /* Replaces `out` by the spelling under which categories match: normalised, with 7.0 as 7 and TRUE as true. */
 void category_key(buffer *out, slice text);
 
+/* As strcmp, but numbers go in order of size, and before words. */
+int label_compare(const char *a, const char *b);
+
 #endif

@@ -24,7 +24,34 @@ void table_free(table *data) {
     text_list_free(&data->files);
     release(data->file_starts);
     release(data->lines);
+    release(data->origin_rows);
     *data = (table){0};
+}
+
+static void reorder(void *values, size_t item_bytes, const uint32_t *order, size_t rows, void *spare) {
+    if (!values)
+        return;
+    memcpy(spare, values, rows * item_bytes);
+    for (size_t row = 0; row < rows; row++)
+        if (item_bytes == sizeof(double))
+            ((double *)values)[row] = ((const double *)spare)[order[row]];
+        else
+            ((uint32_t *)values)[row] = ((const uint32_t *)spare)[order[row]];
+}
+
+bool table_reorder(context *ctx, table *data, const uint32_t *order) {
+    void *spare = allocate(ctx, data->rows, sizeof(double));
+    bool first = !data->origin_rows;
+    if (spare && first && resize(ctx, &data->origin_rows, data->rows, sizeof(uint32_t)))
+        memcpy(data->origin_rows, order, data->rows * sizeof(uint32_t));
+    if (spare && !first)
+        reorder(data->origin_rows, sizeof(uint32_t), order, data->rows, spare);
+    for (size_t i = 0; spare && i < data->column_count; i++) {
+        reorder(data->columns[i].numbers, sizeof(double), order, data->rows, spare);
+        reorder(data->columns[i].codes, sizeof(int32_t), order, data->rows, spare);
+    }
+    release(spare);
+    return succeeded(ctx);
 }
 
 static column *find_exact(const table *data, const char *name) {
@@ -108,7 +135,25 @@ column *table_need(context *ctx, const table *data, const char *name, const char
     return NULL;
 }
 
+const char *column_type_name(column_type type) {
+    static const char *const names[] = {
+        [COLUMN_UNSETTLED] = "", [COLUMN_NUMBER] = "number", [COLUMN_DATE] = "date", [COLUMN_CATEGORY] = "category"};
+    return names[type];
+}
+
+column_type column_type_named(const char *name) {
+    for (column_type type = COLUMN_NUMBER; type <= COLUMN_CATEGORY; type++)
+        if (text_equal(name, column_type_name(type)))
+            return type;
+    return COLUMN_UNSETTLED;
+}
+
 phrase table_place(const table *data, size_t row) {
+    row = data->origin_rows ? data->origin_rows[row] : row;
+    if (row == NO_ROW)
+        return format_phrase("the run's history");
+    if (data->origin)
+        return table_place(data->origin, row);
     if (!data->lines)
         return format_phrase("%.220s row %zu", data->name, row + 1);
     size_t file = data->files.count - 1;

@@ -8,6 +8,8 @@
 
 #include "base/dictionary.h"
 
+#include <math.h>
+
 typedef enum column_type { COLUMN_UNSETTLED, COLUMN_NUMBER, COLUMN_DATE, COLUMN_CATEGORY } column_type;
 
 typedef struct column {
@@ -43,7 +45,13 @@ typedef struct table {
     text_list files;
     size_t *file_starts; /* [files.count]: each file's first row */
     uint32_t *lines;     /* [rows]; NULL for rows from SQL */
+    /* For a table that was put in another order, or made from `origin`: each row's place there. NULL if it is the same.
+     */
+    const struct table *origin;
+    uint32_t *origin_rows;
 } table;
+
+static const uint32_t NO_ROW = UINT32_MAX;
 
 typedef struct array_list array_list;
 
@@ -78,12 +86,19 @@ void table_free(table *data);
 column *table_add_column(context *ctx, table *data, slice name);
 void table_remove_column(table *data, size_t index);
 
+/* Makes row i what row `order[i]` was. */
+bool table_reorder(context *ctx, table *data, const uint32_t *order);
+
 /* By exact name, or else by the only name that differs just in case. NULL if there is none. */
 column *table_find(const table *data, const char *name);
 /* The same, but failing with the nearest name. `purpose` ends the sentence, as in "for --target". */
 column *table_need(context *ctx, const table *data, const char *name, const char *purpose);
 /* Whether the list has a name that table_find would take for `name`. */
 bool names_include(const text_list *names, const char *name);
+
+/* "number", "date" or "category", and back again; "" and COLUMN_UNSETTLED for anything else. */
+const char *column_type_name(column_type type);
+column_type column_type_named(const char *name);
 
 /* "homes.csv line 7" */
 phrase table_place(const table *data, size_t row);
@@ -99,6 +114,19 @@ static inline int32_t column_category(const column *cells, size_t row) {
 
 static inline slice column_word(const column *cells, size_t row) {
     return dictionary_word(&cells->words, (size_t)cells->codes[row]);
+}
+
+/* Of a settled column: its number, or its category's code. NaN where missing. */
+static inline double column_value(const column *cells, size_t row) {
+    if (cells->type != COLUMN_CATEGORY)
+        return cells->numbers[row];
+    return column_category(cells, row) == NO_WORD ? NAN : (double)column_category(cells, row);
+}
+
+/* Empty where missing. */
+static inline slice column_category_key(const column *cells, size_t row) {
+    int32_t category = column_category(cells, row);
+    return category == NO_WORD ? slice_of("") : dictionary_word(&cells->categories, (size_t)category);
 }
 
 #endif

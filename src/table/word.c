@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
@@ -87,4 +88,13 @@ void category_key(buffer *out, slice text) {
         *point = '\0';
         out->length = (size_t)(point - out->bytes);
     }
+}
+
+int label_compare(const char *a, const char *b) {
+    double first, second;
+    if (!number_read(slice_of(a), '.', &first))
+        first = INFINITY;
+    if (!number_read(slice_of(b), '.', &second))
+        second = INFINITY;
+    return first != second ? (first > second) - (first < second) : strcmp(a, b);
 }

@@ -9,14 +9,9 @@
 #include <string.h>
 
 static void add_integer(buffer *out, long value, bool first) {
-    char text[24], *at = text + sizeof text;
-    for (unsigned long rest = (unsigned long)(value < 0 ? -value : value); rest || at == text + sizeof text; rest /= 10)
-        *--at = (char)('0' + rest % 10);
-    if (value < 0)
-        *--at = '-';
     if (!first)
-        *--at = ',';
-    buffer_add(out, at, (size_t)(text + sizeof text - at));
+        buffer_add(out, ",", 1);
+    buffer_add_integer(out, value);
 }
 
 /* Nine digits tell every float apart with room to spare, so scaling in double, which is ten times quicker than printf,

@@ -63,6 +63,13 @@ static task_choice implied_task(const settings *given) {
     return classes ? TASK_CLASSIFICATION : TASK_REGRESSION;
 }
 
+static bool takes_any_amount(const settings *given) {
+    return !setting_given(given, SET_OBJECTIVE) ||
+           is_one_of(setting_text(given, SET_OBJECTIVE),
+                     "reg:squarederror|reg:linear|reg:absoluteerror|reg:pseudohubererror|reg:quantileerror|"
+                     "regression|regression_l1|regression_l2|l1|l2|mae|mse|rmse|huber|fair|quantile");
+}
+
 /* What holds for every engine. */
 static bool check_task(context *ctx, const settings *given, const dataset_shape *shape) {
     const char *objective = setting_text(given, SET_OBJECTIVE), *classes = setting_other(given, "num_class");
@@ -101,10 +108,14 @@ static const learner *choose_engine(context *ctx, const settings *given, const j
         return &lightgbm_learner;
     if (!xgboost_check_settings(ctx, given, shape))
         return NULL;
+    phrase lacking;
+    bool lacks = builtin_lacks(given, shape, &lacking);
+    if (setting_is(given, SET_MODEL, "xgboost") && size->many_fits && !lacks)
+        notice(ctx, "this runs on the XGBoost library, as asked; `type: trees` (--model trees) is the quicker way to "
+                    "the same model");
     if (setting_is(given, SET_MODEL, "xgboost"))
         return &xgboost_learner;
-    phrase lacking;
-    if (builtin_lacks(given, shape, &lacking))
+    if (lacks)
         *reason = format_phrase("the built-in engine lacks %s", lacking.text);
     else if (xgboost_device_is_named(given))
         *reason = format_phrase("the built-in engine runs only on the CPU");
@@ -118,5 +129,6 @@ const model_family tree_family = {
     SET_EARLY_STOPPING_ROUNDS,
     default_rounds,
     implied_task,
+    takes_any_amount,
     choose_engine,
     (const learner *const[]){&builtin_learner, &xgboost_learner, &lightgbm_learner, NULL}};

@@ -10,7 +10,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TRAIN, VALID, LIBRARY_BYTES = 24 << 20, BYTES_A_CELL = 12, BYTES_A_ROW = 48, BYTES_A_NODE = 400 };
+enum {
+    TRAIN,
+    VALID,
+    LIBRARY_BYTES = 24 << 20,
+    BYTES_A_CELL = 12,
+    BYTES_A_ROW = 48,
+    BYTES_A_NODE = 400,
+    FEWEST_GPU_ROWS = 10000
+};
 
 typedef struct xgboost_model {
     xgboost_api api;
@@ -69,12 +77,14 @@ static phrase wanted_device(const settings *given) {
 }
 
 /* Configures a booster for one row of zeros, which checks the settings and shows which device it would use. */
-static bool try_settings(context *ctx, xgboost_model *model, const settings *given, learner_needs *out) {
+static bool try_settings(context *ctx, xgboost_model *model, const settings *given, const job_size *size,
+                         learner_needs *out) {
     const char *build;
     if (!xgboost_ok(ctx, &model->api, model->api.XGBuildInfo(&build)))
         return false;
     bool has_cuda = strstr(build, "\"USE_CUDA\":true") != NULL;
-    phrase wanted = wanted_device(given), used;
+    bool too_small = size->many_fits && size->shape.rows < FEWEST_GPU_ROWS && !xgboost_device_is_named(given);
+    phrase wanted = too_small ? format_phrase("cpu") : wanted_device(given), used;
     float label = 0;
     dataset probe = {model->shape, allocate(ctx, model->shape.width, sizeof(float)), &label, NULL};
     probe.shape.rows = 1;
@@ -87,7 +97,9 @@ static bool try_settings(context *ctx, xgboost_model *model, const settings *giv
     if (!ok)
         return false;
     const char *reason = "XGBoost has the GPU that the settings ask for";
-    if (text_equal(wanted.text, "cpu"))
+    if (too_small)
+        reason = "a GPU is no help for many small fits";
+    else if (text_equal(wanted.text, "cpu"))
         reason = "XGBoost uses a GPU only when a CUDA device is named";
     else if (!has_cuda)
         reason = "this XGBoost was built without CUDA (`make engines` fetches the CUDA build where there is an NVIDIA "
@@ -125,7 +137,7 @@ static bool xgboost_needs(context *ctx, const settings *given, const job_size *s
         .shared_bytes = LIBRARY_BYTES + rows * (shape->width * BYTES_A_CELL + output_width(shape) * BYTES_A_ROW) +
                         nodes * (histogram_bytes + rounds * output_width(shape) * BYTES_A_NODE),
         .thread_bytes = 4 * histogram_bytes};
-    bool ok = try_settings(ctx, model, given, out);
+    bool ok = try_settings(ctx, model, given, size, out);
     xgboost_free(model);
     return ok;
 }

@@ -3,6 +3,7 @@
 
 #include "model/metrics.h"
 #include "trees/builtin/cuts.h"
+#include "trees/builtin/grower.h"
 #include "trees/forest.h"
 #include "trees/trees.h"
 #include "trees/xgboost_api.h"
@@ -298,12 +299,99 @@ static void a_garbled_model_is_refused_or_harmless(void **state) {
     dataset_free(&data.rows);
 }
 
+/* A few rounds straight on the grower, whose settings can force either way of finding splits. */
+static buffer grown_text(fixture *test, const dataset *rows, const tree_settings *options, size_t max_bin) {
+    context *ctx = &test->ctx;
+    binned_data bins;
+    gradients slopes;
+    grower growing;
+    forest model = {rows->shape, 0.5F};
+    float margins[SMALL_TABLE_ROWS] = {0}, predictions[SMALL_TABLE_ROWS];
+    expect_ok(test, bins_make(ctx, rows, NULL, max_bin, &bins) && gradients_new(ctx, &rows->shape, &slopes) &&
+                        grower_new(ctx, &rows->shape, &bins, options, &growing));
+    for (size_t round = 0; round < 8; round++) {
+        margins_to_predictions(&rows->shape, margins, rows->shape.rows, predictions);
+        expect_ok(test, gradients_update(ctx, &slopes, rows, predictions, 0, 1));
+        grower_grow(&growing, NULL, &slopes, round);
+        grower_apply(&growing, NULL, margins, 1);
+        expect_ok(test, grower_emit(ctx, &growing, 0, 0, &model));
+    }
+    buffer text = {.ctx = ctx};
+    expect_ok(test, forest_write_json(&model, &text));
+    grower_free(&growing);
+    gradients_free(&slopes);
+    bins_free(&bins);
+    forest_free(&model);
+    return text;
+}
+
+static double draw_one_of(fixture *test, double a, double b, double c) {
+    return (double[]){a, b, c}[draw_below(test, 3)];
+}
+
+static void screened_trees_are_those_of_histograms(void **state) {
+    fixture *test = *state;
+    for (size_t trial = 0; trial < 300; trial++) {
+        made_data data;
+        dataset_shape shape = {trial % 10 ? 2 + draw_below(test, 90) : SMALL_TABLE_ROWS, 1 + draw_below(test, 30), NULL,
+                               trial % 4 == 1 ? 2 : 0, trial % 3 == 2};
+        make_data(test, shape, trial % 2 ? 5 : 100000, &data);
+        const float scale = (float)draw_one_of(test, 1, 0.01, 1e12);
+        for (size_t row = 0; row < shape.rows; row++) {
+            data.rows.labels[row] *= shape.class_count ? 1 : scale;
+            if (shape.weighted && trial % 2)
+                data.rows.weights[row] *= (float)pow(10, 12 * draw_unit(test) - 6);
+        }
+        tree_settings options = {1 + draw_below(test, 8),
+                                 4,
+                                 64,
+                                 0.6,
+                                 draw_one_of(test, 0, 1, 5),
+                                 draw_one_of(test, 0, 1, 30),
+                                 draw_one_of(test, 0, 0, 0.4),
+                                 draw_one_of(test, 0, 0, 0.1),
+                                 draw_one_of(test, 1, 1, 0.7),
+                                 {draw_one_of(test, 1, 1, 0.7), 1, draw_one_of(test, 1, 1, 0.7)},
+                                 trial};
+        size_t max_bin = trial % 7 ? 256 : 16;
+        buffer counted = grown_text(test, &data.rows, &options, max_bin);
+        options.screened = true;
+        for (size_t wide = 0; wide <= is_one_of("fma", machine_capture().features.text); wide++) {
+            options.avx2 = wide && is_one_of("avx2", machine_capture().features.text);
+            buffer screened = grown_text(test, &data.rows, &options, max_bin);
+            expect(text_equal(counted.bytes, screened.bytes), "trial %zu differs with kernels %zu", trial, wide);
+            buffer_free(&screened);
+        }
+        buffer_free(&counted);
+        dataset_free(&data.rows);
+    }
+}
+
+/* Two features that part a node's rows alike are a tie, but it cannot show in the training rows' predictions. */
+static void small_tables_get_xgboosts_training_predictions(void **state) {
+    fixture *test = *state;
+    need_xgboost(test);
+    for (size_t trial = 0; trial < 20; trial++) {
+        made_data data;
+        make_data(test, (dataset_shape){12 + draw_below(test, 70), 2 + trial % 2 * 6}, 100000, &data);
+        float *values[2];
+        for (size_t i = 0; i < 2; i++) {
+            recipe how = {i ? &xgboost_learner : &builtin_learner, "min_child_weight=5", 30};
+            values[i] = predictions_of(test, how.engine, train(test, &data.rows, how), &data.rows);
+        }
+        expect(count_differences(values[0], values[1], &data.rows, 1e-5) == 0, "trial %zu differs", trial);
+        dataset_free(&data.rows);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         UNIT_TEST(model_is_the_same_under_any_threads_and_kernels),
         UNIT_TEST(held_out_score_is_that_of_the_saved_model),
         UNIT_TEST(xgboost_loads_the_model_and_predicts_the_same),
         UNIT_TEST(trees_are_xgboosts_own),
+        UNIT_TEST(screened_trees_are_those_of_histograms),
+        UNIT_TEST(small_tables_get_xgboosts_training_predictions),
         UNIT_TEST(sampling_takes_its_share),
         UNIT_TEST(cuts_are_exact_or_even),
         UNIT_TEST(every_float_survives_the_model_file),

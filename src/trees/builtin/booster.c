@@ -53,8 +53,11 @@ static bool builtin_needs(context *ctx, const settings *given, const job_size *s
                             2 * (shape->rows + valid_rows) * outputs * sizeof(float);
     *out = (learner_needs){
         .engine = builtin_learner.engine,
-        .engine_reason = format_phrase("XGBoost's hist algorithm, with the same model at any thread count"),
+        .engine_reason = format_phrase("XGBoost's hist algorithm, %s", is_small_table(shape)
+                                                                           ? "on sorted features, as the rows are few"
+                                                                           : "with the same model at any thread count"),
         .widest_kernels = "avx2",
+        .shares_threads = !is_small_table(shape),
         .shared_bytes = nodes * (sizeof(tree_node) + TEXT_BYTES_A_NODE) + training_bytes,
         .thread_bytes = size_max(grower_thread_bytes(shape, depth), bins_thread_bytes(shape, valid_rows)),
         .gpu_reason = format_phrase("the built-in engine runs on the CPU")};
@@ -76,7 +79,8 @@ static tree_settings read_tree_settings(const fit_request *request) {
                                               setting_number(given, SET_COLSAMPLE_BYLEVEL),
                                               setting_number(given, SET_COLSAMPLE_BYNODE)},
                            .seed = setting_size(given, SET_RANDOM_STATE),
-                           .avx2 = text_equal(request->choices->kernels, "avx2")};
+                           .avx2 = text_equal(request->choices->kernels, "avx2"),
+                           .screened = is_small_table(&request->train->shape)};
 }
 
 static size_t all_rows(const booster *state) {

@@ -7,6 +7,8 @@
 
 enum { MOST_FEATURE_PARTS = 128, PARTS_A_THREAD = 4 };
 
+static const double LEAST_GAIN = 1e-6;
+
 typedef struct feature_score {
     double score;
     size_t feature;
@@ -112,16 +114,9 @@ static void score_part(void *argument, size_t index, size_t worker) {
     memcpy(work->best[index], best, sizeof best);
 }
 
-/* In a tie the lowest feature wins. */
-static void choose_split(const evaluation *work, size_t slot) {
-    const grower *state = work->state;
-    growing_node *node = work->nodes[slot];
-    feature_score best = {0, 0};
-    for (size_t part = 0; part < work->parts; part++)
-        if (work->best[part][slot].score > best.score)
-            best = work->best[part][slot];
+static void adopt_split(const grower *state, growing_node *node, feature_score best) {
     double gain = best.score > 0 ? best.score - node_score(&state->rule, node->total) : 0;
-    if (gain <= 1e-6 || gain < state->options.gamma)
+    if (gain <= LEAST_GAIN || gain < state->options.gamma)
         return;
     node->gain = (float)fmin(gain, FLT_MAX);
     node->chosen = (split){.score = best.score, .feature = (uint32_t)best.feature};
@@ -130,7 +125,55 @@ static void choose_split(const evaluation *work, size_t slot) {
                    right_set);
 }
 
-void evaluate_nodes(const grower *state, crew team, growing_node *counted, growing_node *sibling) {
+/* In a tie the lowest feature wins. */
+static void choose_split(const evaluation *work, size_t slot) {
+    feature_score best = {0, 0};
+    for (size_t part = 0; part < work->parts; part++)
+        if (work->best[part][slot].score > best.score)
+            best = work->best[part][slot];
+    adopt_split(work->state, work->nodes[slot], best);
+}
+
+/* Counts just this feature into the node's histogram. */
+static feature_score score_alone(const grower *state, const growing_node *node, size_t feature) {
+    const binned_feature *binned = &state->bins->features[feature];
+    range fitted = node->rows.of[FITTED];
+    histogram_count_feature(&state->source, binned, state->lists.rows + fitted.begin, fitted.end - fitted.begin,
+                            node->histogram);
+    return (feature_score){split_score_feature(&state->rule, binned, node->histogram, node->total), feature};
+}
+
+static void evaluate_screened(const grower *state, growing_node *node, const bool *used) {
+    screen *table = state->small;
+    range fitted = node->rows.of[FITTED];
+    const size_t count = state->bins->feature_count;
+    node->histogram = state->shared_histograms;
+    screen_node(table, &state->rule, state->lists.rows + fitted.begin, fitted.end - fitted.begin, node->total);
+    float *scores = table->scores, top = 0;
+    size_t likeliest = 0;
+    for (size_t feature = 0; feature < count; feature++) {
+        float score = scores[feature] = used[feature] ? scores[feature] : -1;
+        likeliest = score > top && score < INFINITY ? feature : likeliest;
+        top = score > top && score < INFINITY ? score : top;
+    }
+    float threshold =
+        screen_threshold(table, node_score(&state->rule, node->total) + fmax(LEAST_GAIN, state->options.gamma));
+    feature_score best = {0, 0};
+    for (size_t turn = 0; turn <= count; turn++) {
+        size_t feature = turn ? turn - 1 : likeliest;
+        if (scores[feature] < threshold)
+            continue;
+        scores[feature] = -1;
+        feature_score found = score_alone(state, node, feature);
+        if (found.score > best.score)
+            threshold = fmaxf(threshold, screen_threshold(table, found.score));
+        if (found.score > best.score || (found.score == best.score && feature < best.feature))
+            best = found;
+    }
+    adopt_split(state, node, best);
+}
+
+static void evaluate_counted(const grower *state, crew team, growing_node *counted, growing_node *sibling) {
     size_t threads = pool_size(team.pool), groups = state->bins->group_count;
     evaluation work; /* too large to zero for every node */
     work.state = state;
@@ -155,4 +198,17 @@ void evaluate_nodes(const grower *state, crew team, growing_node *counted, growi
     for (size_t slot = 0; slot < 2; slot++)
         if (work.used[slot])
             choose_split(&work, slot);
+}
+
+void evaluate_nodes(const grower *state, crew team, growing_node *counted, growing_node *sibling) {
+    if (!state->small) {
+        evaluate_counted(state, team, counted, sibling);
+        return;
+    }
+    for (size_t slot = 0; slot < 2; slot++) {
+        growing_node *node = slot ? sibling : counted;
+        const bool *used = features_for(state, node, team.spaces, slot);
+        if (used)
+            evaluate_screened(state, node, used);
+    }
 }

@@ -45,7 +45,8 @@ static void expand(grower *state, crew team, growing_node *node, int64_t *spare_
 static void grow_subtree(grower *state, workspace *space, growing_node *node, size_t stack_level) {
     while (will_split(node)) {
         growing_node *children[2];
-        expand(state, (crew){NULL, space}, node, space->histograms + stack_level * state->histogram_words, children);
+        int64_t *spare = state->small ? NULL : space->histograms + stack_level * state->histogram_words;
+        expand(state, (crew){NULL, space}, node, spare, children);
         grow_subtree(state, space, children[0], stack_level + 1);
         node = children[1];
     }
@@ -134,6 +135,12 @@ void grower_grow(grower *state, thread_pool *pool, const gradients *slopes, size
     state->nodes[0].histogram = state->shared_histograms;
     atomic_store(&state->node_count, 1);
 
+    if (state->small) {
+        screen_start_tree(state->small, &state->rule, slopes);
+        evaluate_nodes(state, (crew){NULL, state->spaces}, state->nodes, NULL);
+        grow_subtree(state, state->spaces, state->nodes, 0);
+        return;
+    }
     crew everyone = {pool, state->spaces};
     evaluate_nodes(state, everyone, state->nodes, NULL);
     pool_run(pool, grow_top(state, everyone), grow_waiting, state);

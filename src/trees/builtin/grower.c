@@ -28,21 +28,27 @@ static size_t stack_depth(size_t rows, size_t max_depth) {
     return depth;
 }
 
+bool is_small_table(const dataset_shape *shape) {
+    return shape->rows <= SMALL_TABLE_ROWS;
+}
+
 size_t grower_shared_bytes(const dataset_shape *shape, size_t valid_rows, size_t max_depth) {
     size_t node_bytes = sizeof(growing_node) + set_words_for(shape) * sizeof(uint64_t) + sizeof(uint32_t);
     return 3 * sizeof(uint32_t) * (shape->rows + valid_rows) + most_nodes(shape->rows, max_depth) * node_bytes +
-           histogram_bytes(shape);
+           histogram_bytes(shape) + (is_small_table(shape) ? screen_bytes(shape) : 0);
 }
 
 size_t grower_thread_bytes(const dataset_shape *shape, size_t max_depth) {
+    if (is_small_table(shape))
+        return 0;
     return sizeof(row_tile) + (stack_depth(shape->rows, max_depth) + SHARED_NODES_A_THREAD) * histogram_bytes(shape);
 }
 
 static bool workspace_new(context *ctx, const grower *state, workspace *out) {
     const binned_data *bins = state->bins;
+    size_t stacked = state->options.screened ? 0 : stack_depth(bins->rows, state->options.max_depth);
     *out = (workspace){
-        allocate(ctx, 1, sizeof(row_tile)),
-        allocate(ctx, stack_depth(bins->rows, state->options.max_depth) * state->histogram_words, sizeof(int64_t)),
+        allocate(ctx, stacked > 0, sizeof(row_tile)), allocate(ctx, stacked * state->histogram_words, sizeof(int64_t)),
         allocate(ctx, bins->group_count, sizeof(bool)), allocate(ctx, 2 * bins->feature_count, sizeof(bool)),
         allocate(ctx, bins->feature_count, sizeof(uint32_t))};
     return succeeded(ctx);
@@ -50,7 +56,7 @@ static bool workspace_new(context *ctx, const grower *state, workspace *out) {
 
 bool grower_new(context *ctx, const dataset_shape *shape, const binned_data *bins, const tree_settings *options,
                 grower *out) {
-    size_t threads = pool_size(ctx->pool), nodes = most_nodes(bins->rows, options->max_depth);
+    size_t threads = options->screened ? 1 : pool_size(ctx->pool), nodes = most_nodes(bins->rows, options->max_depth);
     *out = (grower){.options = *options,
                     .bins = bins,
                     .set_words = set_words_for(shape),
@@ -66,6 +72,10 @@ bool grower_new(context *ctx, const dataset_shape *shape, const binned_data *bin
     bool ok = out->spaces && row_lists_new(ctx, bins->rows + bins->valid_rows, &out->lists);
     for (; ok && out->space_count < threads; out->space_count++)
         ok = workspace_new(ctx, out, &out->spaces[out->space_count]);
+    if (ok && options->screened) {
+        out->small = allocate(ctx, 1, sizeof(screen));
+        ok = out->small && screen_new(ctx, bins, sum_words_for(shape), options->avx2, out->small);
+    }
     return ok;
 }
 
@@ -77,6 +87,9 @@ void grower_free(grower *state) {
         release(state->spaces[i].feature_is_used);
         release(state->spaces[i].feature_order);
     }
+    if (state->small)
+        screen_free(state->small);
+    release(state->small);
     release(state->spaces);
     release(state->nodes);
     release(state->category_sets);

@@ -4,6 +4,7 @@
 
 #include "trees/builtin/histogram.h"
 #include "trees/builtin/partition.h"
+#include "trees/builtin/screen.h"
 #include "trees/forest.h"
 
 enum { DEEPEST_TREE = 30 };
@@ -16,6 +17,8 @@ typedef struct tree_settings {
     double row_share, feature_shares[SAMPLING_LEVELS];
     uint64_t seed;
     bool avx2;
+    bool screened; /* for at most SMALL_TABLE_ROWS rows. It takes one thread and one histogram, and grows the same
+                      trees. */
 } tree_settings;
 
 typedef struct growing_node {
@@ -41,6 +44,7 @@ typedef struct workspace {
 typedef struct grower {
     tree_settings options;
     const binned_data *bins;
+    screen *small; /* NULL unless screened */
     row_lists lists;
     growing_node *nodes;
     uint64_t *category_sets; /* [nodes, set_words] */
@@ -59,6 +63,7 @@ typedef struct grower {
     split_rule rule;
 } grower;
 
+bool is_small_table(const dataset_shape *shape);
 size_t grower_shared_bytes(const dataset_shape *shape, size_t valid_rows, size_t max_depth);
 size_t grower_thread_bytes(const dataset_shape *shape, size_t max_depth);
 size_t most_nodes(size_t rows, size_t max_depth);

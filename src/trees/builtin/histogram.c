@@ -102,3 +102,21 @@ void histogram_subtract(const histogram_source *source, range lanes, const int64
         for (range used = used_words(source, lane); used.begin < used.end; used.begin++)
             histogram[used.begin] -= part[used.begin];
 }
+
+void histogram_count_feature(const histogram_source *source, const binned_feature *binned, const uint32_t *rows,
+                             size_t count, int64_t *histogram) {
+    const size_t words = source->slopes->format.words;
+    const int64_t *pairs = source->slopes->pairs;
+    int64_t *slots = histogram + histogram_words(binned->first_lane, words);
+    histogram_clear(source, (range){binned->first_lane, binned->first_lane + binned->lane_count}, histogram);
+    for (size_t i = 0; i < count; i++) {
+        size_t slot = bin_of(binned, rows[i]);
+        if (binned->lane_count > 1 && slot == binned->bin_count)
+            continue; /* a category's gaps are found by subtraction */
+        if (binned->lane_count > 1)
+            slot = slot / LANE_CATEGORIES * LANE_SLOTS + slot % LANE_CATEGORIES;
+        slots[slot * words] += pairs[rows[i] * words];
+        if (words == 2)
+            slots[2 * slot + 1] += pairs[2 * (size_t)rows[i] + 1];
+    }
+}

@@ -35,6 +35,10 @@ static inline range group_lanes(const binned_data *bins, size_t group) {
 void histogram_add_rows(const histogram_source *source, size_t group, const uint32_t *rows, size_t count,
                         row_tile *tile, int64_t *histogram);
 
+/* Replaces one feature's lanes by the sums of these rows. */
+void histogram_count_feature(const histogram_source *source, const binned_feature *binned, const uint32_t *rows,
+                             size_t count, int64_t *histogram);
+
 void histogram_clear(const histogram_source *source, range lanes, int64_t *histogram);
 void histogram_add(const histogram_source *source, range lanes, const int64_t *more, int64_t *histogram);
 void histogram_subtract(const histogram_source *source, range lanes, const int64_t *part, int64_t *histogram);

@@ -1,0 +1,84 @@
+"""Walk-forward backtests: a month of per-player models against XGBoost, the pooled defaults, and ten times the players."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pandas as pd
+
+from bench.harness import MIB, REAL_DATA, ROOT, SNUG, WORK, Result, Timed, run, usable_threads
+from bench.quality import has_real_data
+
+GAME_LOGS = REAL_DATA / "nba" / "game_logs_2023-24.csv"
+ROLES = ["--target", "FANTASY_PTS", "--entity", "PLAYER_ID", "--time", "GAME_DATE"]
+TEST_START = "2024-03-01"
+MARCH = ["--test-start", TEST_START, "--test-end", "2024-03-31", "--recalibrate-days", 7]
+PER_PLAYER = ["--per-player", "--model-config", ROOT / "examples" / "xgboost_default.yaml", "--n-jobs", -1]
+PEER_SETTINGS = ("n_estimators", "max_depth", "learning_rate", "min_child_weight", "subsample", "colsample_bytree")
+
+
+def walk(data: Path, *flags: object) -> Timed:
+    shutil.rmtree(WORK / "run", ignore_errors=True)
+    return run(SNUG, "backtest", data, "--out", WORK / "run", "--json", *flags)
+
+
+def backtest_speed() -> list[Result]:
+    """snug runs before and after the peer, which is too slow to repeat."""
+    if not has_real_data():
+        return []
+    ours = [walk(GAME_LOGS, *ROLES, *MARCH, *PER_PLAYER) for _ in range(2)]
+    walk(GAME_LOGS, *ROLES, *MARCH, *PER_PLAYER, "--save-features")
+    used = json.loads((WORK / "run" / "run.json").read_text())["settings"]["params"]
+    settings = json.dumps({name: used[name] for name in (*PEER_SETTINGS, "objective", "random_state")})
+    features = WORK / "run" / "features.csv"
+    peer = run(sys.executable, "-m", "bench.backtest_peer", features, settings, TEST_START, usable_threads()).json()
+    ours += [walk(GAME_LOGS, *ROLES, *MARCH, *PER_PLAYER) for _ in range(3)]
+    if peer["fits"] != ours[0].json()["fits"]:
+        raise RuntimeError(f"XGBoost made {peer['fits']} fits, and snug {ours[0].json()['fits']}")
+
+    fitted = pd.read_csv(WORK / "run" / "predictions.csv").iloc[peer["rows"]].assign(peer=peer["predictions"])
+    mae = {name: float(np.abs(fitted[name] - fitted["actual"]).mean()) for name in ("prediction", "peer", "baseline")}
+    seconds = median(each.seconds for each in ours)
+    print(f"per player, {peer['fits']} fits: snug {seconds:.2f} s, XGBoost {peer['seconds']:.1f} s")
+    print(f"per player, MAE: snug {mae['prediction']:.3f}, XGBoost {mae['peer']:.3f}, baseline {mae['baseline']:.3f}")
+    ratio, excess = peer["seconds"] / seconds, mae["prediction"] / mae["peer"] - 1
+    return [
+        Result("a month of per-player fits: speed over XGBoost", f"{ratio:.1f}x", "20x", ratio >= 20),
+        Result("a month of per-player fits: MAE against XGBoost's", f"{excess:+.2%}", "within 1%", abs(excess) <= 0.01),
+    ]
+
+
+def backtest_quality() -> list[Result]:
+    """With no flag but the columns' roles, each tests on the latest fifth of its rows."""
+    seasons = {
+        "2023-24": (GAME_LOGS, *ROLES),
+        "2018-19": (REAL_DATA / "nba-dfs" / "df_2018-19.csv", "--target", "FPTS", "--entity", "Name", "--time", "Date"),
+    }
+    results = []
+    for name, (data, *roles) in seasons.items() if has_real_data() else ():
+        found = walk(data, *roles).json()
+        ours, average = found["metrics"]["rmse"], found["baseline"]["rmse"]
+        print(f"pooled, {name}: RMSE {ours:.3f}, and the exponential average's {average:.3f}")
+        work = f"pooled defaults, {name}: RMSE against the exponential average's"
+        results.append(Result(work, f"{ours / average - 1:+.1%}", "lower", ours < average))
+    return results
+
+
+def backtest_scaling() -> list[Result]:
+    """The larger table holds ten copies of each player, under new ids."""
+    if not has_real_data():
+        return []
+    frame = pd.read_csv(GAME_LOGS, dtype=str)
+    larger = WORK / "game_logs_tenfold.csv"
+    pd.concat(frame.assign(PLAYER_ID=frame["PLAYER_ID"] + str(copy)) for copy in range(10)).to_csv(larger, index=False)
+    pairs = [[walk(data, *ROLES, *MARCH, *PER_PLAYER) for data in (GAME_LOGS, larger)] for _ in range(3)]
+    seconds = [median(each.seconds for each in size) for size in zip(*pairs, strict=True)]
+    peaks = [max(each.json()["peak_bytes"] for each in size) for size in zip(*pairs, strict=True)]
+    print(f"players: {seconds[0]:.2f} s to {seconds[1]:.2f} s, {peaks[0] / MIB:.0f} MiB to {peaks[1] / MIB:.0f} MiB")
+    return [
+        Result(f"ten times the players: {name}", f"{large / small:.1f}x", "at most 12x", large <= 12 * small)
+        for name, (small, large) in (("time", seconds), ("memory", peaks))
+    ]

@@ -1,0 +1,74 @@
+/* Reads a recipe from its JSON. */
+#include "features/history/recipe.h"
+
+#include "base/memory.h"
+
+enum { LEAST_REACH = 250, REACH_SPANS = 10 };
+
+static bool read_windows(const json_t *sizes, window_list *out) {
+    out->count = size_min(json_array_size(sizes), MOST_WINDOWS);
+    for (size_t i = 0; i < out->count; i++) {
+        json_int_t size = json_integer_value(json_array_get(sizes, i));
+        if (size < 1 || size > LONGEST_WINDOW)
+            return false;
+        out->sizes[i] = (uint32_t)size;
+    }
+    return true;
+}
+
+static bool read_column(const json_t *object, recipe_column *out) {
+    *out = (recipe_column){json_string_value(json_object_get(object, "name")),
+                           column_type_named(json_text_at(object, "type")), json_text_at(object, "date_order")[0],
+                           json_is_true(json_object_get(object, "known")), .levels = json_object_get(object, "levels")};
+    bool ok = out->name && out->type != COLUMN_UNSETTLED;
+    for (statistic kind = 0; kind < STATISTIC_COUNT; kind++)
+        ok = ok && read_windows(json_object_get(object, statistic_keys[kind]), &out->windows[kind]);
+    for (size_t i = 0; i < json_array_size(out->levels); i++)
+        ok = ok && out->type == COLUMN_CATEGORY && json_is_string(json_array_get(out->levels, i));
+    return ok;
+}
+
+bool history_recipe_read(context *ctx, json_t *description, history_recipe *out) {
+    const json_t *columns = json_object_get(description, "columns"), *entity = json_object_get(description, "entity");
+    *out = (history_recipe){description,
+                            .column_count = json_array_size(columns),
+                            .label_delay = json_size_at(description, "label_delay"),
+                            .rest = json_is_true(json_object_get(description, "rest")),
+                            .count = json_is_true(json_object_get(description, "count")),
+                            .transform = transform_named(json_text_at(description, "transform"))};
+    if (!description || !resize(ctx, &out->columns, out->column_count, sizeof(recipe_column)))
+        return false;
+    bool ok = out->column_count > 0 && out->transform != TRANSFORM_COUNT &&
+              read_column(json_object_get(description, "time"), &out->time) && out->time.type != COLUMN_CATEGORY &&
+              (!json_is_object(entity) || (read_column(entity, &out->entity) && out->entity.type == COLUMN_CATEGORY)) &&
+              read_windows(json_object_get(description, "recent"), &out->recent);
+    for (size_t i = 0; ok && i < out->column_count; i++) {
+        ok = read_column(json_array_get(columns, i), &out->columns[i]);
+        out->columns[i].is_target = i == 0;
+    }
+    return ok ||
+           fail(ctx, SNUG_BAD_INPUT, "its history features are not described as this snug expects; use a newer snug");
+}
+
+void history_recipe_free(history_recipe *recipe) {
+    json_decref(recipe->description);
+    release(recipe->columns);
+    *recipe = (history_recipe){0};
+}
+
+bool history_recipe_set_transform(context *ctx, history_recipe *recipe, target_transform transform,
+                                  const char *reason) {
+    recipe->transform = transform;
+    return json_put(ctx, recipe->description, "transform", json_string(transform_name(transform))) &&
+           json_put(ctx, recipe->description, "transform_reason", json_string(reason));
+}
+
+size_t history_recipe_reach(const history_recipe *recipe) {
+    size_t reach = LEAST_REACH;
+    for (const recipe_column *each = recipe->columns; each < recipe->columns + recipe->column_count; each++)
+        for (statistic kind = 0; kind < STATISTIC_COUNT; kind++)
+            for (size_t i = 0; i < each->windows[kind].count; i++)
+                reach = size_max(reach,
+                                 (size_t)each->windows[kind].sizes[i] * (kind == EXPONENTIAL_MEAN ? REACH_SPANS : 1));
+    return reach + recipe->label_delay;
+}

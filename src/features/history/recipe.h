@@ -1,0 +1,68 @@
+/* Which features are made from history. A recipe is built as JSON, which the run keeps, and read from that. */
+#ifndef SNUG_FEATURES_HISTORY_RECIPE_H
+#define SNUG_FEATURES_HISTORY_RECIPE_H
+
+#include "features/history/statistics.h"
+#include "features/history/transform.h"
+#include "features/target.h"
+
+enum { MOST_WINDOWS = 64, LONGEST_WINDOW = 100000 };
+
+typedef struct window_list {
+    uint32_t sizes[MOST_WINDOWS];
+    size_t count;
+} window_list;
+
+typedef struct recipe_column {
+    const char *name;
+    column_type type;
+    char date_order;
+    bool known, is_target;
+    const json_t *levels; /* of a category: the values whose shares have statistics */
+    window_list windows[STATISTIC_COUNT];
+} recipe_column;
+
+typedef struct history_recipe {
+    json_t *description;        /* owns the text */
+    recipe_column time, entity; /* the entity's name may be NULL */
+    recipe_column *columns;     /* the target first */
+    size_t column_count, label_delay;
+    bool rest, count;
+    window_list recent; /* days over which rows are counted */
+    target_transform transform;
+} history_recipe;
+
+typedef struct recipe_request {
+    const table *data;
+    const column *time, *entity, *goal_column;
+    const target *goal;
+    column *const *offered; /* settled */
+    size_t offered_count, label_delay;
+    const text_list *known, *insisted;
+    const char *config_path; /* or NULL */
+} recipe_request;
+
+/* The defaults under the config's changes. Gives notice of the columns that it leaves out. NULL on failure. */
+json_t *history_recipe_choose(context *ctx, const recipe_request *request);
+
+/* Takes over `description`, which may be NULL after a failure. Free `out` even after a failure. */
+bool history_recipe_read(context *ctx, json_t *description, history_recipe *out);
+void history_recipe_free(history_recipe *recipe);
+
+/* Its columns, then its time, and then its entity. */
+static inline const recipe_column *history_recipe_column(const history_recipe *recipe, size_t index) {
+    return index < recipe->column_count    ? &recipe->columns[index]
+           : index == recipe->column_count ? &recipe->time
+                                           : &recipe->entity;
+}
+
+static inline bool history_is_outcome(const history_recipe *recipe, size_t index) {
+    return index < recipe->column_count && !recipe->columns[index].known;
+}
+
+bool history_recipe_set_transform(context *ctx, history_recipe *recipe, target_transform transform, const char *reason);
+
+/* How many of a column's latest values settle every feature, to well within float32's precision. */
+size_t history_recipe_reach(const history_recipe *recipe);
+
+#endif

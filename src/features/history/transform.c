@@ -1,0 +1,73 @@
+#include "features/history/transform.h"
+
+#include <float.h>
+
+enum { FEWEST_STEPS = 30 };
+
+/* An amount drifts if its last value leaves less than this share of the squared error that the entity's mean does. */
+static const double DRIFTING_SHARE = 0.25;
+
+const char *transform_name(target_transform transform) {
+    static const char *const names[TRANSFORM_COUNT] = {"none", "diff", "log", "logreturn"};
+    return names[transform];
+}
+
+target_transform transform_named(const char *name) {
+    target_transform transform = TRANSFORM_NONE;
+    while (transform < TRANSFORM_COUNT && !text_equal(name, transform_name(transform)))
+        transform++;
+    return transform;
+}
+
+double transform_apply(target_transform transform, double value, double last) {
+    switch (transform) {
+    case TRANSFORM_DIFF:
+        return fabs(value - last) < FLT_MAX ? value - last : NAN;
+    case TRANSFORM_LOG:
+        return value > 0 ? log(value) : NAN;
+    case TRANSFORM_LOG_RETURN:
+        return value > 0 && last > 0 ? 100 * (log(value) - log(last)) : NAN;
+    default:
+        return value;
+    }
+}
+
+double transform_undo(target_transform transform, double learnt, double last) {
+    switch (transform) {
+    case TRANSFORM_DIFF:
+        return last + learnt;
+    case TRANSFORM_LOG:
+        return exp(learnt);
+    case TRANSFORM_LOG_RETURN:
+        return last > 0 ? last * exp(learnt / 100) : NAN;
+    default:
+        return learnt;
+    }
+}
+
+bool transform_choose(context *ctx, const timeline *line, const column *goal, double cut_time, target_transform *out) {
+    past earlier;
+    double step_squares = 0, spread_squares = 0, least = INFINITY;
+    size_t steps = 0;
+    bool ok = past_new(ctx, line, &earlier);
+    for (size_t entity = 0; ok && entity < line->entity_count; entity++) {
+        past_collect(line, entity, goal, true, &earlier);
+        double mean = 0, count = 0;
+        const range rows = entity_rows(line, entity);
+        for (size_t row = rows.begin; row < rows.end && line->label_times[row] < cut_time; row++) {
+            double value = goal->numbers[row], deviation = value - mean;
+            size_t seen = earlier.seen[row - rows.begin];
+            least = fmin(least, value);
+            if (isnan(value) || seen == 0)
+                continue;
+            mean += deviation / ++count;
+            spread_squares += deviation * (value - mean);
+            step_squares += (value - earlier.values[seen - 1]) * (value - earlier.values[seen - 1]);
+            steps++;
+        }
+    }
+    past_free(&earlier);
+    bool drifts = steps >= FEWEST_STEPS && step_squares < DRIFTING_SHARE * spread_squares;
+    *out = !drifts ? TRANSFORM_NONE : least > 0 ? TRANSFORM_LOG_RETURN : TRANSFORM_DIFF;
+    return ok;
+}

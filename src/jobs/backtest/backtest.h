@@ -1,0 +1,68 @@
+/* A backtest from its plan to its saved run. */
+#ifndef SNUG_JOBS_BACKTEST_BACKTEST_H
+#define SNUG_JOBS_BACKTEST_BACKTEST_H
+
+#include "jobs/backtest/walk.h"
+#include "jobs/training.h"
+#include "runs/ledger.h"
+
+typedef struct backtest {
+    session *now;
+    problem task;
+    walk steps;
+    const learner *engine;
+    schema map; /* from every row that a fit may learn from; it only describes the columns, and sizes the plan */
+    plan choices;
+    json_t *identity;
+    ledger book;
+    double load_seconds, fit_seconds, fit_start_seconds;
+
+    /* Gathered from the ledger. */
+    float *predictions, *baseline; /* [rows, output_width], for those tested */
+    double *gains;                 /* [columns]: each one's share of a fit's gain, summed over the fits */
+    size_t fits, rounds, baseline_rows;
+    json_t *entity_scores; /* an array, in the entities' order */
+} backtest;
+
+/* What `snug plan` does when it is given a backtest's flags. */
+bool backtest_plan_job(session *now);
+
+/* One fit's result, pointing into the ledger's bytes. */
+typedef struct fit_result {
+    size_t rounds;            /* 0 if its rows gave nothing to fit */
+    const float *shares;      /* [columns] */
+    const float *predictions; /* [test rows, output_width], as the model gave them */
+    slice columns, model;     /* of a fit to be saved: its schema as JSON, and its model */
+} fit_result;
+
+/* Runs one of the walk's tasks; `user` is the backtest. */
+bool backtest_fit(context *ctx, void *user, size_t index, buffer *result);
+/* `bytes` holds what `out` points to. */
+bool backtest_read_fit(backtest *work, size_t index, size_t test_rows, buffer *bytes, fit_result *out);
+
+/* The result's "data", "target", "history", "columns", "plan" and "walk". */
+bool backtest_describe_walk(backtest *work);
+/* Gathers the predictions, and adds the result's "fits", "metrics", "baseline", "folds" and the like. */
+bool backtest_score(backtest *work);
+/* Of some of `rows`, or with NULL of the table's, those tested that have a target and a weight. Free `out` even after a
+ * failure. */
+bool backtest_scored_rows(const backtest *work, const uint32_t *rows, range some, scored_rows *out);
+
+/* predictions.csv, entities.csv, and under --save-features features.csv. */
+bool backtest_write_tables(const backtest *work, run_writer *run);
+/* The fits on all rows. `map` gets the pooled model's schema, if there is one; free it even after a failure. */
+bool backtest_save_models(backtest *work, run_writer *run, schema *map);
+bool backtest_report(const backtest *work, buffer *page);
+
+void summarise_walk(buffer *out, const json_t *result);
+void summarise_backtest(buffer *out, const json_t *result);
+/* Sentences that the report shares. */
+phrase summary_of_walk(const json_t *result);
+phrase summary_of_short_histories(const json_t *result);
+phrase summary_of_verdict(const json_t *result);
+
+#define PREDICTIONS_FILE "predictions.csv"
+#define ENTITIES_FILE "entities.csv"
+#define FEATURES_FILE "features.csv"
+
+#endif

@@ -1,0 +1,208 @@
+/* A backtest's predictions and scores, as the JSON that is printed and saved. */
+#include "base/memory.h"
+#include "jobs/backtest/backtest.h"
+#include "jobs/models.h"
+#include "jobs/publish.h"
+#include "model/metrics.h"
+
+#include <string.h>
+
+static json_t *time_to_json(const backtest *work, double time) {
+    return json_from_text(isinf(time) ? NULL : format_time(&work->task.story.line, time).text);
+}
+
+bool backtest_describe_walk(backtest *work) {
+    session *now = work->now;
+    const settings *given = &now->given;
+    const walk *steps = &work->steps;
+    const range tested = tested_rows(steps);
+    return json_put(now->ctx, now->result, "plan", plan_to_json(now->ctx, &work->choices)) &&
+           describe_problem(now, &work->task, &work->map) &&
+           json_put(now->ctx, now->result, "walk",
+                    json_pack("{so so so so sI sI sb ss sI sI sI sb}", "test_start",
+                              time_to_json(work, steps->folds[0].cut_time), "test_end",
+                              time_to_json(work, work->task.story.line.times[steps->by_time[tested.end - 1]]),
+                              "recalibrate_days", json_from_number(steps->calendar.step), "train_days",
+                              json_from_number(steps->calendar.window), "folds", (json_int_t)steps->fold_count, "rows",
+                              (json_int_t)(tested.end - tested.begin), "per_entity", setting_on(given, SET_PER_ENTITY),
+                              "fallback",
+                              setting_on(given, SET_PER_ENTITY) ? setting_text(given, SET_FALLBACK) : "pooled",
+                              "min_history", (json_int_t)setting_size(given, SET_MIN_HISTORY), "short_entities",
+                              (json_int_t)steps->short_entities, "short_rows", (json_int_t)steps->short_rows,
+                              "stops_early", problem_schedule(given, work->choices.job.rows, true).patience > 0));
+}
+
+/* Every row starts with the baseline, whose prior is from all the targets known at its cut-off. */
+static bool fill_baselines(backtest *work, const walk_fold *fold, double *prior) {
+    const size_t width = history_width(&work->task.story);
+    row_set known;
+    bool ok = walk_train_rows(work->now->ctx, &work->task,
+                              &(walk_fold){fold->cut_time, work->steps.calendar.train_start, fold->train_end},
+                              EVERY_ENTITY, &known);
+    if (ok)
+        problem_prior(&work->task, known, prior);
+    for (size_t i = fold->tested.begin; ok && i < fold->tested.end; i++) {
+        size_t row = work->steps.by_time[i];
+        history_baseline(&work->task.story, row, prior, work->baseline + row * width);
+        memcpy(work->predictions + row * width, work->baseline + row * width, width * sizeof(float));
+    }
+    release(known.rows);
+    return ok;
+}
+
+static bool gather_fit(backtest *work, size_t index, const double *prior, buffer *bytes) {
+    const size_t width = history_width(&work->task.story);
+    row_set rows;
+    fit_result found;
+    bool ok = walk_test_rows(work->now->ctx, &work->task, &work->steps, &work->steps.tasks[index], &rows) &&
+              backtest_read_fit(work, index, rows.count, bytes, &found);
+    if (ok && found.rounds > 0) {
+        work->fits++;
+        work->rounds += found.rounds;
+        for (size_t i = 0; i < work->task.offered.count; i++)
+            work->gains[i] += found.shares[i];
+        for (size_t i = 0; i < rows.count; i++) {
+            float *values =
+                memcpy(work->predictions + rows.rows[i] * width, found.predictions + i * width, width * sizeof(float));
+            work->baseline_rows -= history_restore(&work->task.story, rows.rows[i], prior, values);
+        }
+    } else if (ok) {
+        work->steps.folds[work->steps.tasks[index].fold].fits--;
+    }
+    release(rows.rows);
+    return ok;
+}
+
+static bool gather(backtest *work) {
+    context *ctx = work->now->ctx;
+    const walk *steps = &work->steps;
+    const size_t width = history_width(&work->task.story);
+    double *priors = allocate(ctx, steps->fold_count * width, sizeof *priors);
+    buffer bytes = {.ctx = ctx};
+    work->gains = allocate(ctx, work->task.offered.count, sizeof(double));
+    work->baseline_rows = tested_rows(steps).end - tested_rows(steps).begin;
+    bool ok = priors && work->gains;
+    for (size_t fold = 0; ok && fold < steps->fold_count; fold++)
+        ok = fill_baselines(work, &steps->folds[fold], priors + fold * width);
+    for (size_t i = 0; ok && i < steps->fit_count; i++)
+        ok = gather_fit(work, i, priors + steps->tasks[i].fold * width, &bytes);
+    buffer_free(&bytes);
+    release(priors);
+    return ok;
+}
+
+static bool is_scored(const backtest *work, size_t row) {
+    const problem *task = &work->task;
+    return work->steps.answers[row] != NOT_TESTED && !isnan(task->actual[row]) &&
+           (!task->known.weights || task->known.weights[row] > 0);
+}
+
+bool backtest_scored_rows(const backtest *work, const uint32_t *rows, range some, scored_rows *out) {
+    context *ctx = work->now->ctx;
+    const problem *task = &work->task;
+    const size_t width = history_width(&task->story), most = some.end - some.begin;
+    *out = (scored_rows){{{.class_count = task->goal.classes.count},
+                          NULL,
+                          allocate(ctx, most, sizeof(float)),
+                          task->known.weights ? allocate(ctx, most, sizeof(float)) : NULL},
+                         allocate(ctx, most * width, sizeof(float)),
+                         allocate(ctx, most * width, sizeof(float))};
+    for (size_t i = some.begin; succeeded(ctx) && i < some.end; i++) {
+        const size_t row = rows ? rows[i] : i, at = out->truth.shape.rows;
+        if (!is_scored(work, row))
+            continue;
+        out->truth.labels[out->truth.shape.rows++] = task->actual[row];
+        if (task->known.weights)
+            out->truth.weights[at] = task->known.weights[row];
+        memcpy(out->predictions + at * width, work->predictions + row * width, width * sizeof(float));
+        memcpy(out->baseline + at * width, work->baseline + row * width, width * sizeof(float));
+    }
+    return succeeded(ctx);
+}
+
+static json_t *scores_of(context *ctx, const dataset *truth, const float *predictions) {
+    json_t *scores = metrics_to_json(ctx, truth, predictions);
+    if (truth->shape.class_count == 0)
+        json_put(ctx, scores, "correlation", json_from_number(metric_correlation(truth, predictions)));
+    return scores;
+}
+
+/* Adds "scored_rows", "metrics" and "baseline" to `into`. */
+static bool add_scores(const backtest *work, const uint32_t *rows, range some, json_t *into) {
+    context *ctx = work->now->ctx;
+    scored_rows scored;
+    bool ok = backtest_scored_rows(work, rows, some, &scored) &&
+              json_put(ctx, into, "scored_rows", json_from_size(scored.truth.shape.rows)) &&
+              json_put(ctx, into, "metrics", scores_of(ctx, &scored.truth, scored.predictions)) &&
+              json_put(ctx, into, "baseline", scores_of(ctx, &scored.truth, scored.baseline));
+    scored_rows_free(&scored);
+    return ok;
+}
+
+/* For a price, the last value is a far harder rival than any average. */
+static json_t *score_last_values(const backtest *work) {
+    const walk *steps = &work->steps;
+    const range tested = tested_rows(steps);
+    scored_rows scored;
+    bool ok = backtest_scored_rows(work, steps->by_time, tested, &scored);
+    for (size_t i = tested.begin, at = 0; ok && i < tested.end; i++) {
+        const double last = work->task.story.last[steps->by_time[i]];
+        if (is_scored(work, steps->by_time[i]) && !isnan(last))
+            scored.baseline[at] = (float)last;
+        at += is_scored(work, steps->by_time[i]);
+    }
+    json_t *scores = ok ? scores_of(work->now->ctx, &scored.truth, scored.baseline) : NULL;
+    scored_rows_free(&scored);
+    return scores;
+}
+
+static json_t *score_folds(const backtest *work) {
+    context *ctx = work->now->ctx;
+    json_t *folds = json_array();
+    for (const walk_fold *fold = work->steps.folds; fold < work->steps.folds + work->steps.fold_count && succeeded(ctx);
+         fold++) {
+        json_t *scores = json_pack("{so sI sI}", "start", time_to_json(work, fold->cut_time), "train_rows",
+                                   (json_int_t)fold->train_rows, "fits", (json_int_t)fold->fits);
+        add_scores(work, work->steps.by_time, fold->tested, scores);
+        json_push(ctx, folds, scores);
+    }
+    return folds;
+}
+
+static bool score_entities(backtest *work) {
+    context *ctx = work->now->ctx;
+    const timeline *line = &work->task.story.line;
+    const char *loss = work->task.goal.classes.count ? "logloss" : "rmse";
+    size_t won = 0, lost = 0;
+    work->entity_scores = json_array();
+    for (size_t entity = 0; entity < line->entity_count && succeeded(ctx); entity++) {
+        slice name = entity_name(line, entity);
+        json_t *scores = json_pack("{ss%}", "entity", name.bytes, name.length);
+        if (add_scores(work, NULL, entity_rows(line, entity), scores) && json_size_at(scores, "scored_rows") > 0)
+            json_push(ctx, work->entity_scores, json_incref(scores));
+        double excess = json_number_at(json_object_get(scores, "metrics"), loss) -
+                        json_number_at(json_object_get(scores, "baseline"), loss);
+        won += excess < 0;
+        lost += excess > 0;
+        json_decref(scores);
+    }
+    return json_put(ctx, work->now->result, "entities",
+                    json_pack("{sI sI sI}", "scored", (json_int_t)json_array_size(work->entity_scores), "won",
+                              (json_int_t)won, "lost", (json_int_t)lost));
+}
+
+bool backtest_score(backtest *work) {
+    context *ctx = work->now->ctx;
+    json_t *result = work->now->result;
+    return gather(work) && json_put(ctx, result, "fits", json_from_size(work->fits)) &&
+           json_put(ctx, result, "rounds", json_from_size((work->rounds + work->fits / 2) / size_max(1, work->fits))) &&
+           json_put(ctx, result, "round_name", json_string(family_of(&work->now->given)->round_noun)) &&
+           json_put(ctx, result, "baseline_rows", json_from_size(work->baseline_rows)) &&
+           add_scores(work, work->steps.by_time, tested_rows(&work->steps), result) &&
+           (work->task.goal.classes.count || json_put(ctx, result, "last_value", score_last_values(work))) &&
+           json_put(ctx, result, "folds", score_folds(work)) && score_entities(work) &&
+           json_put(ctx, result, "importance",
+                    work->engine->importance && work->fits ? describe_shares(ctx, &work->map, work->gains)
+                                                           : json_object()) &&
+           succeeded(ctx);
+}

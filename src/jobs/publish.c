@@ -1,0 +1,146 @@
+#include "jobs/publish.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "jobs/identity.h"
+#include "report/charts.h"
+#include "settings/inherit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool with_run_folder(session *now, bool (*body)(session *now, const table_source *source, run_writer *run)) {
+    context *ctx = now->ctx;
+    table_source source;
+    run_writer run;
+    if (!source_from_settings(now, &source) ||
+        !run_create(ctx, setting_text(&now->given, SET_OUT), setting_on(&now->given, SET_RESUME), &run))
+        return false;
+    bool is_backtest = text_equal(now->job_name, "backtest");
+    if (path_exists((is_backtest ? run_checkpoint_path : run_ledger_path)(&run).text) && !run.finished_before)
+        fail(ctx, SNUG_BAD_INPUT, "%s was begun by `snug %s`; go on with that, or give another --out", run.folder.text,
+             is_backtest ? "train" : "backtest");
+    bool ok = succeeded(ctx) && body(now, &source, &run);
+    if (atomic_load(&ctx->status) == SNUG_STOPPED && run_can_resume(&run)) {
+        forget_failure(ctx);
+        fail(ctx, SNUG_STOPPED, "stopped, with its progress saved; to go on: snug %s --resume-from %s", now->job_name,
+             run.folder.text);
+    }
+    run_close(&run);
+    return ok;
+}
+
+bool publish_settings(session *now, run_writer *run) {
+    buffer text = {.ctx = now->ctx};
+    bool ok = settings_write(&now->given, now->job_name, &text) &&
+              run_add_file(now->ctx, run, SETTINGS_FILE, buffer_slice(&text));
+    buffer_free(&text);
+    return ok;
+}
+
+/* The schema, with each list of categories or levels as just its length. */
+static json_t *describe_columns(context *ctx, const schema *map) {
+    json_t *columns = schema_to_json(ctx, map);
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        json_t *each = json_array_get(columns, i);
+        if (map->columns[i].categories.count)
+            json_put(ctx, each, "categories", json_from_size(map->columns[i].categories.count));
+        json_object_del(each, "levels");
+    }
+    return columns;
+}
+
+bool describe_problem(session *now, const problem *task, const schema *map) {
+    context *ctx = now->ctx;
+    return json_put(ctx, now->result, "data",
+                    json_pack("{ss sI sI}", "name", task->data.name, "rows", (json_int_t)task->data.rows, "usable_rows",
+                              (json_int_t)task->known.usable.count)) &&
+           json_put(ctx, now->result, "target", target_to_json(ctx, &task->goal)) &&
+           (!task->timed || json_put(ctx, now->result, "history", problem_describe_history(ctx, task))) &&
+           json_put(ctx, now->result, "columns", describe_columns(ctx, map));
+}
+
+static double to_milliseconds(double seconds) {
+    return round(seconds * 1000) / 1000;
+}
+
+bool describe_costs(session *now, double load_seconds, double fit_seconds) {
+    return json_put(now->ctx, now->result, "seconds",
+                    json_pack("{sf sf sf}", "load", to_milliseconds(load_seconds), "fit", to_milliseconds(fit_seconds),
+                              "total", to_milliseconds(clock_seconds() - now->start_seconds))) &&
+           json_put(now->ctx, now->result, "peak_bytes", json_from_size(peak_resident_bytes(now->ctx)));
+}
+
+static int compare_shares(const void *left, const void *right) {
+    const bar *a = left, *b = right;
+    return a->share != b->share ? (a->share < b->share) - (a->share > b->share) : strcmp(a->name, b->name);
+}
+
+json_t *describe_shares(context *ctx, const schema *map, const double *gains) {
+    bar *shares = allocate(ctx, map->column_count, sizeof *shares);
+    json_t *importance = json_object();
+    double total = 0;
+    size_t count = 0;
+    for (size_t i = 0; shares && i < map->column_count; i++) {
+        total += gains[i];
+        if (!map->columns[i].left_out || gains[i] > 0)
+            shares[count++] = (bar){map->columns[i].name, gains[i]};
+    }
+    if (shares)
+        qsort(shares, count, sizeof *shares, compare_shares);
+    for (size_t i = 0; i < count; i++)
+        json_put(ctx, importance, shares[i].name, json_from_number(total > 0 ? shares[i].share / total : 0));
+    release(shares);
+    if (total == 0)
+        notice(
+            ctx,
+            "no tree found a split, so every prediction is the same; the rows, or their weights, may add up to too "
+            "little "
+            "for min_child_weight, or the target's values may be too small (under about 0.001) to pass the least gain");
+    return json_finished(ctx, importance);
+}
+
+bool publish_run(session *now, run_writer *run, const problem *task, json_t *identity, const schema *map,
+                 json_t *forecast) {
+    context *ctx = now->ctx;
+    const table *data = &task->data;
+    json_t *saved = json_pack("{ss ss ss}", "snug_version", snug_version(), "job", now->job_name, "engine",
+                              json_text_at(json_object_get(now->result, "plan"), "engine"));
+    json_put(ctx, saved, "settings", settings_to_json(ctx, &now->given, now->job_name));
+    json_put(ctx, saved, "machine", json_pack("{so}", "cpu", machine_to_json(ctx, &now->host)));
+    if (json_object_update(saved, now->result) != 0)
+        fail_memory(ctx);
+    json_object_del(saved, "run"); /* a folder can move */
+    json_t *facts = json_deep_copy(json_object_get(now->result, "data"));
+    json_put(ctx, facts, "fingerprint", json_string(identity_fingerprint(identity).text));
+    json_put(ctx, facts, "source_columns", json_from_list(ctx, &data->source_columns));
+    json_put(ctx, facts, "source_types", json_from_list(ctx, &data->source_types));
+    json_put(ctx, facts, "decimal", json_stringn(&data->rules.usual_decimal, data->rules.usual_decimal != '\0'));
+    json_put(ctx, saved, "data", facts);
+    json_put(ctx, saved, "identity", json_incref(identity));
+    if (map)
+        json_put(ctx, saved, "columns", schema_to_json(ctx, map));
+    if (forecast)
+        json_put(ctx, saved, "forecast", json_incref(forecast));
+    bool ok = session_seal(now) && run_commit(ctx, run, saved);
+    json_decref(saved);
+    return ok;
+}
+
+bool repeat_result(session *now, json_t *identity, const char *folder) {
+    context *ctx = now->ctx;
+    json_t *saved = run_read(ctx, folder), *value;
+    const char *name, *job = json_text_at(saved, "job");
+    if (*job && !text_equal(job, now->job_name))
+        fail(ctx, SNUG_BAD_INPUT, "%s holds a finished `snug %s`; give another --out", folder, job);
+    bool ok = succeeded(ctx) && identity_check(now, json_object_get(saved, "identity"), identity, folder);
+    json_object_foreach(ok ? saved : NULL, name, value) {
+        if (!is_one_of(name, "format|format_version|snug_version|job|engine|settings|machine|data|columns|identity|"
+                             "forecast|files|checksum"))
+            json_put(ctx, now->result, name, json_incref(value));
+    }
+    json_decref(saved);
+    if (succeeded(ctx))
+        notice(ctx, "%s had already finished", folder);
+    return succeeded(ctx);
+}

@@ -1,0 +1,31 @@
+/* What the jobs that save a run share. */
+#ifndef SNUG_JOBS_PUBLISH_H
+#define SNUG_JOBS_PUBLISH_H
+
+#include "jobs/problem.h"
+#include "runs/run_folder.h"
+
+#define REPORT_FILE "report.html"
+
+/* Claims the folder in --out, reads where the table is, and calls `body`. */
+bool with_run_folder(session *now, bool (*body)(session *now, const table_source *source, run_writer *run));
+
+/* For --resume-from. */
+bool publish_settings(session *now, run_writer *run);
+
+/* The result's "data", "target", "columns", and under --time "history". */
+bool describe_problem(session *now, const problem *task, const schema *map);
+/* The result's "seconds" and "peak_bytes". */
+bool describe_costs(session *now, double load_seconds, double fit_seconds);
+/* Each candidate's share of the total of `gains`, largest first. `map` says which are left out. */
+json_t *describe_shares(context *ctx, const schema *map, const double *gains);
+
+/* Writes run.json: the printed result, with all that `predict` needs and all that would repeat the run. `map` is the
+ * schema of the run's model file, and `forecast` comes from forecast_save; either may be NULL. */
+bool publish_run(session *now, run_writer *run, const problem *task, json_t *identity, const schema *map,
+                 json_t *forecast);
+
+/* The same command again, after it has finished, gives the same answer. */
+bool repeat_result(session *now, json_t *identity, const char *folder);
+
+#endif

@@ -1,0 +1,23 @@
+/* Chooses the engine for one fit, and plans it. */
+#ifndef SNUG_JOBS_SIZING_H
+#define SNUG_JOBS_SIZING_H
+
+#include "jobs/problem.h"
+#include "model/learner.h"
+
+typedef struct sizing {
+    const problem *task;
+    const schema *map;
+    size_t train_rows, valid_rows;
+    size_t table_rows; /* what defaults follow */
+    schedule timing;
+    size_t held_bytes;
+    bool many_fits;
+} sizing;
+
+/* What the job has allocated so far. */
+size_t held_bytes(const context *ctx);
+
+bool plan_fit(session *now, const sizing *fit_size, const learner **engine, plan *out);
+
+#endif

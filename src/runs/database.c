@@ -1,0 +1,60 @@
+#include "runs/database.h"
+
+#include "base/memory.h"
+
+static bool check(context *ctx, const database *file, int status) {
+    if (status == SQLITE_OK || status == SQLITE_DONE)
+        return true;
+    if (status == SQLITE_NOMEM)
+        return fail_memory(ctx);
+    if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR)
+        return fail(ctx, SNUG_BAD_INPUT, "%s is damaged (%s); restore it from a copy, or remove it and start again",
+                    file->path.text, sqlite3_errmsg(file->handle));
+    return fail(ctx, SNUG_FAILED, "cannot use %s: %s", file->path.text, sqlite3_errstr(status));
+}
+
+bool database_open(context *ctx, const char *path, bool writing, database *out) {
+    *out = (database){.path = path_join("", path)};
+    /* "./" keeps a name such as "file:x" from being taken for a URI. */
+    return check(ctx, out,
+                 sqlite3_open_v2(path_join(*path == '/' ? "" : ".", path).text, &out->handle,
+                                 writing ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY, NULL)) &&
+           database_execute(ctx, out, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_size = -256");
+}
+
+void database_close(database *file) {
+    sqlite3_close(file->handle);
+    file->handle = NULL;
+}
+
+bool database_execute(context *ctx, const database *file, const char *statements) {
+    return check(ctx, file, sqlite3_exec(file->handle, statements, NULL, NULL, NULL));
+}
+
+sqlite3_stmt *database_prepare(context *ctx, const database *file, const char *statement) {
+    sqlite3_stmt *prepared = NULL;
+    check(ctx, file, sqlite3_prepare_v2(file->handle, statement, -1, &prepared, NULL));
+    return prepared;
+}
+
+bool database_step(context *ctx, const database *file, sqlite3_stmt *statement) {
+    int status = sqlite3_step(statement);
+    if (status == SQLITE_ROW)
+        return true;
+    check(ctx, file, status);
+    sqlite3_reset(statement);
+    return false;
+}
+
+bool database_bind(context *ctx, const database *file, sqlite3_stmt *statement, int position, slice bytes,
+                   bool is_text) {
+    return check(ctx, file,
+                 is_text
+                     ? sqlite3_bind_text64(statement, position, bytes.bytes, bytes.length, SQLITE_STATIC, SQLITE_UTF8)
+                     : sqlite3_bind_blob64(statement, position, bytes.bytes, bytes.length, SQLITE_STATIC));
+}
+
+slice database_bytes(sqlite3_stmt *statement, int position) {
+    const char *bytes = sqlite3_column_blob(statement, position);
+    return bytes ? (slice){bytes, (size_t)sqlite3_column_bytes(statement, position)} : slice_of("");
+}

@@ -1,0 +1,105 @@
+#include "settings/document.h"
+
+#include "base/files.h"
+#include "base/memory.h"
+
+/* Aliases can make a small file describe a cyclic or enormous value. */
+enum { DEEPEST_VALUE = 8, MOST_VALUES = 1 << 20 };
+
+const char *scalar_text(const yaml_node_t *node) {
+    return node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
+}
+
+bool is_null(const yaml_node_t *node) {
+    const char *text = scalar_text(node);
+    return text && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           (!*text || is_one_of(text, "~|null|Null|NULL"));
+}
+
+static bool fail_parsing(context *ctx, const char *path, const yaml_parser_t *parser) {
+    if (parser->error == YAML_MEMORY_ERROR)
+        return fail_memory(ctx);
+    if (parser->error == YAML_READER_ERROR)
+        return fail(ctx, SNUG_BAD_INPUT, "%s is not UTF-8 text: %s at byte %zu; save it as UTF-8", path,
+                    parser->problem, parser->problem_offset);
+    return fail(ctx, SNUG_BAD_INPUT, "%s line %zu, column %zu is not valid YAML: %s", path,
+                parser->problem_mark.line + 1, parser->problem_mark.column + 1, parser->problem);
+}
+
+bool documents_read(context *ctx, const char *path, document_visitor *visit, void *user) {
+    buffer text = {.ctx = ctx};
+    yaml_parser_t parser;
+    bool ok = read_file(ctx, path, &text) && (yaml_parser_initialize(&parser) || fail_memory(ctx));
+    if (ok) {
+        yaml_parser_set_input_string(&parser, (const unsigned char *)buffer_text(&text), text.length);
+        yaml_document_t document;
+        for (bool more = true;
+             ok && more && (ok = yaml_parser_load(&parser, &document) || fail_parsing(ctx, path, &parser));) {
+            const yaml_node_t *root = yaml_document_get_root_node(&document);
+            more = root != NULL;
+            ok = !root || is_null(root) || visit(user, &document, root);
+            yaml_document_delete(&document);
+        }
+        yaml_parser_delete(&parser);
+    }
+    buffer_free(&text);
+    return ok;
+}
+
+typedef struct conversion {
+    context *ctx;
+    const char *path;
+    yaml_document_t *document;
+    json_t *result;
+    size_t values;
+} conversion;
+
+static json_t *convert(conversion *work, const yaml_node_t *node, int depth);
+
+static bool refuse(const conversion *work, const yaml_node_t *node, const char *why) {
+    return fail(work->ctx, SNUG_BAD_INPUT, "%s line %zu: %s", work->path, node->start_mark.line + 1, why);
+}
+
+static bool convert_pairs(conversion *work, const yaml_node_t *mapping, json_t *object, int depth) {
+    bool ok = true;
+    for (const yaml_node_pair_t *pair = mapping->data.mapping.pairs.start; ok && pair < mapping->data.mapping.pairs.top;
+         pair++) {
+        const yaml_node_t *key = yaml_document_get_node(work->document, pair->key);
+        const char *name = scalar_text(key);
+        if (!name || json_object_get(object, name))
+            return refuse(work, key, name ? format_phrase("%s is given twice", name).text : "a key must be a name");
+        ok = json_put(work->ctx, object, name,
+                      convert(work, yaml_document_get_node(work->document, pair->value), depth + 1));
+    }
+    return ok;
+}
+
+static json_t *convert(conversion *work, const yaml_node_t *node, int depth) {
+    if (depth > DEEPEST_VALUE || ++work->values > MOST_VALUES) {
+        refuse(work, node, "the value is too deep or too large");
+        return NULL;
+    }
+    if (node->type == YAML_SCALAR_NODE)
+        return json_from_text(is_null(node) ? NULL : scalar_text(node));
+    json_t *container = node->type == YAML_MAPPING_NODE ? json_object() : json_array();
+    if (node->type == YAML_MAPPING_NODE)
+        convert_pairs(work, node, container, depth);
+    else
+        for (const yaml_node_item_t *item = node->data.sequence.items.start;
+             succeeded(work->ctx) && item < node->data.sequence.items.top; item++)
+            json_push(work->ctx, container, convert(work, yaml_document_get_node(work->document, *item), depth + 1));
+    return json_finished(work->ctx, container);
+}
+
+static bool convert_document(void *user, yaml_document_t *document, const yaml_node_t *root) {
+    conversion *work = user;
+    work->document = document;
+    return root->type == YAML_MAPPING_NODE ? convert_pairs(work, root, work->result, 0)
+                                           : refuse(work, root, "expected `key: value` lines");
+}
+
+json_t *document_read_json(context *ctx, const char *path) {
+    conversion work = {ctx, path, .result = json_object()};
+    documents_read(ctx, path, convert_document, &work);
+    return json_finished(ctx, work.result);
+}

@@ -1,0 +1,89 @@
+/* The screen's scan, over vectors of VECTOR_FLOATS. Its includer first defines `vector` and `lanes`, and for them
+ * `larger`, `smaller`, `any_set` and `rows_in_node`. Its rounding may differ between machines; the trees cannot. */
+#ifndef SNUG_TREES_BUILTIN_SCREEN_SCAN_H
+#define SNUG_TREES_BUILTIN_SCREEN_SCAN_H
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+typedef struct side {
+    vector gradient, mass;
+} side;
+
+typedef struct scan_form {
+    bool hessians, gaps, alpha;
+} scan_form;
+
+ALWAYS_INLINE vector masked(vector values, lanes mask) {
+    return (vector)((lanes)values & mask);
+}
+
+ALWAYS_INLINE vector shrunk(vector gradient, float alpha) {
+    return larger(larger(gradient, -gradient) - alpha, (vector){0});
+}
+
+ALWAYS_INLINE vector score_cut(const screened_node *node, side left, lanes gate, bool alpha) {
+    side right = {node->gradient - left.gradient, node->mass - left.mass};
+    if (alpha) {
+        left.gradient = shrunk(left.gradient, node->alpha);
+        right.gradient = shrunk(right.gradient, node->alpha);
+    }
+    vector score = (left.gradient * left.gradient * right.mass + right.gradient * right.gradient * left.mass) /
+                   (left.mass * right.mass);
+    return masked(score, gate & (smaller(left.mass, right.mass) >= node->least_mass));
+}
+
+/* Adds the rows at `cell` that `mask` picks. */
+ALWAYS_INLINE side add_rows(side sum, const sorted_block *block, size_t cell, lanes mask, vector hessian,
+                            bool hessians) {
+    return (side){sum.gradient + masked(*(const vector *)(block->gradients + cell), mask),
+                  sum.mass + masked(hessians ? *(const vector *)(block->hessians + cell) : hessian, mask)};
+}
+
+ALWAYS_INLINE vector scan_lanes(const screen *table, const sorted_block *sorted, const screened_node *restrict node,
+                                size_t first_lane, side gaps, scan_form form) {
+    const sorted_block block = *sorted;
+    const size_t end = table->bins->rows * SCREEN_LANES;
+    const vector hessian = (vector){0} + table->hessians[0];
+    side left = {{0}, (vector){0} + node->lambda};
+    vector best = {0};
+    for (size_t cell = first_lane; cell < end; cell += SCREEN_LANES) {
+        lanes gate = *(const lanes *)(block.gates + cell);
+        left = add_rows(left, &block, cell, rows_in_node(node, block.rows + cell), hessian, form.hessians);
+        vector score = score_cut(node, left, gate, form.alpha);
+        if (form.gaps)
+            score = larger(
+                score, score_cut(node, (side){left.gradient + gaps.gradient, left.mass + gaps.mass}, gate, form.alpha));
+        best = larger(best, score);
+    }
+    return best;
+}
+
+ALWAYS_INLINE vector scan_with_gaps(const screen *table, const sorted_block *block, const screened_node *node,
+                                    size_t first_lane, bool hessians, bool alpha) {
+    lanes present, found = {0};
+    memcpy(&present, block->present + first_lane, sizeof present);
+    side gaps = {{0}, {0}};
+    for (size_t at = block->fewest_present; at < table->bins->rows; at++) {
+        size_t cell = at * SCREEN_LANES + first_lane;
+        lanes mask = rows_in_node(node, block->rows + cell) & (present <= (int32_t)at);
+        gaps = add_rows(gaps, block, cell, mask, (vector){0} + table->hessians[0], hessians);
+        found |= mask;
+    }
+    return any_set(found) ? scan_lanes(table, block, node, first_lane, gaps, (scan_form){hessians, true, alpha})
+                          : scan_lanes(table, block, node, first_lane, gaps, (scan_form){hessians, false, alpha});
+}
+
+static void scan(const screen *table, const sorted_block *block, const screened_node *node, float *scores) {
+    for (size_t lane = 0; lane < SCREEN_LANES; lane += VECTOR_FLOATS) {
+        vector best;
+        if (node->alpha > 0)
+            best = scan_with_gaps(table, block, node, lane, block->hessians != NULL, true);
+        else if (block->hessians)
+            best = scan_with_gaps(table, block, node, lane, true, false);
+        else
+            best = scan_with_gaps(table, block, node, lane, false, false);
+        memcpy(scores + lane, &best, sizeof best);
+    }
+}
+
+#endif
