@@ -148,22 +148,16 @@ static void evaluate_screened(const grower *state, growing_node *node, const boo
     range fitted = node->rows.of[FITTED];
     const size_t count = state->bins->feature_count;
     node->histogram = state->shared_histograms;
-    screen_node(table, &state->rule, state->lists.rows + fitted.begin, fitted.end - fitted.begin, node->total);
-    float *scores = table->scores, top = 0;
-    size_t likeliest = 0;
-    for (size_t feature = 0; feature < count; feature++) {
-        float score = scores[feature] = used[feature] ? scores[feature] : -1;
-        likeliest = score > top && score < INFINITY ? feature : likeliest;
-        top = score > top && score < INFINITY ? score : top;
-    }
+    size_t feature = screen_node(table, &state->rule, state->lists.rows + fitted.begin, fitted.end - fitted.begin,
+                                 node->total, used);
     float threshold =
         screen_threshold(table, node_score(&state->rule, node->total) + fmax(LEAST_GAIN, state->options.gamma));
     feature_score best = {0, 0};
-    for (size_t turn = 0; turn <= count; turn++) {
-        size_t feature = turn ? turn - 1 : likeliest;
-        if (scores[feature] < threshold)
+    /* The likeliest goes first, to raise the threshold. */
+    for (size_t next = 0; feature < count; feature = screen_next(table, next, threshold), next = feature + 1) {
+        if (table->scores[feature] < threshold)
             continue;
-        scores[feature] = -1;
+        table->scores[feature] = -1;
         feature_score found = score_alone(state, node, feature);
         if (found.score > best.score)
             threshold = fmaxf(threshold, screen_threshold(table, found.score));

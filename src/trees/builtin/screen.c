@@ -59,7 +59,7 @@ bool screen_new(context *ctx, const binned_data *bins, size_t sum_words, bool av
             if (feature < bins->feature_count && !bins->features[feature].categorical)
                 sort_feature(&bins->features[feature], bins->rows, block, lane);
             else if (feature < bins->feature_count)
-                block->categories |= 1U << lane;
+                out->has_categories = true;
         }
     }
     return true;
@@ -77,11 +77,14 @@ void screen_start_tree(screen *table, const split_rule *rule, const gradients *s
     table->gradient_scale = rule->format.gradient_unit * integer_scale;
     table->mass_scale = damped_hessian(rule, slopes->total.hessian + 1);
     const double hessian_factor = rule->format.hessian_unit / table->mass_scale;
+    int64_t largest = 0;
     for (size_t row = 0; row < rows; row++) {
         sums pair = sums_at(&rule->format, slopes->pairs, row);
         table->gradients[row] = (float)((double)pair.gradient * (1 / integer_scale));
         table->hessians[row] = (float)((double)pair.hessian * hessian_factor);
+        largest = pair.hessian > largest ? pair.hessian : largest;
     }
+    table->fewest_rows = size_min(rows, (size_t)((rule->least_hessian - 1) / (largest + (largest == 0)) + 1));
     for (const sorted_block *block = table->blocks; block < table->blocks + table->block_count; block++) {
         table->kernels->gather(table->gradients, block->rows, block_cells(rows), block->gradients);
         if (block->hessians)
@@ -102,35 +105,75 @@ static double mark_rows(const screen *table, const uint32_t *rows, size_t count,
     return size;
 }
 
-/* The root of a score is the length of (left / sqrt(left mass), right / sqrt(right mass)), so errors in the two
- * gradient sums add to it, and errors in the masses scale it. Each sum is rounded at most once for each row, twice over
- * with gaps, and a few times more. */
-void screen_node(screen *table, const split_rule *rule, const uint32_t *rows, size_t count, sums total) {
-    screened_node node; /* too large to zero for every node */
+/* Each sum is rounded at most twice for each row, and a few times more. An error in the lean adds to a score's root,
+ * and one in the masses scales it. Returns false if those errors are too large for the scan to rule anything out. */
+static bool describe_node(screen *table, const split_rule *rule, size_t count, sums total, double gradient_size,
+                          screened_node *node) {
     const double rounding = (double)(2 * count + 8) * 0x1p-24, lambda = rule->lambda / table->mass_scale;
-    const double mass = damped_hessian(rule, total.hessian) / table->mass_scale + lambda, mass_error = rounding * mass;
-    const double least = damped_hessian(rule, rule->least_hessian) / table->mass_scale - mass_error;
-    const double gradient_error = rounding * mark_rows(table, rows, count, &node) + 0x1p-40;
-    const bool hopeless = least < 4 * mass_error || least < 0x1p-20;
-    node.gradient = (float)((double)total.gradient * rule->format.gradient_unit / table->gradient_scale);
-    node.mass = (float)mass;
-    node.lambda = (float)lambda;
-    node.alpha = (float)fmin(rule->alpha / table->gradient_scale, 2);
-    node.least_mass = (float)least;
-    table->stretch = hopeless ? 1 : 1 + 2 * mass_error / least + 1e-5;
-    table->slack = hopeless ? 0 : 2 * gradient_error * sqrt(2 / least);
-    for (size_t i = 0; i < table->block_count; i++) {
-        const sorted_block *block = &table->blocks[i];
-        float *scores = table->scores + i * SCREEN_LANES;
-        if (!hopeless)
-            table->kernels->scan(table, block, &node, scores);
-        for (size_t lane = 0; (hopeless || block->categories) && lane < SCREEN_LANES; lane++)
-            if (hopeless || block->categories >> lane & 1)
-                scores[lane] = INFINITY;
+    const double mass = damped_hessian(rule, total.hessian) / table->mass_scale + lambda;
+    const double gradient = (double)total.gradient * rule->format.gradient_unit / table->gradient_scale;
+    const double least_mass = damped_hessian(rule, rule->least_hessian) / table->mass_scale;
+    const double product_error = 2 * rounding * mass * mass,
+                 least_product = least_mass * (mass - least_mass) - product_error;
+    node->half_mass = (float)(mass / 2);
+    node->slope = (float)(gradient / mass);
+    node->lambda = (float)lambda;
+    node->alpha = (float)fmin(rule->alpha / table->gradient_scale, 2);
+    node->least_product = (float)least_product;
+    node->positions = table->bins->rows - table->fewest_rows;
+    bool usable = least_product > 8 * product_error && least_product > 0x1p-30;
+    table->base = node->alpha > 0 ? 0 : gradient * gradient / mass;
+    table->factor = node->alpha > 0 ? 1 : mass;
+    table->stretch = usable ? 1 + 2 * product_error / least_product + 1e-5 : 1;
+    table->slack = usable ? (4 * rounding * gradient_size + 0x1p-40) * sqrt(mass / table->factor / least_product) : 0;
+    return usable;
+}
+
+/* Floats that are not negative are in the order of their bits, and integers make a loop that vectorises. */
+static int32_t bits_of(float value) {
+    int32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+size_t screen_node(screen *table, const split_rule *rule, const uint32_t *rows, size_t count, sums total,
+                   const bool *used) {
+    screened_node node; /* too large to zero for every node */
+    const size_t features = table->bins->feature_count;
+    const bool usable = describe_node(table, rule, count, total, mark_rows(table, rows, count, &node), &node);
+    float *restrict scores = table->scores;
+    for (size_t i = 0; usable && i < table->block_count; i++)
+        table->kernels->scan(table, &table->blocks[i], &node, scores + i * SCREEN_LANES);
+    int32_t top = 0;
+    for (size_t i = 0; i < features; i++) {
+        float score = scores[i];
+        scores[i] = score = ((const uint8_t *)used)[i] ? score : -1;
+        top = bits_of(score) > top ? bits_of(score) : top;
     }
+    float highest;
+    memcpy(&highest, &top, sizeof highest);
+    size_t likeliest = screen_next(table, 0, highest);
+    for (size_t i = 0; (!usable || table->has_categories) && i < features; i++)
+        if (used[i] && (!usable || table->bins->features[i].categorical))
+            scores[i] = INFINITY;
+    return likeliest < features ? likeliest : 0;
 }
 
 float screen_threshold(const screen *table, double score) {
-    double root = (sqrt(score * table->mass_scale) / table->gradient_scale - table->slack) / table->stretch;
-    return root > 0 ? (float)fmin(root * root, 1e30) : 0;
+    double above =
+        (score * table->mass_scale / table->gradient_scale / table->gradient_scale - table->base) / table->factor;
+    double root = above > 0 ? (sqrt(above) - table->slack) / table->stretch : 0;
+    return root <= 0 ? 0 : root < 1e15 ? (float)(root * root) : 1e30F;
+}
+
+size_t screen_next(const screen *table, size_t start, float threshold) {
+    const size_t features = table->bins->feature_count;
+    for (size_t block = start / SCREEN_LANES; block < table->block_count; block++) {
+        unsigned reaching = table->kernels->reaching(table->scores + block * SCREEN_LANES, threshold);
+        if (block == start / SCREEN_LANES)
+            reaching &= ~0U << start % SCREEN_LANES;
+        if (reaching)
+            return size_min(features, block * SCREEN_LANES + (size_t)__builtin_ctz(reaching));
+    }
+    return features;
 }

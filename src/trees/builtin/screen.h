@@ -8,10 +8,14 @@
 
 enum { SMALL_TABLE_ROWS = 256, SCREEN_LANES = 8 };
 
-/* A node, in units that keep every sum within 1. */
+/* A node, in units that keep every sum within 1. A side's mass is its hessians and lambda; M is both sides' mass, and T
+ * the node's gradient. A cut's score is then T² / M + M * lean² / (left mass * right mass), where the lean is the left
+ * side's gradient less its share of T by mass. */
 typedef struct screened_node {
-    float gradient, mass; /* the mass counts lambda for both children */
-    float lambda, alpha, least_mass;
+    float half_mass, slope; /* M / 2, and T / M */
+    float lambda, alpha;
+    float least_product;                 /* of the two masses */
+    size_t positions;                    /* beyond these, too few rows are left for the right side */
     uint32_t row_bits[8];                /* row r is bit 31 - r / 8 of word r % 8 */
     int32_t row_masks[SMALL_TABLE_ROWS]; /* -1 for its rows, for the portable kernels */
 } screened_node;
@@ -23,7 +27,7 @@ typedef struct sorted_block {
     float *gradients, *hessians; /* of the current tree; no hessians if they are all 1 */
     int32_t present[SCREEN_LANES];
     size_t fewest_present;
-    unsigned categories; /* a bit for each lane that is not sorted */
+
 } sorted_block;
 
 typedef struct screen screen;
@@ -31,8 +35,10 @@ typedef struct screen screen;
 typedef struct screen_kernels {
     /* out[i] = values[rows[i]], for a multiple of SCREEN_LANES */
     void (*gather)(const float *values, const int32_t *rows, size_t count, float *out);
-    /* Writes each lane's best score, or 0. */
+    /* Writes each lane's best lean² / (left mass * right mass), or with alpha its best score; 0 if it has no cut. */
     void (*scan)(const screen *table, const sorted_block *block, const screened_node *node, float *scores);
+    /* A bit for each of SCREEN_LANES scores that is not below the threshold. */
+    unsigned (*reaching)(const float *scores, float threshold);
 } screen_kernels;
 
 /* The second exists only on x86-64. */
@@ -45,12 +51,15 @@ struct screen {
     size_t block_count;
     void *storage;
     float *scores; /* [block_count * SCREEN_LANES]: of the latest node; infinite for a category */
+    bool has_categories;
 
     /* Of the current tree. */
     float gradients[SMALL_TABLE_ROWS], hessians[SMALL_TABLE_ROWS];
     double gradient_scale, mass_scale; /* what 1 stands for */
-    /* Of the latest node: the true root of a score is below (its root here) * stretch + slack. */
-    double stretch, slack;
+    size_t fewest_rows;                /* in a child */
+    /* Of the latest node: a true score is below base + factor * (the root of its entry in `scores` * stretch + slack)².
+     */
+    double base, factor, stretch, slack;
 };
 
 size_t screen_bytes(const dataset_shape *shape);
@@ -59,9 +68,12 @@ bool screen_new(context *ctx, const binned_data *bins, size_t sum_words, bool av
 void screen_free(screen *table);
 
 void screen_start_tree(screen *table, const split_rule *rule, const gradients *slopes);
-/* Sets `scores`. */
-void screen_node(screen *table, const split_rule *rule, const uint32_t *rows, size_t count, sums total);
+/* Sets `scores`, to -1 for features that are not `used`. Returns the number with the highest, or else 0. */
+size_t screen_node(screen *table, const split_rule *rule, const uint32_t *rows, size_t count, sums total,
+                   const bool *used);
 /* A feature whose entry in `scores` is below this cannot reach `score`. */
 float screen_threshold(const screen *table, double score);
+/* The first feature from `start` whose entry is not below it; or else the count of features. */
+size_t screen_next(const screen *table, size_t start, float threshold);
 
 #endif

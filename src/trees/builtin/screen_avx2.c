@@ -15,10 +15,6 @@ static inline vector larger(vector a, vector b) {
     return _mm256_max_ps(a, b);
 }
 
-static inline vector smaller(vector a, vector b) {
-    return _mm256_min_ps(a, b);
-}
-
 static inline bool any_set(lanes mask) {
     return _mm256_movemask_ps((vector)mask) != 0;
 }
@@ -37,6 +33,10 @@ static void gather(const float *values, const int32_t *rows, size_t count, float
         _mm256_store_ps(out + i, _mm256_i32gather_ps(values, _mm256_load_si256((const __m256i *)(rows + i)), 4));
 }
 
-const screen_kernels screen_avx2 = {gather, scan};
+static unsigned reaching(const float *scores, float threshold) {
+    return (unsigned)_mm256_movemask_ps(_mm256_cmp_ps(_mm256_loadu_ps(scores), _mm256_set1_ps(threshold), _CMP_GE_OQ));
+}
+
+const screen_kernels screen_avx2 = {gather, scan, reaching};
 
 #endif

@@ -8,16 +8,8 @@ enum { VECTOR_FLOATS = 4 };
 typedef float vector __attribute__((vector_size(16), may_alias));
 typedef int32_t lanes __attribute__((vector_size(16), may_alias));
 
-static inline vector choose(lanes first, vector a, vector b) {
-    return (vector)((first & (lanes)a) | (~first & (lanes)b));
-}
-
 static inline vector larger(vector a, vector b) {
-    return choose(a > b, a, b);
-}
-
-static inline vector smaller(vector a, vector b) {
-    return choose(a < b, a, b);
+    return (vector)(((a > b) & (lanes)a) | (~(a > b) & (lanes)b));
 }
 
 static inline bool any_set(lanes mask) {
@@ -36,4 +28,11 @@ static void gather(const float *values, const int32_t *rows, size_t count, float
         out[i] = values[rows[i]];
 }
 
-const screen_kernels screen_portable = {gather, scan};
+static unsigned reaching(const float *scores, float threshold) {
+    unsigned bits = 0;
+    for (size_t lane = 0; lane < SCREEN_LANES; lane++)
+        bits |= (unsigned)(scores[lane] >= threshold) << lane;
+    return bits;
+}
+
+const screen_kernels screen_portable = {gather, scan, reaching};

@@ -1,12 +1,12 @@
 /* The screen's scan, over vectors of VECTOR_FLOATS. Its includer first defines `vector` and `lanes`, and for them
- * `larger`, `smaller`, `any_set` and `rows_in_node`. Its rounding may differ between machines; the trees cannot. */
+ * `larger`, `any_set` and `rows_in_node`. Its rounding may differ between machines; the trees cannot. */
 #ifndef SNUG_TREES_BUILTIN_SCREEN_SCAN_H
 #define SNUG_TREES_BUILTIN_SCREEN_SCAN_H
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 typedef struct side {
-    vector gradient, mass;
+    vector lean, excess; /* the excess is its mass less half of the node's */
 } side;
 
 typedef struct scan_form {
@@ -22,37 +22,38 @@ ALWAYS_INLINE vector shrunk(vector gradient, float alpha) {
 }
 
 ALWAYS_INLINE vector score_cut(const screened_node *node, side left, lanes gate, bool alpha) {
-    side right = {node->gradient - left.gradient, node->mass - left.mass};
+    vector product = node->half_mass * node->half_mass - left.excess * left.excess, top = left.lean * left.lean;
     if (alpha) {
-        left.gradient = shrunk(left.gradient, node->alpha);
-        right.gradient = shrunk(right.gradient, node->alpha);
+        vector left_mass = node->half_mass + left.excess, right_mass = node->half_mass - left.excess;
+        vector first = shrunk(node->slope * left_mass + left.lean, node->alpha),
+               second = shrunk(node->slope * right_mass - left.lean, node->alpha);
+        top = first * first * right_mass + second * second * left_mass;
     }
-    vector score = (left.gradient * left.gradient * right.mass + right.gradient * right.gradient * left.mass) /
-                   (left.mass * right.mass);
-    return masked(score, gate & (smaller(left.mass, right.mass) >= node->least_mass));
+    return masked(top / product, gate & (product >= node->least_product));
 }
 
 /* Adds the rows at `cell` that `mask` picks. */
-ALWAYS_INLINE side add_rows(side sum, const sorted_block *block, size_t cell, lanes mask, vector hessian,
-                            bool hessians) {
-    return (side){sum.gradient + masked(*(const vector *)(block->gradients + cell), mask),
-                  sum.mass + masked(hessians ? *(const vector *)(block->hessians + cell) : hessian, mask)};
+ALWAYS_INLINE side add_rows(side sum, const screened_node *node, const sorted_block *block, size_t cell, lanes mask,
+                            vector unit, bool hessians) {
+    vector hessian = hessians ? *(const vector *)(block->hessians + cell) : unit;
+    return (side){sum.lean + masked(*(const vector *)(block->gradients + cell) - node->slope * hessian, mask),
+                  sum.excess + masked(hessian, mask)};
 }
 
 ALWAYS_INLINE vector scan_lanes(const screen *table, const sorted_block *sorted, const screened_node *restrict node,
                                 size_t first_lane, side gaps, scan_form form) {
     const sorted_block block = *sorted;
-    const size_t end = table->bins->rows * SCREEN_LANES;
-    const vector hessian = (vector){0} + table->hessians[0];
-    side left = {{0}, (vector){0} + node->lambda};
-    vector best = {0};
+    const size_t end = node->positions * SCREEN_LANES;
+    const vector zero = {0}, unit = zero + table->hessians[0];
+    side left = {zero - node->slope * node->lambda, zero + (node->lambda - node->half_mass)};
+    vector best = zero;
     for (size_t cell = first_lane; cell < end; cell += SCREEN_LANES) {
         lanes gate = *(const lanes *)(block.gates + cell);
-        left = add_rows(left, &block, cell, rows_in_node(node, block.rows + cell), hessian, form.hessians);
+        left = add_rows(left, node, &block, cell, rows_in_node(node, block.rows + cell), unit, form.hessians);
         vector score = score_cut(node, left, gate, form.alpha);
         if (form.gaps)
-            score = larger(
-                score, score_cut(node, (side){left.gradient + gaps.gradient, left.mass + gaps.mass}, gate, form.alpha));
+            score = larger(score,
+                           score_cut(node, (side){left.lean + gaps.lean, left.excess + gaps.excess}, gate, form.alpha));
         best = larger(best, score);
     }
     return best;
@@ -66,7 +67,7 @@ ALWAYS_INLINE vector scan_with_gaps(const screen *table, const sorted_block *blo
     for (size_t at = block->fewest_present; at < table->bins->rows; at++) {
         size_t cell = at * SCREEN_LANES + first_lane;
         lanes mask = rows_in_node(node, block->rows + cell) & (present <= (int32_t)at);
-        gaps = add_rows(gaps, block, cell, mask, (vector){0} + table->hessians[0], hessians);
+        gaps = add_rows(gaps, node, block, cell, mask, (vector){0} + table->hessians[0], hessians);
         found |= mask;
     }
     return any_set(found) ? scan_lanes(table, block, node, first_lane, gaps, (scan_form){hessians, true, alpha})
