@@ -14,9 +14,9 @@ static bool transfer_scored(state_stream *stream, training *work) {
     if (!transfer_array(stream, &truth->labels, &truth->shape.rows, sizeof(float)))
         return false;
     size_t rows = truth->shape.rows, cells = rows * output_width(&truth->shape);
-    size_t expected[] = {work->task.known.weights ? rows : 0, cells, cells};
-    float **arrays[] = {&truth->weights, &scored->predictions, &scored->baseline};
-    for (size_t i = 0; i < COUNT_OF(arrays); i++) {
+    size_t expected[] = {work->task.known.weights ? rows : 0, cells, cells, rows};
+    float **arrays[] = {&truth->weights, &scored->predictions, &scored->baseline, &scored->last};
+    for (size_t i = 0; i < COUNT_OF(arrays) - !has_last_values(&work->task); i++) {
         size_t count = expected[i];
         if (!transfer_array(stream, arrays[i], &count, sizeof(float)) ||
             (count != expected[i] && !state_stream_refuse(stream)))

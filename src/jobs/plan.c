@@ -21,6 +21,7 @@ void scored_rows_free(scored_rows *scored) {
     dataset_free(&scored->truth);
     release(scored->predictions);
     release(scored->baseline);
+    release(scored->last);
 }
 
 void training_free(training *work) {

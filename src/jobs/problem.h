@@ -61,6 +61,10 @@ json_t *problem_describe_history(context *ctx, const problem *task);
 /* Gives notice of the columns left out, and of those that look wrong to use. */
 bool problem_advise(context *ctx, const problem *task, const schema *map, row_set rows);
 
+static inline bool has_last_values(const problem *task) {
+    return task->timed && task->goal.classes.count == 0;
+}
+
 /* The mean target or class shares of some rows, [output_width]. */
 void problem_prior(const problem *task, row_set rows, double *out);
 

@@ -7,7 +7,7 @@
 
 enum { MOST_DOTS = 2000, MOST_BARS = 14, MOST_CLASSES_SHOWN = 20 };
 
-void report_scores(buffer *page, const json_t *result, const char *rows, const char *verdict) {
+void report_scores(buffer *page, const json_t *result, const char *rows) {
     static const char *const headings[] = {"", "model", "baseline", "last value"};
     const json_t *last = json_object_get(result, "last_value");
     const size_t width = COUNT_OF(headings) - !last;
@@ -23,7 +23,7 @@ void report_scores(buffer *page, const json_t *result, const char *rows, const c
     html_end_table(page);
     html_element(page, "p style=\"margin-top:12px\"",
                  format_phrase("The baseline is %s.", summary_of_baseline(result)).text);
-    html_element(page, "strong", verdict);
+    html_element(page, "strong", summary_of_verdict(result).text);
     html_end_section(page);
 }
 

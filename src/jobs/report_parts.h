@@ -5,7 +5,7 @@
 #include "jobs/training.h"
 
 /* `rows` says which were scored. */
-void report_scores(buffer *page, const json_t *result, const char *rows, const char *verdict);
+void report_scores(buffer *page, const json_t *result, const char *rows);
 void report_plan(buffer *page, const json_t *result);
 void report_importance(buffer *page, const json_t *result);
 /* Residuals, or a confusion matrix. */

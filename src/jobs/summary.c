@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -71,10 +72,41 @@ const char *summary_of_baseline(const json_t *result) {
     return is_regression(result) ? "always the training mean" : "always the training rows' class shares";
 }
 
-bool summary_loses_to_baseline(const json_t *result) {
-    const char *loss = is_regression(result) ? "rmse" : "logloss";
-    return json_number_at(json_object_get(result, "metrics"), loss) >=
-           json_number_at(json_object_get(result, "baseline"), loss);
+/* The model's loss over a rival's, less 1. */
+static double excess_over(const json_t *result, const char *rival, const char *loss) {
+    double ours = json_number_at(json_object_get(result, "metrics"), loss),
+           theirs = json_number_at(json_object_get(result, rival), loss);
+    return ours == theirs ? 0 : ours / theirs - 1;
+}
+
+static phrase describe_excess(const char *loss, double excess) {
+    if (excess == 0 || isinf(excess))
+        return format_phrase("its %s is %s", loss, excess == 0 ? "the same" : "higher");
+    return format_phrase("its %s is %.*f%% %s", loss, fabs(excess) < 0.001 ? 2 : 1, 100 * fabs(excess),
+                         excess > 0 ? "higher" : "lower");
+}
+
+phrase summary_of_verdict(const json_t *result) {
+    const bool amount = is_regression(result);
+    const double first = excess_over(result, "baseline", amount ? "rmse" : "logloss"),
+                 second = amount ? excess_over(result, "baseline", "mae") : first;
+    if (isnan(first))
+        return format_phrase("No tested row has a target yet, so there is no score.");
+    if (!json_object_get(result, "history"))
+        return format_phrase("%s", first >= 0 ? "The model does no better than the baseline." : "");
+    const char *outcome = first < 0 && second < 0     ? "beats"
+                          : first < 0 || second < 0   ? "partly loses to"
+                          : first == 0 && second == 0 ? "does no better than"
+                                                      : "loses to";
+    if (!amount)
+        return format_phrase("The model %s the baseline: %s.", outcome, describe_excess("log loss", first).text);
+    const double last = excess_over(result, "last_value", "rmse");
+    return format_phrase("The model %s the baseline: %s, and %s.%s", outcome, describe_excess("RMSE", first).text,
+                         describe_excess("MAE", second).text,
+                         last > first ? format_phrase(" The last value is the harder rival; against that, %s.",
+                                                      describe_excess("RMSE", last).text)
+                                            .text
+                                      : "");
 }
 
 void summarise_data(buffer *out, const json_t *result) {
@@ -166,6 +198,8 @@ void summarise_scores(buffer *out, const json_t *result) {
                      format_score(json_number_at(json_object_get(result, "baseline"), name)).text, last ? 12 : 0,
                      last ? format_score(json_number_at(last, name)).text : "");
     }
+    if (summary_of_verdict(result).text[0])
+        summary_line(out, "", "%s", summary_of_verdict(result).text);
 }
 
 void summarise_importance(buffer *out, const json_t *result) {
@@ -204,7 +238,6 @@ void summarise_training(buffer *out, const json_t *result) {
     summarise_importance(out, result);
     summary_line(out, "score", "on %s", summary_of_scored_rows(result).text);
     summarise_scores(out, result);
-    if (summary_loses_to_baseline(result))
-        summary_line(out, "", "The model does no better than the baseline.");
+
     summarise_costs(out, result);
 }

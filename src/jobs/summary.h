@@ -24,7 +24,7 @@ phrase summary_of_target(const json_t *result);
 phrase summary_of_scored_rows(const json_t *result);
 phrase summary_of_column(const json_t *column);
 const char *summary_of_baseline(const json_t *result);
-/* Whether the model's main loss is no better than the baseline's. */
-bool summary_loses_to_baseline(const json_t *result);
+/* How the model compares with the baseline. Without --time, it is empty unless the model is no better. */
+phrase summary_of_verdict(const json_t *result);
 
 #endif

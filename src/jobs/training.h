@@ -9,6 +9,7 @@
 typedef struct scored_rows {
     dataset truth;                 /* without features */
     float *predictions, *baseline; /* [rows, output_width] */
+    float *last; /* [rows], for an amount under --time: the entity's last target, or else the baseline */
 } scored_rows;
 
 void scored_rows_free(scored_rows *scored);

@@ -34,6 +34,8 @@ static void restore_scored(training *work, const double *prior, size_t first) {
         scored->truth.labels[first + i] = task->actual[rows.rows[i]];
         history_restore(&task->story, rows.rows[i], prior, scored->predictions + (first + i) * width);
         history_baseline(&task->story, rows.rows[i], prior, scored->baseline + (first + i) * width);
+        if (scored->last)
+            scored->last[first + i] = history_last_or(&task->story, rows.rows[i], scored->baseline[first + i]);
     }
 }
 
@@ -48,6 +50,7 @@ static bool score_rows(context *ctx, training *work, const dataset *rows) {
     bool ok = naive && dataset_append(ctx, &scored->truth, &outcome) &&
               resize(ctx, &scored->predictions, first + count, sizeof(float)) &&
               resize(ctx, &scored->baseline, first + count, sizeof(float)) &&
+              (!has_last_values(&work->task) || resize(ctx, &scored->last, first + count, sizeof(float))) &&
               work->engine->predict(ctx, work->model, rows, scored->predictions + first);
     if (ok)
         problem_prior(&work->task, work->train_rows, naive);

@@ -37,8 +37,7 @@ bool training_report(session *now, const training *work, buffer *page) {
                   format_counted(work->rounds, noun).text, setting_text(&now->given, SET_MODEL), snug_version());
     html_begin(page, format_phrase("Predicting %s", task->goal.name).text, buffer_text(&subtitle));
     buffer_free(&subtitle);
-    report_scores(page, now->result, summary_of_scored_rows(now->result).text,
-                  summary_loses_to_baseline(now->result) ? "The model does no better." : "");
+    report_scores(page, now->result, summary_of_scored_rows(now->result).text);
     report_plan(page, now->result);
     add_learning_curve(page, work, noun);
     if (work->engine->importance)

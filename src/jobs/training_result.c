@@ -51,5 +51,7 @@ bool training_describe_model(session *now, const training *work) {
            json_put(ctx, now->result, "round_name", json_string(family_of(&now->given)->round_noun)) &&
            json_put(ctx, now->result, "metrics", metrics_to_json(ctx, &scored->truth, scored->predictions)) &&
            json_put(ctx, now->result, "baseline", metrics_to_json(ctx, &scored->truth, scored->baseline)) &&
+           (!scored->last ||
+            json_put(ctx, now->result, "last_value", metrics_to_json(ctx, &scored->truth, scored->last))) &&
            json_put(ctx, now->result, "importance", describe_importance(ctx, work));
 }

@@ -1,6 +1,7 @@
 """Runs the built command as a user would, in a folder of each test's own."""
 
 import csv
+import datetime
 import io
 import json
 import os
@@ -48,6 +49,10 @@ class Snug:
         self.runs += 1
         return self.json("train", *words, "--target", target, "--out", f"run{self.runs}", **options)
 
+    def backtest(self, *words, **options):
+        self.runs += 1
+        return self.json("backtest", *words, "--out", f"run{self.runs}", **options)
+
     def model(self, *words, **options):
         """The bytes of a short training's model."""
         run = self.train(*words, "--set", "n_estimators=5", **options)["run"]
@@ -60,7 +65,9 @@ class Snug:
         """Checks for one error line with each of the phrases, and that no file was made or removed."""
         before = sorted(path for path in self.folder.rglob("*") if path.name != "runs")
         done = self(*words, status=status, **options)
-        errors = [line for line in done.stderr.splitlines() if not line.startswith(("note: ", "training: "))]
+        errors = [
+            line for line in done.stderr.splitlines() if not line.startswith(("note: ", "training: ", "backtest: "))
+        ]
         assert len(errors) == 1, done.stderr
         assert errors[0].startswith("snug: error: ")
         for phrase in [saying] if isinstance(saying, str) else saying:
@@ -100,6 +107,41 @@ def make_rows(count=400, seed=1):
 @pytest.fixture
 def data(snug):
     return write_table("data.csv", make_rows())
+
+
+ROLES = ["--target=y", "--entity=who", "--time=day"]
+
+
+def day(number):
+    return str(datetime.date(2024, 1, 1) + datetime.timedelta(number))
+
+
+def make_games(players=6, days=60, seed=1):
+    """y follows the player's level, being at home, and the minutes of the game before."""
+    draw = random.Random(seed)
+    rows = []
+    for player in range(players):
+        level, minutes = draw.uniform(10, 40), 20
+        for number in range(days):
+            if draw.random() < 0.3:
+                continue
+            home, rival = draw.randrange(2), draw.choice("abcde")
+            y = round(level + 6 * home + minutes / 2 + draw.gauss(0, 1), 1)
+            minutes = draw.randrange(5, 40)
+            share = "" if draw.random() < 0.2 else round(draw.random(), 2)
+            game = {"home": home, "rival": rival, "minutes": minutes, "share": share, "y": y}
+            rows.append({"who": f"p{player}", "day": day(number), **game})
+    return rows
+
+
+@pytest.fixture
+def games(snug):
+    return write_table("games.csv", make_games())
+
+
+def read_table(result, name):
+    with open(Path(result["run"], name), newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
 
 
 def need_engine(model):

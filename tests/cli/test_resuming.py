@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, make_rows, need_engine, write_table
+from conftest import ROLES, ROOT, make_games, make_rows, need_engine, write_table
 
 MODELS = {
     "mlp": [
@@ -62,7 +62,7 @@ def test_killed_again_and_again(snug, words, name):
     statuses = [interrupt(snug, words, signal.SIGKILL, draw.random() * 0.03) for _ in range(6)]
     assert statuses[0] == -signal.SIGKILL
     assert outcome(snug.json("train", *words, "--out=run", "--resume")) == outcome(unbroken)
-    assert len(list(Path("run").glob("[!.]*"))) == 3
+    assert len(list(Path("run").glob("[!.]*"))) == 4
 
 
 def test_changes_are_refused_by_name_but_for_the_hardware(snug, words):
@@ -117,3 +117,12 @@ def test_the_valid_table_is_compared_by_name(snug, data):
     snug(*words)
     write_table("valid.csv", [{**row, "x": row["noise"], "noise": row["x"]} for row in rows])
     snug.refuses(*words, saying='"x (of --valid)"')
+
+
+def test_resume_from_inherits_the_flags_of_a_training_under_time(snug):
+    words = [write_table("games.csv", make_games(players=40)), *ROLES, "--folds=2", *MODELS["trees"]]
+    unbroken = snug.json("train", *words)
+    assert interrupt(snug, words, signal.SIGKILL, 0.2) in (0, -signal.SIGKILL)
+    resumed = snug.json("train", "--resume-from=run")
+    assert (outcome(resumed), resumed["last_value"]) == (outcome(unbroken), unbroken["last_value"])
+    assert outcome(snug.json("train", "--config=run/settings.yaml")) == outcome(unbroken)

@@ -21,7 +21,12 @@ def model_file(result):
 def test_a_run_describes_itself_and_can_move(snug, data):
     result = snug.train(data, "--seed", 3, "--set", "max_depth=2")
     expected = snug.predict(result, data)
-    assert sorted(path.name for path in Path(result["run"]).iterdir()) == ["model.json", "report.html", "run.json"]
+    assert sorted(path.name for path in Path(result["run"]).iterdir()) == [
+        "model.json",
+        "report.html",
+        "run.json",
+        "settings.yaml",
+    ]
     saved = json.loads(Path(result["run"], "run.json").read_text())
     assert (saved["format_version"], saved["settings"]["seed"], saved["settings"]["params"]["max_depth"]) == (1, 3, 2)
     assert saved["metrics"] == pytest.approx(result["metrics"])
@@ -68,8 +73,8 @@ def test_a_second_process_is_told_and_a_signal_leaves_only_a_checkpoint(snug, da
         snug.refuses("train", data, "--target", "y", "--out", "run", saying="another process is using run")
         process.send_signal(number)
         assert process.wait(60) == 128 + number
-        assert "--resume --out run" in process.stderr.read()
-    assert [path.name for path in Path("run").iterdir()] == ["checkpoint.snug"]
+        assert "--resume-from run" in process.stderr.read()
+    assert sorted(path.name for path in Path("run").iterdir()) == ["checkpoint.snug", "settings.yaml"]
     snug.refuses("train", data, "--target", "y", "--out", "run", saying="add --resume")
 
 
@@ -122,8 +127,10 @@ def test_run_json_is_checked(snug, data):
 @pytest.mark.parametrize("run", sorted((ROOT / "tests" / "saved_runs").glob("*/")), ids=lambda run: run.name)
 def test_runs_saved_in_each_format_version_still_predict_the_same(snug, run):
     need_engine(json.loads((run / "run.json").read_text())["settings"]["model"])
-    predicted = snug("predict", run, run.parent / "rows.csv").stdout.splitlines()
+    timed = (run / "history.csv").exists()
+    predicted = snug("predict", run, run.parent / ("slate.csv" if timed else "rows.csv")).stdout.splitlines()
     expected = (run / "expected.csv").read_text().splitlines()
     assert predicted[0] == expected[0]
     for found, wanted in zip(predicted[1:], expected[1:], strict=True):
-        assert list(map(float, found.split(","))) == pytest.approx(list(map(float, wanted.split(","))), rel=1e-5)
+        numbers = [list(map(float, line.split(",")[2 * timed :])) for line in (found, wanted)]
+        assert numbers[0] == pytest.approx(numbers[1], rel=1e-5)

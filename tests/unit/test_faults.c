@@ -118,7 +118,8 @@ static void fail_every_call(fixture *test, snug_status (*work)(snug_job *), snug
             expect(struck && status == (kind == WRITE ? SNUG_FAILED : SNUG_DOES_NOT_FIT), "call %ld: %s", nth,
                    snug_job_error(job));
             expect_text(snug_job_error(job), kind == WRITE ? "No space left" : "out of memory");
-            if (path_exists(path_join(out, "checkpoint.snug").text))
+            if (path_exists(path_join(out, "checkpoint.snug").text) ||
+                path_exists(path_join(out, "ledger.sqlite").text))
                 expect(!path_exists(product) && work(job) == SNUG_OK && checksum_of(test, product) == expected,
                        "call %ld spoilt the checkpoint", nth);
             else
@@ -160,6 +161,27 @@ static void no_failure_damages_a_net_or_its_checkpoint(void **state) {
             "batch-size", "1",       "set",     "hidden=4", "set",   "patience=1", "set",    "checkpoint_seconds=0",
             "resume",     "true",    "threads", "1",        "out",   run.text,     NULL}),
         run.text, path_join(run.text, "model.safetensors").text);
+    fail_every_call(
+        test, snug_predict,
+        new_job((const char *[]){"run", run.text, "data", data.text, "threads", "1", "out", csv.text, NULL}), csv.text,
+        csv.text);
+}
+
+/* SQLite's own allocations and writes are not among these; the command's tests give it a full disk. */
+static void no_failure_damages_a_backtest_or_its_ledger(void **state) {
+    fixture *test = *state;
+    file_path data = put_table(test), run = path_join(test->folder.text, "run"),
+              csv = path_join(test->folder.text, "out.csv");
+    file_path config = put_text(test, "config.yaml",
+                                "target: size\ntime: day\nentity: colour\nknown: kind\nper_entity: true\n"
+                                "task: regression\nfallback: pooled\nmin_history: 20\nsave_models: "
+                                "true\nsave_features: true\nresume: true\nthreads: 1\nn_estimators: 1\n");
+    file_path features =
+        put_text(test, "features.yaml", "{lags: 1, means: [], ewms: [], spreads: [], recent: [], count: no}");
+    fail_every_call(test, snug_backtest,
+                    new_job((const char *[]){"data", data.text, "config", config.text, "feature-config", features.text,
+                                             "recalibrate-days", "0", "out", run.text, NULL}),
+                    run.text, path_join(run.text, "predictions.csv").text);
     fail_every_call(
         test, snug_predict,
         new_job((const char *[]){"run", run.text, "data", data.text, "threads", "1", "out", csv.text, NULL}), csv.text,
@@ -212,6 +234,7 @@ int main(void) {
 
     const struct CMUnitTest tests[] = {
         UNIT_TEST(no_failure_leaves_a_damaged_result), UNIT_TEST(no_failure_damages_a_net_or_its_checkpoint),
+        UNIT_TEST(no_failure_damages_a_backtest_or_its_ledger),
         UNIT_TEST(an_arena_refused_three_times_gives_three_smaller_plans), UNIT_TEST(a_stopped_job_can_be_resumed)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -33,6 +33,10 @@ static inline size_t history_width(const history *story) {
 /* The entity's exponential mean, into `out`. `prior` stands in without a history, and keeps a class's share above 0. */
 void history_baseline(const history *story, size_t row, const double *prior, float *out);
 
+static inline float history_last_or(const history *story, size_t row, float otherwise) {
+    return isnan(story->last[row]) ? otherwise : (float)story->last[row];
+}
+
 /* Turns a model's output for a row into the target's terms. If the transform cannot, gives the baseline, and false. */
 bool history_restore(const history *story, size_t row, const double *prior, float *values);
 

@@ -35,7 +35,7 @@ static bool plan_fits(backtest *work) {
               problem_advise(now->ctx, task, &work->map, rows);
     release(rows.rows);
     /* Scoring takes the tested rows' labels, weights and predictions once more. */
-    size_t scoring_bytes = (2 * task->data.rows + 2 * cells) * sizeof(float);
+    size_t scoring_bytes = (3 * task->data.rows + 2 * cells) * sizeof(float);
     single.allowed.threads = 1;
     ok = ok && resize(now->ctx, &work->predictions, cells, sizeof(float)) &&
          resize(now->ctx, &work->baseline, cells, sizeof(float)) &&

@@ -59,7 +59,6 @@ void summarise_backtest(buffer *out, const json_t *result);
 /* Sentences that the report shares. */
 phrase summary_of_walk(const json_t *result);
 phrase summary_of_short_histories(const json_t *result);
-phrase summary_of_verdict(const json_t *result);
 
 #define PREDICTIONS_FILE "predictions.csv"
 #define ENTITIES_FILE "entities.csv"

@@ -117,8 +117,7 @@ bool backtest_report(const backtest *work, buffer *page) {
     report_scores(page, result,
                   format_phrase("%s, each later than all that its model learnt from",
                                 format_counted(json_size_at(result, "scored_rows"), "row").text)
-                      .text,
-                  summary_of_verdict(result).text);
+                      .text);
     report_plan(page, result);
     for (size_t i = 0; i < SHOWN_METRICS; i++)
         add_fold_chart(page, work, shown_metrics(work)[i]);

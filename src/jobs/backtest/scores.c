@@ -106,7 +106,8 @@ bool backtest_scored_rows(const backtest *work, const uint32_t *rows, range some
                           allocate(ctx, most, sizeof(float)),
                           task->known.weights ? allocate(ctx, most, sizeof(float)) : NULL},
                          allocate(ctx, most * width, sizeof(float)),
-                         allocate(ctx, most * width, sizeof(float))};
+                         allocate(ctx, most * width, sizeof(float)),
+                         has_last_values(task) ? allocate(ctx, most, sizeof(float)) : NULL};
     for (size_t i = some.begin; succeeded(ctx) && i < some.end; i++) {
         const size_t row = rows ? rows[i] : i, at = out->truth.shape.rows;
         if (!is_scored(work, row))
@@ -116,6 +117,8 @@ bool backtest_scored_rows(const backtest *work, const uint32_t *rows, range some
             out->truth.weights[at] = task->known.weights[row];
         memcpy(out->predictions + at * width, work->predictions + row * width, width * sizeof(float));
         memcpy(out->baseline + at * width, work->baseline + row * width, width * sizeof(float));
+        if (out->last)
+            out->last[at] = history_last_or(&task->story, row, work->baseline[row]);
     }
     return succeeded(ctx);
 }
@@ -127,33 +130,18 @@ static json_t *scores_of(context *ctx, const dataset *truth, const float *predic
     return scores;
 }
 
-/* Adds "scored_rows", "metrics" and "baseline" to `into`. */
+/* Adds "scored_rows", "metrics" and "baseline" to `into`, and to the whole result "last_value". */
 static bool add_scores(const backtest *work, const uint32_t *rows, range some, json_t *into) {
     context *ctx = work->now->ctx;
     scored_rows scored;
     bool ok = backtest_scored_rows(work, rows, some, &scored) &&
               json_put(ctx, into, "scored_rows", json_from_size(scored.truth.shape.rows)) &&
               json_put(ctx, into, "metrics", scores_of(ctx, &scored.truth, scored.predictions)) &&
-              json_put(ctx, into, "baseline", scores_of(ctx, &scored.truth, scored.baseline));
+              json_put(ctx, into, "baseline", scores_of(ctx, &scored.truth, scored.baseline)) &&
+              (!scored.last || into != work->now->result ||
+               json_put(ctx, into, "last_value", scores_of(ctx, &scored.truth, scored.last)));
     scored_rows_free(&scored);
     return ok;
-}
-
-/* For a price, the last value is a far harder rival than any average. */
-static json_t *score_last_values(const backtest *work) {
-    const walk *steps = &work->steps;
-    const range tested = tested_rows(steps);
-    scored_rows scored;
-    bool ok = backtest_scored_rows(work, steps->by_time, tested, &scored);
-    for (size_t i = tested.begin, at = 0; ok && i < tested.end; i++) {
-        const double last = work->task.story.last[steps->by_time[i]];
-        if (is_scored(work, steps->by_time[i]) && !isnan(last))
-            scored.baseline[at] = (float)last;
-        at += is_scored(work, steps->by_time[i]);
-    }
-    json_t *scores = ok ? scores_of(work->now->ctx, &scored.truth, scored.baseline) : NULL;
-    scored_rows_free(&scored);
-    return scores;
 }
 
 static json_t *score_folds(const backtest *work) {
@@ -199,7 +187,7 @@ bool backtest_score(backtest *work) {
            json_put(ctx, result, "round_name", json_string(family_of(&work->now->given)->round_noun)) &&
            json_put(ctx, result, "baseline_rows", json_from_size(work->baseline_rows)) &&
            add_scores(work, work->steps.by_time, tested_rows(&work->steps), result) &&
-           (work->task.goal.classes.count || json_put(ctx, result, "last_value", score_last_values(work))) &&
+
            json_put(ctx, result, "folds", score_folds(work)) && score_entities(work) &&
            json_put(ctx, result, "importance",
                     work->engine->importance && work->fits ? describe_shares(ctx, &work->map, work->gains)

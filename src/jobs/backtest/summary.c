@@ -36,41 +36,6 @@ phrase summary_of_short_histories(const json_t *result) {
     return text;
 }
 
-/* The model's loss over a rival's, less 1. */
-static double excess_over(const json_t *result, const char *rival, const char *loss) {
-    double ours = json_number_at(json_object_get(result, "metrics"), loss),
-           theirs = json_number_at(json_object_get(result, rival), loss);
-    return ours == theirs ? 0 : ours / theirs - 1;
-}
-
-static phrase describe_excess(const char *loss, double excess) {
-    if (excess == 0 || isinf(excess))
-        return format_phrase("its %s is %s", loss, excess == 0 ? "the same" : "higher");
-    return format_phrase("its %s is %.*f%% %s", loss, fabs(excess) < 0.001 ? 2 : 1, 100 * fabs(excess),
-                         excess > 0 ? "higher" : "lower");
-}
-
-phrase summary_of_verdict(const json_t *result) {
-    if (json_size_at(result, "scored_rows") == 0)
-        return format_phrase("No tested row has a target yet, so there is no score.");
-    bool amount = json_object_get(result, "last_value") != NULL;
-    double first = excess_over(result, "baseline", amount ? "rmse" : "logloss"),
-           second = amount ? excess_over(result, "baseline", "mae") : first;
-    const char *outcome = first < 0 && second < 0     ? "beats"
-                          : first < 0 || second < 0   ? "partly loses to"
-                          : first == 0 && second == 0 ? "does no better than"
-                                                      : "loses to";
-    if (!amount)
-        return format_phrase("The model %s the baseline: %s.", outcome, describe_excess("log loss", first).text);
-    double last = excess_over(result, "last_value", "rmse");
-    return format_phrase(
-        "The model %s the baseline: %s, and %s.%s", outcome, describe_excess("RMSE", first).text,
-        describe_excess("MAE", second).text,
-        last >= 0
-            ? format_phrase(" It does no better than the last value: %s.", describe_excess("RMSE", last).text).text
-            : "");
-}
-
 static void add_walk(buffer *out, const json_t *result) {
     summary_line(out, "walk", "%s", summary_of_walk(result).text);
     if (summary_of_short_histories(result).text[0])
@@ -101,7 +66,7 @@ void summarise_backtest(buffer *out, const json_t *result) {
     summary_line(out, "score", "on %s, each later than all that its model learnt from",
                  format_counted(json_size_at(result, "scored_rows"), "row").text);
     summarise_scores(out, result);
-    summary_line(out, "", "%s", summary_of_verdict(result).text);
+
     if (json_size_at(entities, "scored") > 1)
         summary_line(out, "", "Of %s entities, it beats the baseline on %s and loses on %s.",
                      format_count(json_size_at(entities, "scored")).text,
