@@ -33,12 +33,28 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libutf8proc sqlite3 yaml-0.1 zlib)
 
+find_path(OPENCL_HEADERS CL/cl.h REQUIRED PATHS /opt/homebrew/opt/opencl-headers/include /usr/local/opt/opencl-headers/include)
+
+# The GPU kernels are embedded, so that a user needs only the vendor's driver. A Mac has no CUDA.
+if(NOT APPLE)
+    find_program(SNUG_CLANG clang)
+    if(NOT SNUG_CLANG)
+        message(WARNING "There is no clang, so this snug will not be able to train nets through CUDA.")
+    endif()
+endif()
+file(GLOB gpu_kernel_files CONFIGURE_DEPENDS src/device/kernels/*.h)
+add_custom_command(OUTPUT kernels/embedded.c DEPENDS ${gpu_kernel_files} cmake/embed_kernels.cmake
+                   COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/src/device/kernels -DCLANG=${SNUG_CLANG}
+                           -DPARTS=kinds,arguments,common,inputs,products,rowwise,losses,optimisers
+                           -DOUTPUT=${PROJECT_BINARY_DIR}/kernels/embedded.c -P ${PROJECT_SOURCE_DIR}/cmake/embed_kernels.cmake)
+
 # The tests link these objects directly, to reach what the library hides.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-add_library(snug_objects OBJECT ${library_sources})
-target_include_directories(snug_objects PUBLIC include src)
+add_library(snug_objects OBJECT ${library_sources} kernels/embedded.c)
+target_include_directories(snug_objects PUBLIC include src ${OPENCL_HEADERS})
 target_compile_definitions(snug_objects PRIVATE SNUG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(snug_objects PUBLIC PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(snug_objects PUBLIC PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m
+                      $<$<BOOL:${APPLE}>:iconv>)
 
 # A net's kernels are built once for each instruction set. They may fuse multiply-adds, which is why a plan names its
 # kernels. So may the trees' screen, whose rounding cannot reach a model.
@@ -55,6 +71,13 @@ add_library(snug SHARED)
 target_link_libraries(snug PRIVATE snug_objects)
 target_include_directories(snug INTERFACE include)
 set_target_properties(snug PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# libsnug runs this to list the GPUs. From an archive, it takes only the code that it needs.
+add_library(snug_archive STATIC $<TARGET_OBJECTS:snug_objects>)
+add_executable(snug-probe probe/main.c)
+target_include_directories(snug-probe PRIVATE include src)
+target_link_libraries(snug-probe PRIVATE snug_archive PkgConfig::DEPENDENCIES ${CMAKE_DL_LIBS} m)
+add_dependencies(snug snug-probe)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(snug_command ${command_sources})

@@ -2,10 +2,10 @@
 
 BUILD ?= build
 CMAKE_FLAGS ?=
-C_FILES = $(shell find cli examples include src tests -name '*.[ch]')
-CORES = $(shell nproc)
+C_FILES = $(shell find cli examples include probe src tests -name '*.[ch]')
+CORES = $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: all engines demo test sanitize lint format bench clean
+.PHONY: all engines demo test sanitize lint format bench gpu-bundle clean
 
 all: engines
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
@@ -49,6 +49,12 @@ bench: all
 	@scripts/packages.sh bench
 	@scripts/venv.sh bench bench/requirements.txt
 	PYTHONPATH=.deps/engines .deps/bench/bin/python -u -m bench $(ONLY)
+
+gpu-bundle: all
+	@scripts/packages.sh test
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DSNUG_TESTS=ON $(CMAKE_FLAGS) >/dev/null
+	@cmake --build $(BUILD) --target gpu_ops
+	@scripts/bundle.sh $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,4 +1,4 @@
-"""Walk-forward backtests: a month of per-player models against XGBoost, the pooled defaults, and ten times the players."""
+"""Walk-forward backtests: a month of per-player models against XGBoost, pooled defaults, and ten times the players."""
 
 import json
 import shutil

@@ -1,6 +1,5 @@
 """What the benchmarks share: running snug, timing commands, and printing results."""
 
-import io
 import json
 import os
 import shutil
@@ -10,12 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 ROOT = Path(__file__).resolve().parent.parent
 SNUG = ROOT / "build" / "snug"
 WORK = ROOT / "build" / "bench"
 REAL_DATA = Path(os.environ.get("SNUG_DATA", ROOT.parent / "shared" / "data"))
+BUNDLED_LIBRARIES = ROOT / "libraries"  # only in the GPU bundle
 MIB = 1 << 20
 
 
@@ -38,8 +36,13 @@ class Result:
 
 def run(*command: object) -> Timed:
     """Runs a command, timing it from start to exit."""
+    environment = dict(os.environ)
+    if command[0] == SNUG and BUNDLED_LIBRARIES.is_dir():
+        environment["LD_LIBRARY_PATH"] = ":".join(filter(None, [str(BUNDLED_LIBRARIES), os.getenv("LD_LIBRARY_PATH")]))
     start = time.perf_counter()
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False, cwd=ROOT)
+    done = subprocess.run(
+        [str(word) for word in command], capture_output=True, text=True, check=False, cwd=ROOT, env=environment
+    )
     seconds = time.perf_counter() - start
     if done.returncode != 0:
         raise RuntimeError(f"{command} exited with {done.returncode}: {done.stderr}")
@@ -54,11 +57,6 @@ def train(data: Path, *flags: object) -> Timed:
     """Trains into the benchmarks' one run folder."""
     shutil.rmtree(WORK / "run", ignore_errors=True)
     return run(SNUG, "train", data, "--out", WORK / "run", "--json", *flags)
-
-
-def predict(data: Path) -> pd.DataFrame:
-    """Predicts with the latest run."""
-    return pd.read_csv(io.StringIO(run(SNUG, "predict", WORK / "run", data).output))
 
 
 def print_results(results: list[Result]) -> None:

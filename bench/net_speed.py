@@ -1,26 +1,22 @@
-"""Training speed of an MLP 50-256-128-1 against PyTorch's."""
+"""Training speed of the nets on the CPU, against PyTorch's."""
 
-import sys
 from statistics import median
 
-from bench.harness import Result, run, train, usable_threads
-from bench.speed import REPEATS, ROWS, generate
+from bench.harness import Result, usable_threads
+from bench.nets import RACES, Race
+from bench.speed import REPEATS
 
 
-def race(batch: int, epochs: int, target: float) -> Result:
-    data, threads = generate("regression", ROWS, 1), usable_threads()
-    flags = ["--model", "mlp", "--set", "hidden=256,128", "--batch-size", batch, "--epochs", epochs]
+def run_race(race: Race) -> Result:
+    threads = usable_threads()
     ours, theirs = [], []
     for _ in range(REPEATS):
-        result = train(data, "--target", "y", "--valid-fraction", 0, "--threads", threads, *flags).json()
-        ours.append(ROWS * epochs / result["seconds"]["fit"])
-        theirs.append(float(run(sys.executable, "-m", "bench.torch_peer", data, batch, epochs, threads).output))
-    print(f"mlp, batch {batch}: snug {median(ours):,.0f} rows a second, PyTorch {median(theirs):,.0f}")
+        ours.append(race.samples * race.epochs / race.snug_seconds(race.epochs, "--threads", threads, "--no-gpu"))
+        theirs.append(race.torch_rate(race.epochs, threads, "cpu"))
+    print(f"{race.name}: snug {median(ours):,.0f} samples a second, PyTorch {median(theirs):,.0f}")
     ratio = median(ours) / median(theirs)
-    return Result(
-        f"MLP 50-256-128-1, batch {batch}: speed over PyTorch", f"{ratio:.2f}x", f"{target}x", ratio >= target
-    )
+    return Result(f"{race.name}: speed over PyTorch", f"{ratio:.2f}x", f"{race.target}x", ratio >= race.target)
 
 
 def net_speed() -> list[Result]:
-    return [race(256, 10, 1.8), race(32, 2, 3)]
+    return [run_race(race) for race in RACES]

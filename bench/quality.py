@@ -10,7 +10,8 @@ import xgboost
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
-from bench.harness import REAL_DATA, WORK, Result, predict, train, usable_threads
+from bench.harness import REAL_DATA, WORK, Result, train, usable_threads
+from bench.tables import predict
 
 SPLITS = 20
 RATE = 0.05

@@ -9,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from bench.harness import MIB, WORK, Result, Timed, predict, run, train, usable_threads
+from bench.harness import MIB, WORK, Result, Timed, run, train, usable_threads
 from bench.peer import DEPTH, RATE, TREES
+from bench.tables import predict
 
 ROWS = 100_000
 COLUMNS = 50

@@ -1,37 +1,50 @@
-"""PyTorch at its best on the benchmark's MLP: tensors in memory, batches by hand, fused AdamW. Prints rows a second.
+"""PyTorch at its best on a benchmark net: tensors in memory, batches by hand, fused AdamW. Prints samples a second.
 
-Usage: python -m bench.torch_peer TRAIN_CSV BATCH EPOCHS THREADS
+Usage: python -m bench.torch_peer MODEL SAMPLES BATCH EPOCHS THREADS DEVICE
 """
 
 import sys
 import time
 
-import pyarrow.csv
 import torch
 from torch import nn
 
+from bench.nets import COLUMNS
+
+
+def build(model: str) -> tuple[nn.Module, tuple[int, ...]]:
+    """The net, and the shape of a sample."""
+    assert model == "mlp"
+    return nn.Sequential(nn.Linear(COLUMNS, 256), nn.ReLU(), nn.Linear(256, 128), nn.ReLU(), nn.Linear(128, 1)), (
+        COLUMNS,
+    )
+
 
 def main() -> None:
-    batch, epochs, threads = map(int, sys.argv[2:])
+    samples, batch, epochs, threads = map(int, sys.argv[2:6])
+    device = sys.argv[6]
     torch.set_num_threads(threads)
-    table = torch.tensor(pyarrow.csv.read_csv(sys.argv[1]).to_pandas().to_numpy(), dtype=torch.float32).contiguous()
-    table = (table - table.mean(0)) / table.std(0)
-    features, labels = table[:, :-1].contiguous(), table[:, -1:].contiguous()
-    net = nn.Sequential(nn.Linear(features.shape[1], 256), nn.ReLU(), nn.Linear(256, 128), nn.ReLU(), nn.Linear(128, 1))
-    optimiser = torch.optim.AdamW(net.parameters(), lr=0.001, fused=True)
+    torch.set_float32_matmul_precision("highest" if device == "cpu" else "high")
+    net, shape = build(sys.argv[1])
+    features = torch.randn(samples, *shape, device=device)
+    first = features.flatten(1)
+    labels = (first[:, -1:] + first[:, -2:-1] * first[:, -3:-2] + torch.randn(samples, 1, device=device)) / 3**0.5
+    optimiser = torch.optim.AdamW(net.to(device).parameters(), lr=0.001, fused=True)
 
-    def run_epoch(rows: int) -> None:
-        order = torch.randperm(rows)
+    def run_epoch(rows: int) -> float:
+        order = torch.randperm(rows, device=device)
         for x, y in zip(features[order].split(batch), labels[order].split(batch), strict=True):
             optimiser.zero_grad()
-            nn.functional.mse_loss(net(x), y).backward()
+            loss = nn.functional.mse_loss(net(x), y)
+            loss.backward()
             optimiser.step()
+        return float(loss.detach())  # which waits for a GPU
 
-    run_epoch(50 * batch)  # not timed, so that its libraries are loaded and warm
+    run_epoch(min(samples, 20 * batch))  # not timed, so that its libraries are loaded and warm
     start = time.perf_counter()
     for _ in range(epochs):
-        run_epoch(len(features))
-    print(epochs * len(features) / (time.perf_counter() - start))
+        run_epoch(samples)
+    print(epochs * samples / (time.perf_counter() - start))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ static const command commands[] = {
     {"predict", "RUN DATA", "write a CSV row of predictions for each row of DATA", snug_predict, "run", "data"},
     {"backtest", "DATA --target COL --time COL", "walk forward, refitting as it goes", snug_backtest, "data", "data"},
     {"detect", "", "describe this machine and its limits", snug_detect, NULL, NULL},
+    {"check", "", "train briefly on each device, measure it, and advise", snug_check, NULL, NULL},
     {"demo", "", "train on generated data", snug_demo, NULL, NULL},
 };
 

@@ -118,6 +118,8 @@ SNUG_API void snug_job_stop(snug_job *job);
 
 /* Describes the machine. */
 SNUG_API snug_status snug_detect(snug_job *job);
+/* Trains briefly on each device, compares it with the CPU, and measures it. */
+SNUG_API snug_status snug_check(snug_job *job);
 /* Reads "data" and plans the training of "target", but trains and writes nothing. */
 SNUG_API snug_status snug_plan(snug_job *job);
 /* Plans, trains and scores a model, and saves the run in "out". */

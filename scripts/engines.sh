@@ -17,7 +17,9 @@ choose_xgboost() {
     cards=$(nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null) || cards=
     driver=$(sed -n 's/^\([0-9]\+\)\..*/\1/p' <<<"$cards" | head -n 1)
     capability=$(sed -n 's/.*, *\([0-9]\+\)\.\([0-9]\) *$/\1\2/p' <<<"$cards" | sort -n | head -n 1)
-    if [[ -z $driver || -z $capability ]] || ((driver < 525 || capability < 50)); then
+    if [[ $(uname) == Darwin ]]; then
+        echo xgboost==3.4.1
+    elif [[ -z $driver || -z $capability ]] || ((driver < 525 || capability < 50)); then
         echo xgboost-cpu==3.4.1
     elif ((capability < 75)); then
         echo xgboost==3.0.5
@@ -43,7 +45,7 @@ fetch() {
         echo "$wheel" >"$folder/$name.wheel"
     else
         echo "Could not get $wheel. snug works without it, except for --model $name." >&2
-        echo "To get it, run \`make engines\` with a network, or set SNUG_${name^^}_LIBRARY to a copy of its library." >&2
+        echo "To get it, run \`make engines\` with a network, or set $3 to a copy of its library." >&2
     fi
     rm -rf "$staging"
 }
@@ -53,5 +55,5 @@ if [[ ${1:-} == --which ]]; then
     exit
 fi
 mkdir -p "$folder"
-fetch xgboost "$(choose_xgboost)"
-fetch lightgbm "$lightgbm"
+fetch xgboost "$(choose_xgboost)" SNUG_XGBOOST_LIBRARY
+fetch lightgbm "$lightgbm" SNUG_LIGHTGBM_LIBRARY

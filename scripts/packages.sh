@@ -1,17 +1,31 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that are missing for each named purpose: build, test, lint or bench.
+# Installs the packages that are missing for each named purpose: build, test, lint or bench. It keeps to bash 3.2, which
+# is what a Mac has.
 set -euo pipefail
 
-declare -A packages=(
-    [build]="gcc libc6-dev cmake ninja-build pkg-config libjansson-dev libsqlite3-dev libutf8proc-dev libyaml-dev zlib1g-dev libgomp1 python3-pip"
-    [test]="libcmocka-dev locales python3-pytest"
-    [lint]="clang-format clang-tidy python3-venv"
-    [bench]="python3-venv"
-)
+debian_packages() {
+    case $1 in
+    build) echo gcc libc6-dev clang cmake ninja-build pkg-config libjansson-dev libsqlite3-dev libutf8proc-dev \
+        libyaml-dev zlib1g-dev opencl-c-headers libgomp1 python3-pip ;;
+    test) echo libcmocka-dev locales python3-pytest ocl-icd-libopencl1 pocl-opencl-icd oclgrind ;;
+    lint) echo clang-format clang-tidy python3-venv ;;
+    bench) echo python3-venv ;;
+    esac
+}
+
+# Untested: this has never run on a Mac.
+if [[ $(uname) == Darwin ]] && command -v brew >/dev/null; then
+    for name in cmake ninja pkgconf jansson utf8proc libyaml opencl-headers libomp; do
+        brew list --versions "$name" >/dev/null && continue
+        echo "Installing $name through Homebrew. snug's set-up is untested on macOS."
+        brew install --quiet "$name"
+    done
+    exit
+fi
 
 wanted=()
 for purpose in "$@"; do
-    read -ra names <<<"${packages[$purpose]}"
+    read -ra names <<<"$(debian_packages "$purpose")"
     wanted+=("${names[@]}")
 done
 

@@ -19,6 +19,42 @@ target_link_options(test_faults PRIVATE LINKER:--wrap=calloc,--wrap=realloc,--wr
 
 target_sources(test_ops PRIVATE unit/wide_kernels.c)
 
+add_executable(gpu_ops unit/gpu_ops.c unit/op_cases.c)
+target_link_libraries(gpu_ops PRIVATE test_support snug_objects)
+
+# Each folder of `drivers` shows the loader one of them, and hides the machine's own.
+set(drivers "${PROJECT_BINARY_DIR}/drivers")
+file(MAKE_DIRECTORY ${drivers}/none ${drivers}/cuda)
+file(WRITE ${drivers}/pocl/pocl.icd "libpocl.so.2\n")
+find_library(OCLGRIND oclgrind-rt-icd PATH_SUFFIXES oclgrind)
+file(WRITE ${drivers}/oclgrind/oclgrind.icd "${OCLGRIND}\n")
+
+# The sanitisers cannot follow its items from stack to stack.
+file(GLOB fake_cuda_sources CONFIGURE_DEPENDS fake_cuda/*.c)
+add_library(fake_cuda MODULE ${fake_cuda_sources})
+add_dependencies(fake_cuda snug_objects)
+target_include_directories(fake_cuda PRIVATE $<TARGET_PROPERTY:snug_objects,INCLUDE_DIRECTORIES> ${PROJECT_BINARY_DIR})
+target_compile_options(fake_cuda PRIVATE -O3 -fno-sanitize=all -fno-strict-aliasing -Wno-unused-parameter)
+target_link_libraries(fake_cuda PRIVATE m)
+foreach(name libcuda.so.1 libnvidia-ml.so.1 libcublas.so.13)
+    file(CREATE_LINK ../../tests/libfake_cuda.so ${drivers}/cuda/${name} SYMBOLIC)
+endforeach()
+
+target_compile_definitions(test_machine PRIVATE FAKE_CUDA="${drivers}/cuda/libcuda.so.1")
+
+function(add_gpu_test name api device rounds)
+    add_test(NAME ops_on_${name} COMMAND gpu_ops ${api} ${device} ${rounds})
+    set_tests_properties(ops_on_${name} PROPERTIES ENVIRONMENT "${ARGN}")
+endfunction()
+# The compilers inside PoCL and Oclgrind leak.
+set(leaky ASAN_OPTIONS=detect_leaks=0)
+set(fake LD_LIBRARY_PATH=${drivers}/cuda CUDA_VISIBLE_DEVICES=0)
+add_gpu_test(pocl opencl pthread 12 OCL_ICD_VENDORS=${drivers}/pocl POCL_CACHE_DIR=${drivers}/cache ${leaky})
+add_gpu_test(oclgrind opencl Oclgrind 1 OCL_ICD_VENDORS=${drivers}/oclgrind OCLGRIND_DATA_RACES=1
+             OCLGRIND_LOG=${drivers}/oclgrind.log ${leaky})
+add_gpu_test(fake_cuda cuda double 12 ${fake})
+add_gpu_test(fake_cuda_without_cublas cuda double 12 ${fake} SNUG_CUBLAS_LIBRARY=none)
+
 foreach(example train_and_predict own_arrays)
     add_executable(${example} ../examples/${example}.c)
     target_link_libraries(${example} PRIVATE snug m)

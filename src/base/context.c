@@ -27,6 +27,7 @@ bool fail_within(context *ctx, const char *prefix) {
 void forget_failure(context *ctx) {
     atomic_store(&ctx->status, SNUG_OK);
     ctx->message[0] = '\0';
+    ctx->blame = CAUSE_OTHER;
 }
 
 context context_trial(const context *ctx) {

@@ -18,9 +18,13 @@ enum { MESSAGE_BYTES = 1024 };
 typedef struct memory_account memory_account;
 typedef struct thread_pool thread_pool;
 
+/* What a job could change in its plan to get past a failure. */
+typedef enum failure_cause { CAUSE_OTHER, CAUSE_DEVICE, CAUSE_PRECISION } failure_cause;
+
 typedef struct context {
     atomic_int status; /* a snug_status; the first failure wins, from whichever thread */
     char message[MESSAGE_BYTES];
+    failure_cause blame;
     memory_account *memory;
     thread_pool *pool;       /* NULL: work on the calling thread */
     const atomic_bool *stop; /* may be NULL */
@@ -36,6 +40,9 @@ static inline bool always_false(void) {
 
 /* Records a failure and yields false. A macro, so that static analysis can see the false. */
 #define fail(...) (record_failure(__VA_ARGS__), always_false())
+
+/* The same, for a failure that another plan might avoid. */
+#define fail_blaming(ctx, what, ...) ((ctx)->blame = succeeded(ctx) ? (what) : (ctx)->blame, fail(ctx, __VA_ARGS__))
 
 static inline bool succeeded(context *ctx) {
     return atomic_load(&ctx->status) == SNUG_OK;

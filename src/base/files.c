@@ -148,6 +148,21 @@ bool write_file(context *ctx, const char *path, slice bytes) {
     return atomic_file_open(ctx, &file, path) && atomic_file_close(ctx, &file, atomic_file_write(ctx, &file, bytes));
 }
 
+bool file_contains(const char *path, const char *text) {
+    enum { OVERLAP_BYTES = 256 };
+    char block[1 << 15] = {0};
+    FILE *file = fopen(path, "rbe");
+    bool found = false;
+    for (size_t got;
+         file && !found && (got = fread(block + OVERLAP_BYTES, 1, sizeof block - OVERLAP_BYTES, file)) > 0;) {
+        found = memmem(block, OVERLAP_BYTES + got, text, strlen(text)) != NULL;
+        memmove(block, block + got, OVERLAP_BYTES);
+    }
+    if (file)
+        fclose(file);
+    return found;
+}
+
 uint32_t checksum(uint32_t previous, const void *bytes, size_t count) {
     return count ? (uint32_t)crc32_z(previous, bytes, count) : previous;
 }

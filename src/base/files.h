@@ -39,6 +39,9 @@ bool atomic_file_close(context *ctx, atomic_file *file, bool keep);
 
 bool write_file(context *ctx, const char *path, slice bytes);
 
+/* False if it cannot be read. `text` is at most 256 bytes. */
+bool file_contains(const char *path, const char *text);
+
 /* CRC-32, as in gzip, carried on from `previous` (0 to start). */
 uint32_t checksum(uint32_t previous, const void *bytes, size_t count);
 /* A failure is SNUG_BAD_INPUT. */

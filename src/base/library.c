@@ -4,13 +4,32 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The wheel's file beside libsnug, or an empty path. */
-static file_path bundled_path(const library_search *search) {
-    Dl_info self;
+const char *library_bind(void *handle, const library_symbol *symbols, size_t count, void *functions) {
+    const char *lacking = NULL;
+    for (size_t i = count; i-- > 0;) {
+        void *address = dlsym(handle, symbols[i].name);
+        memcpy((char *)functions + symbols[i].offset, &address, sizeof address);
+        lacking = address ? lacking : symbols[i].name;
+    }
+    return lacking;
+}
+
+void *library_open(const char *path) {
+    return dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+}
+
+file_path library_path(const void *address) {
+    Dl_info found;
     file_path real;
-    if (!dladdr(search, &self) || !strchr(self.dli_fname, '/') || !realpath(self.dli_fname, real.text))
-        return (file_path){{0}};
-    return path_join(path_join(path_parent(real.text).text, "engines").text, search->wheel_path);
+    return dladdr(address, &found) && strchr(found.dli_fname, '/') && realpath(found.dli_fname, real.text)
+               ? real
+               : (file_path){{0}};
+}
+
+file_path library_neighbour(const char *name) {
+    static const char anchor = 0;
+    file_path self = library_path(&anchor);
+    return self.text[0] ? path_join(path_parent(self.text).text, name) : self;
 }
 
 static void *open_library(context *ctx, const library_search *search) {
@@ -19,9 +38,9 @@ static void *open_library(context *ctx, const library_search *search) {
         fail(ctx, SNUG_BAD_INPUT, "%s must be an absolute path, not %s", search->variable, named);
         return NULL;
     }
-    file_path bundled = bundled_path(search);
+    file_path bundled = library_neighbour(path_join("engines", search->wheel_path).text);
     const char *path = named && *named ? named : path_exists(bundled.text) ? bundled.text : search->system_name;
-    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    void *handle = library_open(path);
     if (!handle)
         fail(ctx, SNUG_DOES_NOT_FIT,
              "%s cannot be loaded (%s); get it with `make engines` in snug's source folder, or set %s to the path "
@@ -34,14 +53,9 @@ bool library_load(context *ctx, const library_search *search, void *functions) {
     void *handle = open_library(ctx, search);
     if (!handle)
         return false;
-    bool ok = true;
-    for (size_t i = 0; ok && i < search->symbol_count; i++) {
-        void *address = dlsym(handle, search->symbols[i].name);
-        memcpy((char *)functions + search->symbols[i].offset, &address, sizeof address);
-        if (!address)
-            ok = fail(ctx, SNUG_DOES_NOT_FIT, "the %s library found lacks %s; get a current one with `make engines`",
-                      search->title, search->symbols[i].name);
-    }
+    const char *lacking = library_bind(handle, search->symbols, search->symbol_count, functions);
     dlclose(handle);
-    return ok;
+    return !lacking ||
+           fail(ctx, SNUG_DOES_NOT_FIT, "the %s library found lacks %s; get a current one with `make engines`",
+                search->title, lacking);
 }

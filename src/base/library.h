@@ -9,6 +9,23 @@ typedef struct library_symbol {
     size_t offset; /* of its function pointer in the caller's struct */
 } library_symbol;
 
+/* Fills the struct of function pointers at `functions`. Returns the first name that the library lacks, or NULL. */
+const char *library_bind(void *handle, const library_symbol *symbols, size_t count, void *functions);
+
+/* NULL if it cannot be loaded, with the cause in dlerror. It stays loaded for the life of the process. */
+void *library_open(const char *path);
+
+/* The file that holds this address's code, or an empty path. */
+file_path library_path(const void *address);
+/* A file beside libsnug, or an empty path. */
+file_path library_neighbour(const char *name);
+
+#if defined(__APPLE__)
+#define LIBRARY_ENDING ".dylib"
+#else
+#define LIBRARY_ENDING ".so"
+#endif
+
 typedef struct library_search {
     const char *title;       /* for messages */
     const char *variable;    /* an environment variable that may hold its absolute path; then only that is tried */

@@ -4,21 +4,57 @@
 
 #include "base/pool.h"
 #include "device/ops.h"
+#include "machine/gpu.h"
 
 typedef struct device device;
 typedef struct device_buffer device_buffer;
 typedef struct device_program device_program;
+
+/* A GPU with snug's kernels loaded. Making one takes a second or so, so a job keeps it. One device uses it at a time.
+ */
+typedef struct gpu_link gpu_link;
+
+/* NULL on failure, which is SNUG_DOES_NOT_FIT. */
+gpu_link *gpu_connect(context *ctx, const gpu *card);
+void gpu_disconnect(gpu_link *link); /* accepts NULL */
+/* The most that its devices' buffers have taken at once. */
+size_t gpu_peak_bytes(const gpu_link *link);
+bool gpu_has_blas(const gpu_link *link);
+size_t gpu_largest_buffer_bytes(const gpu_link *link); /* 0 for any */
 
 typedef struct device_options {
     const char *kernels; /* the CPU's instruction set */
     /* Streams of micro-batches that run at once, each with its own arena and gradients. Results depend on this, and
      * not on the threads. With one lane, threads share each op instead. */
     size_t lanes;
+
+    gpu_link *link; /* NULL for the CPU, which ignores the rest */
+    precision arithmetic;
+    size_t budget_bytes; /* snug's to keep to, as a driver may grant more than it has */
+    size_t weight_count;
+    /* Unless this is 0, the data stays on the host, and up to this many rows are sent while the last ones are in use.
+     */
+    size_t staged_rows, feature_count, staging_threads;
 } device_options;
+
+/* What a GPU takes beside the buffers that it is asked for. */
+size_t gpu_staging_bytes(size_t rows, size_t feature_count); /* and as much again of the host's pinned memory */
+size_t gpu_own_bytes(const gpu *card, precision arithmetic, size_t weight_count);
+
+static inline storage_kind storage_of(precision arithmetic) {
+    return arithmetic == PRECISION_FP16 ? STORE_FP16 : arithmetic == PRECISION_BF16 ? STORE_BF16 : STORE_FP32;
+}
 
 typedef struct bindings {
     device_buffer *at[SLOT_COUNT];
 } bindings;
+
+/* What a device keeps count of. The loss is scaled only in fp16. */
+typedef struct device_tally {
+    double loss_sum;
+    float loss_scale;
+    uint32_t calm_steps, skipped_steps, skipped_in_a_row;
+} device_tally;
 
 typedef struct backend {
     /* Later failures are recorded in `ctx`, whose pool the device uses. */
@@ -29,19 +65,27 @@ typedef struct backend {
     device_buffer *(*buffer_new)(device *on, size_t bytes, bool for_each_lane);
     /* The device's view of host memory, which must outlive it. After changing that memory, upload it; after the device
      * has written to the view, download it. Both cost nothing where the memory is shared. */
-    device_buffer *(*buffer_mirror)(device *on, void *host, size_t bytes);
+    device_buffer *(*buffer_mirror)(device *on, buffer_slot slot, void *host, size_t bytes);
     void (*buffer_free)(device_buffer *held); /* accepts NULL, as do close and program_free */
+    /* These two wait for what came before. */
     bool (*upload)(device *on, device_buffer *to, size_t offset_bytes, const void *from, size_t bytes);
     bool (*download)(device *on, void *to, const device_buffer *from, size_t offset_bytes, size_t bytes);
 
     device_program *(*compile)(device *on, const op_list *list);
     void (*program_free)(device_program *program);
-    /* Runs a list over rows, shared among the lanes in micro-batches; or once, if it takes no rows. It allocates
-     * nothing, and may return before it is done. */
-    bool (*run)(device *on, const device_program *program, const bindings *buffers, range rows);
-    bool (*wait)(device *on);
+    /* Runs `over_rows`, shared among the lanes in micro-batches, and then `once`; either may be NULL. With a `control`
+     * it is a training step, which may be recorded and replayed. It allocates nothing, and may return before it is
+     * done. */
+    bool (*run)(device *on, const device_program *over_rows, const device_program *once, const bindings *buffers,
+                range rows, const step_control *control);
+    /* Getting waits for what came before. */
+    bool (*tally)(device *on, device_tally *counts, bool putting);
 } backend;
 
-extern const backend cpu_backend;
+extern const backend cpu_backend, gpu_backend;
+
+static inline const backend *backend_for(const device_options *options) {
+    return options->link ? &gpu_backend : &cpu_backend;
+}
 
 #endif

@@ -1,12 +1,14 @@
 /* Tensor ops: the whole of what a back end must be able to do. A net is a few flat lists of them.
  *
- * Every tensor is row-major float32, and `rows` is the size of the micro-batch being run. Row i of a micro-batch is row
- * order[first + i] of the data, or first + i when no order is bound. An op that writes to SLOT_GRADIENTS replaces what
- * is there on a lane's first micro-batch, and adds to it on the others. */
+ * Every tensor is row-major, and float32 unless it is an activation or its gradient on a GPU. `rows` is the size of the
+ * micro-batch being run. Row i of a micro-batch is row order[first + i] of the data, or first + i when no order is
+ * bound. An op that writes to SLOT_GRADIENTS replaces what is there on a lane's first micro-batch, and adds to it on
+ * the others. */
 #ifndef SNUG_DEVICE_OPS_H
 #define SNUG_DEVICE_OPS_H
 
 #include "base/context.h"
+#include "device/kernels/kinds.h"
 
 /* Ops name their buffers by slot, and a run binds a buffer to each. So one list serves any data. */
 typedef enum buffer_slot {
@@ -16,7 +18,7 @@ typedef enum buffer_slot {
     SLOT_MOMENTS,
     SLOT_ARENA, /* a copy for each lane */
     SLOT_CONSTANTS,
-    SLOT_CONTROL, /* a step_control */
+    SLOT_CONTROL, /* the back end's own */
     SLOT_FEATURES,
     SLOT_LABELS,
     SLOT_ROW_WEIGHTS, /* may be unbound */
@@ -25,10 +27,10 @@ typedef enum buffer_slot {
     SLOT_COUNT
 } buffer_slot;
 
-/* In floats. */
 typedef struct tensor {
     buffer_slot slot;
-    size_t offset, length;
+    size_t offset, length; /* in floats, and in cells */
+    storage_kind storage;
 } tensor;
 
 /* What changes from step to step lives on the device, so that the op lists never do. */
@@ -38,34 +40,10 @@ typedef struct step_control {
     float learning_rate;
     float inverse_weight;         /* 1 / the whole batch's weight, however the batch is split */
     float inverse_corrections[2]; /* Adam's: 1 / (1 - beta^step) */
-    double loss_sum;              /* the device's to add to; it stays last */
+    double loss_sum;              /* the CPU kernels' to add to */
 } step_control;
 
-typedef enum loss_kind {
-    LOSS_MSE,
-    LOSS_MAE,
-    LOSS_HUBER,
-    LOSS_QUANTILE,
-    LOSS_CROSS_ENTROPY,
-    LOSS_FOCAL,
-    LOSS_HOST
-} loss_kind;
-
-/* PyTorch's rules. OPTIMISER_NONE leaves the summed, clipped gradient in the first lane for OP_HOST_UPDATE. */
-typedef enum optimiser_kind {
-    OPTIMISER_SGD,
-    OPTIMISER_ADAM,
-    OPTIMISER_ADAMW,
-    OPTIMISER_RMSPROP,
-    OPTIMISER_LION,
-    OPTIMISER_NONE
-} optimiser_kind;
-
-enum {
-    OP_TENSORS = 5,
-    TENSOR_ALIGNMENT = 16, /* floats */
-    NORM_PARTS = 64
-};
+enum { OP_TENSORS = 5, TENSOR_ALIGNMENT = 16 /* floats */ };
 
 /* Each is listed with its tensors; x is [rows, in_width], and y is [rows, width]. */
 typedef enum op_kind {
@@ -87,12 +65,13 @@ typedef enum op_kind {
      * backward op. */
     OP_DROPOUT,
     OP_ADD, /* y, a, b */
-    /* dy, sum (a double), y, losses[rows, 2] (scratch), target (mean and scale). `rate` is the loss's own parameter. */
+    /* dy, sum (two floats' room), y (which it may overwrite), losses[rows, 2] (scratch), target (mean and scale).
+       `rate` is the loss's own parameter. */
     OP_LOSS,
     OP_PREDICT, /* y, target. Writes amounts, the second class's probability, or every class's, to SLOT_PREDICTIONS. */
 
     /* The rest run once a step, and see the sum of all lanes. */
-    OP_TOTAL_LOSS,    /* sum. Adds it to the control's loss_sum. */
+    OP_TOTAL_LOSS,    /* sum. Adds it to the device's tally, unless `index` is 1 and the step overflowed in fp16. */
     OP_GRADIENT_NORM, /* squares[NORM_PARTS], gradients */
     OP_UPDATE,        /* weights, gradients, first moments, second moments, and to clip, squares */
     OP_HOST_UPDATE,   /* weights, gradients, `count` moments for each weight */

@@ -55,7 +55,7 @@ static void run_next(execution *work) {
     if (ok && ledger_add(&own, work->book, task, buffer_slice(&result))) {
         work->finished++;
     } else {
-        fail(work->ctx, (snug_status)atomic_load(&own.status), "%s", own.message);
+        fail_blaming(work->ctx, own.blame, (snug_status)atomic_load(&own.status), "%s", own.message);
         atomic_store(&work->halt, true);
     }
     buffer_free(&result);

@@ -42,6 +42,7 @@ bool training_save_checkpoint(session *now, training *work, fit *current) {
               transfer_text(&stream, &text) && transfer_finished_fits(&stream, work) && fit_transfer(current, &stream);
     buffer_free(&text);
     json_decref(header);
+    work->stage_is_saved = true;
     return state_stream_close(&stream) && ok;
 }
 
@@ -49,21 +50,49 @@ static bool check_header(const session *now, const training *work, const json_t 
     if (!text_equal(json_text_at(header, "format"), format_name) ||
         json_size_at(header, "format_version") > CHECKPOINT_VERSION)
         return fail(now->ctx, SNUG_BAD_INPUT, "%s is not a checkpoint that this snug reads; use a newer snug", path);
-    return identity_check_resumed(now, header, work->identity, work->engine->engine, work->run->folder.text);
+    return identity_check(now, json_object_get(header, "identity"), work->identity, work->run->folder.text);
 }
 
-bool training_open_checkpoint(session *now, training *work) {
+/* Where `auto` had settled on the CPU or fp32, it stays there, for the same bytes. */
+static bool keep_saved_choices(session *now, training *work, const json_t *saved) {
+    static const phrase reason = {"as before the run was stopped"};
+    const bool to_cpu = !device_is_named(&now->given) && text_equal(json_text_at(saved, "device"), "cpu");
+    const bool to_fp32 = text_equal(json_text_at(saved, "device"), work->choices.device.text) &&
+                         work->choices.arithmetic != PRECISION_FP32 &&
+                         text_equal(json_text_at(saved, "precision"), "fp32") &&
+                         (setting_is(&now->given, SET_PRECISION, "auto") || work->choices.arithmetic == PRECISION_FP16);
+    if (!work->choices.on_gpu || (!to_cpu && !to_fp32))
+        return true;
+    *(to_cpu ? &now->gpu_ban : &now->precision_ban) = reason;
+    return training_make_plan(now, work);
+}
+
+static bool open_checkpoint(session *now, training *work, bool adopting) {
     context *ctx = now->ctx;
     file_path path = run_checkpoint_path(work->run);
-    if (!path_exists(path.text))
-        return true;
     buffer text = {.ctx = ctx};
     bool ok = state_stream_open(ctx, path.text, false, &work->resuming) && transfer_text(&work->resuming, &text);
     json_t *header = ok ? json_parse(ctx, path.text, buffer_slice(&text)) : NULL;
-    ok = header && check_header(now, work, header, path.text) && transfer_finished_fits(&work->resuming, work);
-    if (ok)
-        plan_adopt(ctx, &work->choices, &now->host, json_object_get(header, "plan"));
+    const json_t *saved = json_object_get(header, "plan");
+    ok = header && check_header(now, work, header, path.text) && transfer_finished_fits(&work->resuming, work) &&
+         (!adopting || keep_saved_choices(now, work, saved));
+    if (ok && adopting)
+        plan_adopt(ctx, &work->choices, &now->host, saved);
+    work->stage_is_saved = ok && text_equal(json_text_at(saved, "engine"), work->engine->engine);
+    if (ok && !work->stage_is_saved) {
+        notice(ctx, "the fit under way was on the engine %s, so it starts again on %s", json_text_at(saved, "engine"),
+               work->engine->engine);
+        state_stream_close(&work->resuming);
+    }
     json_decref(header);
     buffer_free(&text);
     return ok;
+}
+
+bool training_open_checkpoint(session *now, training *work) {
+    return !path_exists(run_checkpoint_path(work->run).text) || open_checkpoint(now, work, true);
+}
+
+bool training_reopen_checkpoint(session *now, training *work) {
+    return !work->stage_is_saved || work->resuming.open || open_checkpoint(now, work, false);
 }

@@ -1,47 +1,81 @@
 /* `snug detect`. */
-#include "jobs/session.h"
+
+#include "jobs/advice.h"
 #include "jobs/summary.h"
 
 #include <string.h>
 
-static const char device_reason[] = "snug does not look for GPUs; XGBoost can still use one that --device names";
-
-/* Parameters under which other tools keep to the same limits. */
-static json_t *recommend(size_t threads) {
-    json_int_t count = (json_int_t)threads;
-    return json_pack("{s{ss sI} s{ss ss sI} s{ss sI}}", "torch", "device", "cpu", "num_threads", count, "xgboost",
-                     "device", "cpu", "tree_method", "hist", "nthread", count, "lightgbm", "device_type", "cpu",
-                     "num_threads", count);
+static void summarise_card(buffer *out, const gpu *card) {
+    phrase precisions = {{0}};
+    for (precision each = 0; each < PRECISION_COUNT; each++)
+        if (card->native[each])
+            precisions = format_phrase("%s %s", precisions.text, precision_names[each]);
+    summary_line(out, gpu_id(card).text, "%s%s: %s%s%s; %snatively%s", card->name.text,
+                 card->is_cpu ? " (a CPU, used only when named)" : "",
+                 card->api == API_CUDA ? format_phrase("%s free of ", format_bytes(card->free_bytes).text).text : "",
+                 format_bytes(card->memory_bytes).text, card->shares_memory ? ", shared with the host" : "",
+                 card->capability
+                     ? format_phrase("compute capability %u.%u; ", card->capability / 10, card->capability % 10).text
+                     : "",
+                 precisions.text);
+    if (card->uuid.text[0] || card->driver.text[0])
+        summary_line(out, "", "%s%sdriver %s", card->uuid.text, card->uuid.text[0] ? ", " : "", card->driver.text);
+    if (card->problem.text[0])
+        summary_line(out, "", "cannot be used: %s", card->problem.text);
 }
 
-static void summarise(session *now) {
+static void summarise(session *now, const device_choice *chosen, size_t budget_bytes, const phrase *budget_reason) {
+    buffer *out = &now->summary;
     const machine *host = &now->host;
     const allowance *allowed = &now->allowed;
-    phrase features = host->features;
+    phrase features = host->features, reason;
     for (char *bar = strchr(features.text, '|'); bar; bar = strchr(bar, '|'))
         *bar = ' ';
-    summary_line(&now->summary, "cpu", "%s, with %s online: %s", host->name.text,
-                 format_counted(host->cores, "core").text, features.text);
-    summary_line(&now->summary, "memory", "%s: %s", format_bytes(host->memory_bytes).text, host->memory_reason.text);
-    summary_line(&now->summary, "device", "cpu: %s", device_reason);
-    summary_line(&now->summary, "threads", "%zu: %s", allowed->threads, allowed->threads_reason.text);
-    summary_line(&now->summary, "kernels", "%s: %s", allowed->kernels, allowed->kernels_reason.text);
-    summary_line(&now->summary, "budget", "%s: %s", format_bytes(allowed->budget_bytes).text,
-                 allowed->budget_reason.text);
+    summary_line(out, "cpu", "%s, with %s online: %s", host->name.text, format_counted(host->cores, "core").text,
+                 features.text);
+    summary_line(out, "memory", "%s: %s", format_bytes(host->memory_bytes).text, host->memory_reason.text);
+    for (gpu_api api = 0; api < API_COUNT; api++) {
+        const api_report *report = &now->gpus.apis[api];
+        summary_line(out, api_names[api], "%s%s%s", api_status_name(report->status), report->reason.text[0] ? ": " : "",
+                     report->reason.text);
+        for (size_t i = 0; i < now->gpus.count; i++)
+            if (now->gpus.items[i].api == api)
+                summarise_card(out, &now->gpus.items[i]);
+    }
+    summary_line(out, "device", "%s: %s", json_text_at(now->result, "selected"), chosen->reason.text);
+    if (chosen->on_gpu) {
+        precision arithmetic = choose_precision(&now->given, &chosen->card, &reason);
+        summary_line(out, "precision", "%s: %s", precision_names[arithmetic], reason.text);
+    }
+    summary_line(out, "threads", "%zu: %s", allowed->threads, allowed->threads_reason.text);
+    summary_line(out, "kernels", "%s: %s", allowed->kernels, allowed->kernels_reason.text);
+    summary_line(out, "budget", "%s: %s", format_bytes(budget_bytes).text, budget_reason->text);
+    if (setting_given(&now->given, SET_WRITE))
+        summary_line(out, "wrote", "gpu_config.json and set_gpu_env.sh, in %s", setting_text(&now->given, SET_WRITE));
 }
 
 static bool detect_job(session *now) {
     context *ctx = now->ctx;
-    if (!plan_require_cpu(ctx, &now->given, "snug detect does not look for GPUs"))
+    const settings *given = &now->given;
+    device_choice chosen;
+    if (!gpu_probe(ctx, API_CUDA, &now->gpus) || !gpu_probe(ctx, API_OPENCL, &now->gpus) ||
+        !session_choose_device(now, NULL, &chosen))
         return false;
+    phrase budget_reason = now->allowed.budget_reason;
+    size_t budget_bytes =
+        chosen.on_gpu ? gpu_budget_bytes(given, &chosen.card, &budget_reason) : now->allowed.budget_bytes;
     json_put(ctx, now->result, "cpu", machine_to_json(ctx, &now->host));
-    json_put(ctx, now->result, "selected", json_string("cpu"));
-    json_put(ctx, now->result, "selected_reason", json_string(device_reason));
-    json_put(ctx, now->result, "devices", json_array());
-    json_put(ctx, now->result, "budget_bytes", json_from_size(now->allowed.budget_bytes));
-    json_put(ctx, now->result, "recommended", recommend(now->allowed.threads));
-    summarise(now);
-    return succeeded(ctx);
+    json_put(ctx, now->result, "selected", json_string(chosen.on_gpu ? gpu_id(&chosen.card).text : "cpu"));
+    json_put(ctx, now->result, "selected_reason", json_from_text(chosen.reason.text));
+    gpu_list_to_json(ctx, &now->gpus, now->result);
+    json_put(ctx, now->result, "budget_bytes", json_from_size(budget_bytes));
+    json_put(ctx, now->result, "recommended", advise_tools(now, &chosen));
+    if (setting_on(given, SET_ENV))
+        advise_environment(now, &chosen, &now->summary);
+    else
+        summarise(now, &chosen, budget_bytes, &budget_reason);
+    return succeeded(ctx) &&
+           (!setting_given(given, SET_WRITE) || advice_write(now, &chosen, setting_text(given, SET_WRITE)));
 }
 
 snug_status snug_detect(snug_job *job) {

@@ -55,7 +55,7 @@ static bool predict_with_own(forecaster *work, size_t entity, row_set rows) {
     json_t *described = found ? json_parse(ctx, work->store.file.path.text, buffer_slice(&columns)) : NULL;
     if (described && schema_from_json(ctx, described, &map)) {
         dataset_shape shape = schema_shape(&map, 0, work->story.class_count, false);
-        void *model = work->run->engine->load(ctx, buffer_slice(&bytes), &shape, work->now->allowed.kernels);
+        void *model = work->run->engine->load(ctx, buffer_slice(&bytes), &shape, &work->run->where);
         if (model)
             predict_with(work, &map, model, rows, NULL);
         work->run->engine->free(model);

@@ -135,12 +135,3 @@ bool identity_check(const session *now, json_t *saved, json_t *current, const ch
              folder);
     return succeeded(ctx);
 }
-
-bool identity_check_resumed(const session *now, const json_t *header, json_t *current, const char *engine,
-                            const char *folder) {
-    const char *before = json_text_at(json_object_get(header, "plan"), "engine");
-    return identity_check(now, json_object_get(header, "identity"), current, folder) &&
-           (text_equal(before, engine) ||
-            fail(now->ctx, SNUG_BAD_INPUT, "cannot resume %s: it was on the engine %s, and these flags lead to %s",
-                 folder, before, engine));
-}

@@ -14,8 +14,4 @@ phrase identity_fingerprint(json_t *identity);
 /* Fails, naming the first difference, unless they are the same. */
 bool identity_check(const session *now, json_t *saved, json_t *current, const char *folder);
 
-/* The same for a checkpoint's or ledger's header, whose plan must also have this engine. */
-bool identity_check_resumed(const session *now, const json_t *header, json_t *current, const char *engine,
-                            const char *folder);
-
 #endif

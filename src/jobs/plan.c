@@ -45,13 +45,14 @@ bool training_choose_rows(session *now, training *work, size_t fold) {
            schema_fit(now->ctx, &task->offered, work->train_rows, &work->map);
 }
 
-static bool make_plan(session *now, training *work) {
+bool training_make_plan(session *now, training *work) {
     const problem *task = &work->task;
     size_t all_rows = task->known.usable.count + task->valid_known.usable.count;
     size_t train_rows = task->refit ? all_rows : work->train_rows.count;
-    sizing size = {task,         &work->map,          train_rows, all_rows - train_rows, task->known.usable.count,
-                   task->timing, held_bytes(now->ctx)};
-    return plan_fit(now, &size, &work->engine, &work->choices) && session_use_threads(now, work->choices.threads);
+    work->held_bytes = work->held_bytes ? work->held_bytes : held_bytes(now->ctx);
+    sizing size = {task,         &work->map,      train_rows, all_rows - train_rows, task->known.usable.count,
+                   task->timing, work->held_bytes};
+    return plan_fit(now, &size, &work->engine, &work->choices) && session_follow(now, &work->choices, false);
 }
 
 bool training_plan(session *now, const table_source *source, const char *target_name, training *out) {
@@ -59,7 +60,7 @@ bool training_plan(session *now, const table_source *source, const char *target_
     const problem *task = &out->task;
     bool ok = session_use_threads(now, now->allowed.threads) &&
               problem_load(now, *source, target_name, true, &out->task) && training_choose_rows(now, out, 0) &&
-              problem_advise(now->ctx, task, &out->map, out->train_rows) && make_plan(now, out);
+              problem_advise(now->ctx, task, &out->map, out->train_rows) && training_make_plan(now, out);
     out->load_seconds = clock_seconds() - now->start_seconds;
     return ok && json_put(now->ctx, now->result, "plan", plan_to_json(now->ctx, &out->choices)) &&
            training_describe_data(now, out);

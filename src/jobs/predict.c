@@ -121,6 +121,43 @@ static bool predict_rows(session *now, prediction *work) {
     return ok;
 }
 
+static bool choose_place(session *now, prediction *work, device_choice *out) {
+    saved_run *run = &work->run;
+    *out = (device_choice){0};
+    if (!run->engine->predicting_work)
+        return !device_is_named(&now->given) ||
+               fail(now->ctx, SNUG_DOES_NOT_FIT,
+                    "the device %s cannot be used: trees predict on the CPU; use --device cpu or auto",
+                    setting_text(&now->given, SET_DEVICE));
+    job_work size = run->model ? run->engine->predicting_work(run->model, work->data.rows, now->allowed.threads)
+                               : (job_work){.usable = {true, true}, .preferred_index = -1};
+    return session_choose_device(now, &size, out);
+}
+
+/* Under `auto`, a GPU that fails leaves the rows to the CPU. */
+static bool predict_somewhere(session *now, prediction *work) {
+    saved_run *run = &work->run;
+    device_choice chosen;
+    plan choices = {.learner.runs_ops = true, .threads = now->allowed.threads, .workers = 1, .allowed = now->allowed};
+    do {
+        if (!choose_place(now, work, &chosen))
+            return false;
+        choices.on_gpu = chosen.on_gpu;
+        choices.card = chosen.card;
+        if (!session_follow(now, &choices, true))
+            continue;
+        run->where.link = choices.link;
+        run->where.budget_bytes = gpu_budget_bytes(&now->given, &chosen.card, &choices.gpu_budget_reason);
+        if (run->model && run->engine->move)
+            run->engine->move(run->model, &run->where);
+        dataset_free(&work->rows);
+        if (predict_rows(now, work))
+            return json_put(now->ctx, now->result, "device",
+                            json_string(chosen.on_gpu ? gpu_id(&chosen.card).text : "cpu"));
+    } while (session_fall_back(now, &choices));
+    return false;
+}
+
 static bool predict_job(session *now) {
     context *ctx = now->ctx;
     const settings *given = &now->given;
@@ -129,13 +166,13 @@ static bool predict_job(session *now) {
     table_source source;
     prediction work = {0};
     bool ok = (folder || fail(ctx, SNUG_BAD_INPUT, "no run was given; name the folder that `snug train` saved")) &&
-              plan_require_cpu(ctx, given, "snug predicts on the CPU") &&
+
               session_use_threads(now, now->allowed.threads) &&
               saved_run_load(ctx, folder, now->allowed.kernels, &work.run) && source_from_settings(now, &source) &&
               refuse_overwriting(ctx, given, &source, &work.run) &&
               saved_run_complete_source(ctx, &work.run, kept, &source) && table_read(ctx, &source, &work.data) &&
               find_kept(ctx, kept, &work) && json_put(ctx, now->result, "run", json_from_text(folder)) &&
-              json_put(ctx, now->result, "out", json_from_text(out)) && predict_rows(now, &work);
+              json_put(ctx, now->result, "out", json_from_text(out)) && predict_somewhere(now, &work);
     if (ok && out && !text_equal(out, "-"))
         summary_line(&now->summary, "predicted", "%s, into %s", format_counted(work.data.rows, "row").text, out);
     if (ok && work.kept_count == 0)

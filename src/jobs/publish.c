@@ -64,11 +64,15 @@ static double to_milliseconds(double seconds) {
     return round(seconds * 1000) / 1000;
 }
 
+/* The peak is of the memory that --memory bounds, where snug can count that. */
 bool describe_costs(session *now, double load_seconds, double fit_seconds) {
-    return json_put(now->ctx, now->result, "seconds",
+    const bool on_gpu = now->link && !now->gpu_ban.text[0];
+    return (!on_gpu || json_put(now->ctx, now->result, "peak_bytes", json_from_size(gpu_peak_bytes(now->link)))) &&
+           json_put(now->ctx, now->result, "seconds",
                     json_pack("{sf sf sf}", "load", to_milliseconds(load_seconds), "fit", to_milliseconds(fit_seconds),
                               "total", to_milliseconds(clock_seconds() - now->start_seconds))) &&
-           json_put(now->ctx, now->result, "peak_bytes", json_from_size(peak_resident_bytes(now->ctx)));
+           json_put(now->ctx, now->result, on_gpu ? "host_peak_bytes" : "peak_bytes",
+                    json_from_size(peak_resident_bytes(now->ctx)));
 }
 
 static int compare_shares(const void *left, const void *right) {
@@ -108,6 +112,7 @@ bool publish_run(session *now, run_writer *run, const problem *task, json_t *ide
                               json_text_at(json_object_get(now->result, "plan"), "engine"));
     json_put(ctx, saved, "settings", settings_to_json(ctx, &now->given, now->job_name));
     json_put(ctx, saved, "machine", json_pack("{so}", "cpu", machine_to_json(ctx, &now->host)));
+    gpu_list_to_json(ctx, &now->gpus, json_object_get(saved, "machine"));
     if (json_object_update(saved, now->result) != 0)
         fail_memory(ctx);
     json_object_del(saved, "run"); /* a folder can move */

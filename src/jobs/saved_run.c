@@ -3,11 +3,11 @@
 #include "jobs/models.h"
 #include "runs/run_folder.h"
 
-static bool load_model(context *ctx, const char *folder, const char *kernels, saved_run *run) {
+static bool load_model(context *ctx, const char *folder, saved_run *run) {
     buffer bytes = {.ctx = ctx};
     dataset_shape shape = schema_shape(&run->map, 0, run->goal.classes.count, false);
     if (run_read_file(ctx, folder, run->description, run->engine->model_file, &bytes)) {
-        run->model = run->engine->load(ctx, buffer_slice(&bytes), &shape, kernels);
+        run->model = run->engine->load(ctx, buffer_slice(&bytes), &shape, &run->where);
         if (!run->model)
             fail_within(ctx, format_phrase("cannot use %s", path_join(folder, run->engine->model_file).text).text);
     }
@@ -16,7 +16,7 @@ static bool load_model(context *ctx, const char *folder, const char *kernels, sa
 }
 
 bool saved_run_load(context *ctx, const char *folder, const char *kernels, saved_run *out) {
-    *out = (saved_run){folder, run_read(ctx, folder)};
+    *out = (saved_run){folder, {kernels}, run_read(ctx, folder)};
     if (!out->description)
         return false;
     const char *engine = json_text_at(out->description, "engine");
@@ -33,7 +33,7 @@ bool saved_run_load(context *ctx, const char *folder, const char *kernels, saved
         (has_model && !schema_from_json(ctx, json_object_get(out->description, "columns"), &out->map)) ||
         (forecast && !history_recipe_read(ctx, json_incref(json_object_get(forecast, "recipe")), &out->recipe)))
         return fail_within(ctx, path_join(folder, "run.json").text);
-    return !has_model || load_model(ctx, folder, kernels, out);
+    return !has_model || load_model(ctx, folder, out);
 }
 
 void saved_run_free(saved_run *run) {

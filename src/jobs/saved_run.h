@@ -8,7 +8,8 @@
 
 typedef struct saved_run {
     const char *folder;
-    json_t *description; /* run.json */
+    device_options where; /* its models predict */
+    json_t *description;  /* run.json */
     target goal;
     schema map;
     const learner *engine;

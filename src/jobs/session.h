@@ -11,6 +11,10 @@ typedef struct session {
     settings given;
     machine host;
     allowance allowed;
+    gpu_list gpus;
+    gpu_link *link;                           /* once a fit has needed it */
+    phrase gpu_ban, precision_ban;            /* why the job may no longer use a GPU, or anything but fp32; or empty */
+    phrase limit_reason;                      /* of the memory account */
     const array_list *arrays;                 /* NULL if the program gave none */
     double start_seconds, checkpoint_seconds; /* by the clock */
     snug_progress_callback *on_progress;
@@ -34,6 +38,16 @@ bool session_seal(session *now);
 
 /* Gives the context a pool of this many threads, or as many as the system allows. */
 bool session_use_threads(session *now, size_t threads);
+
+/* Probes only as far as the choice needs. `work` may be NULL. */
+bool session_choose_device(session *now, const job_work *work, device_choice *out);
+
+/* Takes up a plan's threads and host budget, and if it runs ops on a GPU, connects to that. */
+bool session_follow(session *now, plan *choices, bool connecting);
+
+/* After a failure on a GPU: whether the job may plan again, on the CPU or in fp32. If so, gives notice and forgets the
+ * failure. */
+bool session_fall_back(session *now, const plan *choices);
 
 /* The table's source, as far as the settings give it. */
 bool source_from_settings(const session *now, table_source *out);

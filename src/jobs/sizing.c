@@ -11,28 +11,82 @@ size_t held_bytes(const context *ctx) {
     return atomic_load(&ctx->memory->used_bytes) - UNCOUNTED_BYTES;
 }
 
-static bool plan_for(session *now, const sizing *fit_size, const job_size *size, const learner **engine, plan *out) {
-    context *ctx = now->ctx;
-    phrase engine_reason = {{0}};
-    *engine = family_of(&now->given)->choose(ctx, &now->given, size, &engine_reason);
-    if (!*engine)
-        return false;
-    learner_needs needs;
-    if (!(*engine)->needs(ctx, &now->given, size, &needs))
-        return engine_reason.text[0] && atomic_load(&ctx->status) == SNUG_DOES_NOT_FIT &&
-               fail_within(ctx, engine_reason.text);
-    if (engine_reason.text[0])
-        needs.engine_reason = engine_reason;
-    /* Beside its features, a row has a label and perhaps a weight; if it is scored, those again, a prediction and a
-     * baseline. */
+/* Beside its features, a row has a label and perhaps a weight; if it is scored, those again, a prediction and a
+ * baseline. */
+static job_needs needs_of_job(const sizing *fit_size, const job_size *size) {
     const dataset_shape *shape = &size->shape;
     size_t rows = shape->rows + size->valid_rows, outcome = 1 + shape->weighted;
     size_t floats = rows * (shape->width + outcome) +
                     (size->valid_rows ? size->valid_rows : rows) * (outcome + 2 * output_width(shape));
     if (fit_size->task->refit) /* the --valid rows are encoded apart, and then appended */
         floats += fit_size->task->valid_known.usable.count * (shape->width + outcome);
-    job_needs job = {shape->rows, shape->width, fit_size->held_bytes, floats * sizeof(float)};
-    return plan_make(ctx, &now->allowed, &now->given, &needs, &job, out);
+    return (job_needs){shape->rows, shape->width, fit_size->held_bytes, floats * sizeof(float)};
+}
+
+static void place_precision(const session *now, placement *where) {
+    const settings *given = &now->given;
+    const bool asked = !is_one_of(setting_text(given, SET_PRECISION), "auto|fp32");
+    where->arithmetic = PRECISION_FP32;
+    where->arithmetic_reason = (phrase){{0}};
+    if (!family_of(given)->has_precisions && asked)
+        where->arithmetic_reason = format_phrase("trees have no other");
+    else if (family_of(given)->has_precisions && where->device.on_gpu && now->precision_ban.text[0])
+        where->arithmetic_reason = now->precision_ban;
+    else if (family_of(given)->has_precisions && (where->device.on_gpu || asked))
+        where->arithmetic =
+            choose_precision(given, where->device.on_gpu ? &where->device.card : NULL, &where->arithmetic_reason);
+}
+
+static bool plan_at(session *now, const sizing *fit_size, job_size size, const placement *where, const learner **engine,
+                    plan *out) {
+    context *ctx = now->ctx;
+    phrase engine_reason = {{0}};
+    size.card = where->device.on_gpu ? &where->device.card : NULL;
+    size.arithmetic = where->arithmetic;
+    *engine = family_of(&now->given)->choose(ctx, &now->given, &size, &engine_reason);
+    if (!*engine)
+        return false;
+    learner_needs needs;
+    if (!(*engine)->needs(ctx, &now->given, &size, &needs))
+        return engine_reason.text[0] && atomic_load(&ctx->status) == SNUG_DOES_NOT_FIT &&
+               fail_within(ctx, engine_reason.text);
+    if (size.card && needs.gpu_problem.text[0])
+        return fail(ctx, SNUG_DOES_NOT_FIT, "the device %s cannot be used: %s", gpu_id(size.card).text,
+                    needs.gpu_problem.text);
+    if (engine_reason.text[0])
+        needs.engine_reason = engine_reason;
+    if (size.card && !needs.runs_ops)
+        needs.engine_reason = format_phrase("%s; a GPU gives a statistically equivalent model, and not the CPU's bytes",
+                                            needs.engine_reason.text);
+    job_needs job = needs_of_job(fit_size, &size);
+    return plan_make(ctx, &now->allowed, &now->given, where, &needs, &job, out);
+}
+
+/* Under `auto`, a GPU that turns out not to suit gives way to the CPU, and its failure becomes the reason. */
+static bool plan_anywhere(session *now, const sizing *fit_size, const job_size *size, const learner **engine,
+                          plan *out) {
+    context *ctx = now->ctx;
+    const plan *within = fit_size->within;
+    if (within)
+        return plan_at(now, fit_size, *size, &(placement){{within->on_gpu, within->card}, within->arithmetic}, engine,
+                       out);
+    placement where;
+    job_work work = family_of(&now->given)->work(ctx, &now->given, size);
+    if (!succeeded(ctx) || !session_choose_device(now, &work, &where.device))
+        return false;
+    place_precision(now, &where);
+    if (plan_at(now, fit_size, *size, &where, engine, out))
+        return true;
+    if (!where.device.on_gpu || device_is_named(&now->given) || atomic_load(&ctx->status) != SNUG_DOES_NOT_FIT)
+        return false;
+    where.device = (device_choice){.reason = format_phrase("%.250s", ctx->message)};
+    forget_failure(ctx);
+    place_precision(now, &where);
+    snug_notice_callback *listener = ctx->on_notice; /* who has heard it all once */
+    ctx->on_notice = NULL;
+    bool ok = plan_at(now, fit_size, *size, &where, engine, out);
+    ctx->on_notice = listener;
+    return ok;
 }
 
 bool plan_fit(session *now, const sizing *fit_size, const learner **engine, plan *out) {
@@ -46,13 +100,19 @@ bool plan_fit(session *now, const sizing *fit_size, const learner **engine, plan
                      .rounds = timing->patience ? size_min(timing->most_rounds, EXPECTED_ROUNDS) : timing->most_rounds,
                      .table_rows = fit_size->table_rows,
                      .stops_early = timing->patience > 0,
-                     .many_fits = fit_size->many_fits};
+                     .many_fits = fit_size->many_fits,
+                     .threads = size_min(now->allowed.threads, now->host.threads),
+                     .described = now->gpus.described};
+    const allowance allowed = now->allowed;
+    if (fit_size->many_fits) /* each fit has one thread, though the CPU as a whole has them all */
+        now->allowed.threads = 1;
     bool ok = true;
     for (const feature *each = map->columns; ok && each < map->columns + map->column_count; each++) {
         ok = each->left_out || text_list_add(now->ctx, &names, slice_of(each->name));
         size.features_with_gaps += !each->left_out && each->type != COLUMN_CATEGORY && each->missing > 0;
     }
-    ok = ok && plan_for(now, fit_size, &size, engine, out);
+    ok = ok && plan_anywhere(now, fit_size, &size, engine, out);
+    now->allowed = allowed;
     text_list_free(&names);
     return ok;
 }

@@ -13,6 +13,7 @@ typedef struct sizing {
     schedule timing;
     size_t held_bytes;
     bool many_fits;
+    const plan *within; /* unless NULL, a plan whose device and precision it keeps */
 } sizing;
 
 /* What the job has allocated so far. */

@@ -219,10 +219,14 @@ void summarise_importance(buffer *out, const json_t *result) {
 void summarise_costs(buffer *out, const json_t *result) {
     const json_t *seconds = json_object_get(result, "seconds");
     const char *folder = json_text_at(result, "run");
-    summary_line(out, "took", "%.2f s (%.2f to load, %.2f to fit), and %s at its peak, of %s planned",
-                 json_number_at(seconds, "total"), json_number_at(seconds, "load"), json_number_at(seconds, "fit"),
-                 format_bytes(json_size_at(result, "peak_bytes")).text,
-                 format_bytes(json_size_at(json_object_get(result, "plan"), "bytes")).text);
+    const json_t *choices = json_object_get(result, "plan");
+    const bool on_gpu = json_object_get(result, "host_peak_bytes") != NULL;
+    summary_line(
+        out, "took", "%.2f s (%.2f to load, %.2f to fit), and %s%s at its peak, of %s planned",
+        json_number_at(seconds, "total"), json_number_at(seconds, "load"), json_number_at(seconds, "fit"),
+        format_bytes(json_size_at(result, "peak_bytes")).text, on_gpu ? " of the GPU" : "",
+        format_bytes(json_size_at(choices, !on_gpu && json_object_get(choices, "host_bytes") ? "host_bytes" : "bytes"))
+            .text);
     summary_line(out, "saved", "%s, with its report in %s", folder, path_join(folder, "report.html").text);
 }
 

@@ -21,6 +21,8 @@ typedef struct training {
     json_t *identity;
     run_writer *run;       /* NULL if it keeps no checkpoints */
     state_stream resuming; /* open until the fit that was under way has been restored */
+    bool stage_is_saved;   /* the checkpoint is of the fit under way */
+    size_t held_bytes;     /* when it was first planned */
     double load_seconds, fit_seconds;
 
     /* Of the latest fit, which in the end is the saved one. */
@@ -39,6 +41,8 @@ typedef struct training {
  * failure. */
 bool training_plan(session *now, const table_source *source, const char *target_name, training *out);
 void training_free(training *work);
+/* With rows chosen. It may be called again, after the session has fallen back. */
+bool training_make_plan(session *now, training *work);
 
 /* Sets the rows and schema for a fold, or with ALL_ROWS for a fit that holds nothing out. */
 bool training_choose_rows(session *now, training *work, size_t fold);
@@ -54,6 +58,8 @@ static inline size_t training_stages(const training *work) {
 bool training_save_checkpoint(session *now, training *work, fit *current);
 /* If the run has a checkpoint: checks that it is of this experiment, and restores the fits that were done. */
 bool training_open_checkpoint(session *now, training *work);
+/* Opens it again, for the fit under way to start from under a new plan. */
+bool training_reopen_checkpoint(session *now, training *work);
 
 /* Plans, fits and saves into a claimed folder. */
 bool training_run(session *now, const table_source *source, const char *target_name, run_writer *run, bool resumable);

@@ -78,11 +78,14 @@ static bool save_checkpoint(void *user, fit *current) {
 /* The system may grant less than it said was free. */
 static bool start_model(session *now, training *work, fit *current) {
     context *ctx = now->ctx;
+    if (!session_follow(now, &work->choices, true))
+        return false;
     while (!(work->model = current->model = work->engine->start(ctx, &current->request))) {
         if (atomic_load(&ctx->status) != SNUG_DOES_NOT_FIT || !plan_shrink(&work->choices))
             return false;
         notice(ctx, "memory ran short, so the plan shrinks to %s, with micro-batches of %zu",
-               format_bytes(plan_bytes(&work->choices)).text, work->choices.split.micro_batch);
+               format_bytes(work->choices.on_gpu ? plan_gpu_bytes(&work->choices) : plan_bytes(&work->choices)).text,
+               work->choices.split.micro_batch);
         forget_failure(ctx);
     }
     if (!work->resuming.open)
@@ -113,16 +116,31 @@ static bool run_stage(session *now, training *work, const dataset *train, const 
     bool ok = start_model(now, work, &current) && fit_run(now, &current) &&
               (refitting || score_rows(now->ctx, work, valid ? valid : train));
     work->rounds = current.history.rounds_kept;
-    work->round_total += work->rounds;
+    work->round_total += ok ? work->rounds : 0;
     const model_family *family = family_of(&now->given);
     if (ok && timing.patience && work->rounds == timing.most_rounds)
         notice(now->ctx, "the score was still improving at %s %s; raise %s", family->round_noun,
                format_count(work->rounds).text, setting_table[family->rounds_setting].name);
-    if (work->stage == 0)
+    if (ok && work->stage == 0)
         work->history = current.history;
     else
         fit_history_free(&current.history);
     return ok;
+}
+
+/* After a GPU has failed, or fp16 has, the stage goes on under a new plan from its last checkpoint. */
+static bool run_stage_somehow(session *now, training *work, const dataset *train, const dataset *valid) {
+    const size_t scored_before = work->scored.truth.shape.rows;
+    while (!run_stage(now, work, train, valid)) {
+        work->engine->free(work->model);
+        work->model = NULL;
+        work->scored.truth.shape.rows = scored_before;
+        if (!session_fall_back(now, &work->choices) || !training_make_plan(now, work) ||
+            !training_reopen_checkpoint(now, work))
+            return false;
+    }
+    work->stage_is_saved = false;
+    return true;
 }
 
 bool training_fit(session *now, training *work) {
@@ -137,7 +155,7 @@ bool training_fit(session *now, training *work) {
              (!refitting || dataset_append(now->ctx, &train, &valid));
         if (refitting)
             dataset_free(&valid);
-        ok = ok && run_stage(now, work, &train, valid.shape.rows ? &valid : NULL);
+        ok = ok && run_stage_somehow(now, work, &train, valid.shape.rows ? &valid : NULL);
         dataset_free(&train);
         dataset_free(&valid);
     }

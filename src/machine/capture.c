@@ -6,6 +6,10 @@
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#if defined(__APPLE__)
+#include <mach/mach.h>
+#include <sys/sysctl.h>
+#endif
 
 static phrase instruction_sets(void) {
 #if defined(__x86_64__)
@@ -22,10 +26,37 @@ static phrase instruction_sets(void) {
 #endif
 }
 
-static size_t affinity_cores(void) {
-    cpu_set_t masks[8]; /* one holds only 1,024 cores */
-    return sched_getaffinity(0, sizeof masks, masks) == 0 ? (size_t)CPU_COUNT_S(sizeof masks, masks) : 0;
+#if defined(__APPLE__)
+/* macOS has no affinity masks, and no /proc to give the rest. */
+static void capture_platform(system_facts *facts) {
+    size_t bytes = sizeof facts->name.text - 1;
+    sysctlbyname("machdep.cpu.brand_string", facts->name.text, &bytes, NULL, 0);
+    vm_statistics64_data_t pages;
+    mach_msg_type_number_t count = HOST_VM_INFO64_COUNT;
+    if (host_statistics64(mach_host_self(), HOST_VM_INFO64, (host_info64_t)&pages, &count) == KERN_SUCCESS)
+        facts->available_bytes = ((size_t)pages.free_count + pages.inactive_count) * vm_page_size;
 }
+
+size_t peak_resident_bytes(context *ctx) {
+    (void)ctx;
+    struct rusage usage;
+    return getrusage(RUSAGE_SELF, &usage) == 0 ? (size_t)usage.ru_maxrss : 0;
+}
+#else
+static void capture_platform(system_facts *facts) {
+    cpu_set_t masks[8]; /* one holds only 1,024 cores */
+    facts->affinity_cores =
+        sched_getaffinity(0, sizeof masks, masks) == 0 ? (size_t)CPU_COUNT_S(sizeof masks, masks) : 0;
+}
+
+/* getrusage would count the parent's peak too, as that figure survives exec. */
+size_t peak_resident_bytes(context *ctx) {
+    buffer status = {.ctx = ctx};
+    size_t bytes = system_file_number(system_file_read(&status, "", "/proc/self/status"), "VmHWM") * 1024;
+    buffer_free(&status);
+    return bytes;
+}
+#endif
 
 static size_t soft_limit(unsigned resource) {
     struct rlimit limit;
@@ -38,19 +69,13 @@ static size_t system_count(int name) {
 }
 
 system_facts machine_capture(void) {
-    return (system_facts){.root = "",
+    system_facts facts = {.root = "",
                           .features = instruction_sets(),
                           .cores = system_count(_SC_NPROCESSORS_ONLN),
-                          .affinity_cores = affinity_cores(),
+
                           .physical_bytes = system_count(_SC_PHYS_PAGES) * system_count(_SC_PAGESIZE),
                           .address_limit_bytes = soft_limit(RLIMIT_AS),
                           .data_limit_bytes = soft_limit(RLIMIT_DATA)};
-}
-
-/* getrusage would count the parent's peak too, as that figure survives exec. */
-size_t peak_resident_bytes(context *ctx) {
-    buffer status = {.ctx = ctx};
-    size_t bytes = system_file_number(system_file_read(&status, "", "/proc/self/status"), "VmHWM") * 1024;
-    buffer_free(&status);
-    return bytes;
+    capture_platform(&facts);
+    return facts;
 }

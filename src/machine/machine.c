@@ -12,7 +12,9 @@ bool machine_has(const machine *host, const char *feature) {
 
 static void describe_processor(const system_facts *facts, buffer *file, machine *host) {
     const char *name = system_file_field(system_file_read(file, facts->root, "/proc/cpuinfo"), "model name");
-    host->name = name ? format_phrase("%.*s", (int)strcspn(name, "\n"), name) : format_phrase("unnamed CPU");
+    host->name = name                  ? format_phrase("%.*s", (int)strcspn(name, "\n"), name)
+                 : facts->name.text[0] ? facts->name
+                                       : format_phrase("unnamed CPU");
     host->features = facts->features;
     static const char *const narrowest_first[] = {"neon", "sse2", "avx2", "avx512"};
     host->isa = format_phrase("portable");
@@ -58,7 +60,7 @@ static void describe_memory(const system_facts *facts, const cgroup_limits *limi
     size_t available = system_file_number(info, "MemAvailable") * 1024;
     host->memory_bytes = total ? total : facts->physical_bytes;
     host->memory_reason = format_phrase("all that is installed");
-    host->free_bytes = available ? available : host->memory_bytes;
+    host->free_bytes = available ? available : facts->available_bytes ? facts->available_bytes : host->memory_bytes;
     host->free_reason = format_phrase("available on the system");
     if (limits->memory_file.text[0]) {
         tighten(&host->memory_bytes, &host->memory_reason, limits->memory_bytes,

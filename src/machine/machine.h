@@ -23,6 +23,9 @@ typedef struct system_facts {
     phrase features;
     size_t cores, affinity_cores;
     size_t physical_bytes, address_limit_bytes, data_limit_bytes;
+    /* For a system without /proc; otherwise empty. */
+    phrase name;
+    size_t available_bytes;
 } system_facts;
 
 system_facts machine_capture(void);

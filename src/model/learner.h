@@ -25,6 +25,11 @@ typedef struct job_size {
     size_t table_rows; /* the same for every fold and any refit, so defaults that follow it are too */
     bool stops_early;
     bool many_fits; /* the job repeats it, as a backtest does */
+    size_t threads;
+
+    const gpu *card; /* on offer; or NULL */
+    precision arithmetic;
+    bool described; /* the card is on another machine, so nothing can be tried on it */
 } job_size;
 
 typedef struct measurement {
@@ -59,8 +64,12 @@ typedef struct learner {
     bool (*importance)(context *ctx, void *model, double *gains);
     bool (*save)(context *ctx, void *model, buffer *out);
     /* Refuses bytes that are malformed or do not suit `shape`, whose rows are ignored. `bytes` end with a NUL. */
-    void *(*load)(context *ctx, slice bytes, const dataset_shape *shape, const char *kernels);
+    void *(*load)(context *ctx, slice bytes, const dataset_shape *shape, const device_options *where);
     void (*free)(void *model);
+    /* How much work predicting would be. NULL if it predicts only on the CPU. */
+    job_work (*predicting_work)(const void *model, size_t rows, size_t threads);
+    /* Has a loaded model predict somewhere else. */
+    void (*move)(void *model, const device_options *where);
 } learner;
 
 typedef struct round_defaults {
@@ -78,6 +87,8 @@ typedef struct model_family {
     task_choice (*implied_task)(const settings *given);
     /* Whether the loss in the settings suits a target that may be negative. */
     bool (*takes_any_amount)(const settings *given);
+    bool has_precisions;
+    job_work (*work)(context *ctx, const settings *given, const job_size *size);
     /* The engine for these settings, or NULL if they are at fault. Sets `reason` if the engine's own will not do. */
     const learner *(*choose)(context *ctx, const settings *given, const job_size *size, phrase *reason);
     const learner *const *engines; /* ends with NULL */

@@ -29,7 +29,8 @@ static void find_lifetimes(const op_list *list, tenant *tenants) {
             tenant *each = &tenants[used->offset];
             each->first_op = each->width ? each->first_op : at;
             each->last_op = at;
-            each->width = divide_up(used->length, TENSOR_ALIGNMENT) * TENSOR_ALIGNMENT;
+            each->width = divide_up(divide_up(used->length, used->storage == STORE_FP32 ? 1 : 2), TENSOR_ALIGNMENT) *
+                          TENSOR_ALIGNMENT;
         }
     }
 }
@@ -68,7 +69,7 @@ bool arena_lay_out(context *ctx, op_list *list, size_t name_count, size_t *row_f
         for (tensor *used = each->tensors; used < each->tensors + OP_TENSORS; used++)
             if (used->slot == SLOT_ARENA)
                 *used = (tensor){SLOT_ARENA, tenants[used->offset].offset * list->micro_batch,
-                                 used->length * list->micro_batch};
+                                 used->length * list->micro_batch, used->storage};
     release(tenants);
     return true;
 }

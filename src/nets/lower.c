@@ -25,6 +25,11 @@ static void emit(context *ctx, op_list *list, op made) {
 }
 
 static tensor fresh(writer *w, size_t width) {
+    return (tensor){SLOT_ARENA, w->names++, width, w->how->storage};
+}
+
+/* Outputs and statistics need more than 16 bits, and are few. */
+static tensor fresh_exact(writer *w, size_t width) {
     return (tensor){SLOT_ARENA, w->names++, width};
 }
 
@@ -66,7 +71,7 @@ static void emit_forward(writer *w, size_t index) {
         state->value = x;
         return;
     }
-    tensor y = state->value = fresh(w, each->width);
+    tensor y = state->value = (index + 1 == net->node_count ? fresh_exact : fresh)(w, each->width);
     op made = {OP_ADD, {y, x, w->states[each->inputs[1]].value}, each->width};
     if (each->kind == NODE_INPUT)
         made = (op){OP_NUMBERS,         {y, net->number_table}, each->width,
@@ -74,8 +79,10 @@ static void emit_forward(writer *w, size_t index) {
     else if (each->kind == NODE_LINEAR)
         made = (op){OP_LINEAR, {y, x, each->weight, each->bias}, each->width, x.length, .relu = each->relu};
     else if (each->kind == NODE_NORM)
-        made = (op){
-            OP_NORM, {y, state->stats = fresh(w, 2), x, each->weight, each->bias}, each->width, .relu = each->relu};
+        made = (op){OP_NORM,
+                    {y, state->stats = fresh_exact(w, 2), x, each->weight, each->bias},
+                    each->width,
+                    .relu = each->relu};
     else if (each->kind == NODE_DROPOUT)
         made = (op){OP_DROPOUT, {y, x}, each->width, .index = index, .rate = each->rate};
     emit(w->ctx, w->list, made);
@@ -173,7 +180,7 @@ static bool lower_with_span(context *ctx, const graph *net, const lowering *how,
     if (how->purpose != TO_PREDICT) {
         output->gradient = fresh(&w, last.width);
         last = (op){OP_LOSS,
-                    {output->gradient, loss_sum_of(net), output->value, fresh(&w, 2), net->target},
+                    {output->gradient, loss_sum_of(net), output->value, fresh_exact(&w, 2), net->target},
                     last.width,
                     .loss = how->loss.loss,
                     .rate = how->loss.rate,
@@ -200,14 +207,14 @@ bool graph_lower(context *ctx, const graph *net, const lowering *how, op_list *o
     return lower_with_span(ctx, net, how, best_span, out, row_floats);
 }
 
-bool graph_lower_step(context *ctx, const graph *net, const op *update, op_list *out) {
+bool graph_lower_step(context *ctx, const graph *net, const op *update, bool scaled, op_list *out) {
     *out = (op_list){0};
-    emit(ctx, out, (op){OP_TOTAL_LOSS, {loss_sum_of(net)}});
+    emit(ctx, out, (op){OP_TOTAL_LOSS, {loss_sum_of(net)}, .index = update != NULL});
     if (!update)
         return succeeded(ctx);
     size_t floats = net->floats[SLOT_WEIGHTS];
     tensor weights = {SLOT_WEIGHTS, 0, floats}, squares = {0};
-    if (update->update.clip_norm > 0) {
+    if (update->update.clip_norm > 0 || scaled) {
         squares = (tensor){SLOT_GRADIENTS, floats + TENSOR_ALIGNMENT, NORM_PARTS};
         emit(ctx, out, (op){OP_GRADIENT_NORM, {squares, gradient_of(weights)}});
     }

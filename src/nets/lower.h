@@ -13,8 +13,9 @@ typedef enum list_purpose {
 typedef struct lowering {
     list_purpose purpose;
     size_t micro_batch;
-    bool recompute; /* keep only some nodes' tensors, and make the others again when their gradients are due */
-    op loss;        /* its kind, parameter and callback */
+    bool recompute;       /* keep only some nodes' tensors, and make the others again when their gradients are due */
+    op loss;              /* its kind, parameter and callback */
+    storage_kind storage; /* of activations and their gradients */
 } lowering;
 
 /* Release `out->ops` even after a failure. */
@@ -24,7 +25,8 @@ bool graph_lower(context *ctx, const graph *net, const lowering *how, op_list *o
 size_t gradient_floats(const graph *net);
 
 /* The list that runs once a step: the total loss, and unless `update` is NULL, the optimiser. `update` has its rule
- * and callback, and in `count`, its moments for each weight. */
-bool graph_lower_step(context *ctx, const graph *net, const op *update, op_list *out);
+ * and callback, and in `count`, its moments for each weight. A `scaled` loss needs the gradient's norm, to find an
+ * overflow. */
+bool graph_lower_step(context *ctx, const graph *net, const op *update, bool scaled, op_list *out);
 
 #endif

@@ -4,10 +4,11 @@
 
 #include <math.h>
 
-enum { PREDICTING_ROWS = 96 };
+enum { CPU_PREDICTING_ROWS = 96, GPU_PREDICTING_BYTES = 256 << 20 };
 
-bool net_new(context *ctx, const mlp_design *design, const dataset_shape *shape, const char *kernels, net *out) {
-    *out = (net){*design, *shape, .kernels = kernels};
+bool net_new(context *ctx, const mlp_design *design, const dataset_shape *shape, const device_options *where,
+             net *out) {
+    *out = (net){*design, *shape, .where = *where};
     if (!mlp_build(ctx, design, shape, &out->layers))
         return false;
     out->values[SLOT_WEIGHTS] = allocate(ctx, out->layers.floats[SLOT_WEIGHTS], sizeof(float));
@@ -32,11 +33,11 @@ bool net_is_finite(const net *model) {
 
 void net_session_mirror(const net_session *placed, bindings *buffers, buffer_slot slot, void *host, size_t floats) {
     if (host && succeeded(placed->ctx))
-        buffers->at[slot] = placed->calls->buffer_mirror(placed->on, host, floats * sizeof(float));
+        buffers->at[slot] = placed->calls->buffer_mirror(placed->on, slot, host, floats * sizeof(float));
 }
 
-bool net_session_open(context *ctx, const net *model, size_t lanes, net_session *out) {
-    *out = (net_session){ctx, &cpu_backend, cpu_backend.open(ctx, &(device_options){model->kernels, lanes})};
+bool net_session_open(context *ctx, const net *model, const device_options *options, net_session *out) {
+    *out = (net_session){ctx, backend_for(options), backend_for(options)->open(ctx, options)};
     for (buffer_slot slot = 0; slot < SLOT_COUNT; slot++)
         net_session_mirror(out, &out->buffers, slot, model->values[slot], model->layers.floats[slot]);
     return succeeded(ctx);
@@ -67,35 +68,59 @@ device_program *net_session_compile(const net_session *placed, const net *model,
     return program;
 }
 
-/* As many rows at a time as are quick, or as fit in half of the memory that is left. */
-static bool choose_predicting_rows(context *ctx, const net *model, size_t *lanes, size_t *micro_batch) {
+/* A device is given a chunk of rows at a time. */
+typedef struct predicting {
+    device_options options;
+    size_t micro_batch, chunk_rows;
+} predicting;
+
+/* As many rows at a time as are quick, or as fit in half of the memory that is left. It is always in fp32, so that a
+ * run predicts alike everywhere. */
+static bool plan_predicting(context *ctx, const net *model, size_t count, predicting *out) {
     op_list list;
     size_t row_floats = 1;
     bool ok = graph_lower(ctx, &model->layers, &(lowering){TO_PREDICT, 1}, &list, &row_floats);
     release(list.ops);
+    const device_options *where = &model->where;
+    *out = (predicting){{where->kernels, 1, where->link, PRECISION_FP32, where->budget_bytes}, .chunk_rows = count};
+    if (where->link) {
+        size_t held = (model->layers.floats[SLOT_WEIGHTS] + model->layers.floats[SLOT_CONSTANTS]) * sizeof(float);
+        size_t room = size_min(GPU_PREDICTING_BYTES, (where->budget_bytes - size_min(where->budget_bytes, held)) / 2);
+        out->micro_batch = out->chunk_rows = size_max(
+            1,
+            size_min(count, room / ((row_floats + model->shape.width + output_width(&model->shape)) * sizeof(float))));
+        return ok;
+    }
     size_t rows = size_max(1, memory_room_bytes(ctx) / 2 / (row_floats * sizeof(float)));
-    *lanes = size_min(pool_size(ctx->pool), rows);
-    *micro_batch = size_min(PREDICTING_ROWS, rows / size_max(1, *lanes));
+    out->options.lanes = size_min(pool_size(ctx->pool), rows);
+    out->micro_batch = size_min(CPU_PREDICTING_ROWS, rows / size_max(1, out->options.lanes));
     return ok;
 }
 
 bool net_predict(context *ctx, const net *model, const dataset *rows, float *out) {
+    const size_t count = rows->shape.rows, width = model->shape.width, outputs = output_width(&model->shape);
+    size_t row_floats = 0;
     net_session placed;
-    size_t count = rows->shape.rows, outputs = count * output_width(&model->shape), row_floats = 0;
-    size_t lanes, micro_batch;
-    if (!choose_predicting_rows(ctx, model, &lanes, &micro_batch))
+    predicting how;
+    if (!plan_predicting(ctx, model, count, &how))
         return false;
-    net_session_open(ctx, model, lanes, &placed);
-    device_program *program = net_session_compile(&placed, model, &(lowering){TO_PREDICT, micro_batch}, &row_floats);
-    net_session_mirror(&placed, &placed.buffers, SLOT_FEATURES, rows->features, count * model->shape.width);
-    net_session_mirror(&placed, &placed.buffers, SLOT_PREDICTIONS, out, outputs);
+    net_session_open(ctx, model, &how.options, &placed);
+    device_program *program =
+        net_session_compile(&placed, model, &(lowering){TO_PREDICT, how.micro_batch}, &row_floats);
     const backend *calls = placed.calls;
     if (succeeded(ctx))
-        placed.buffers.at[SLOT_ARENA] = calls->buffer_new(placed.on, row_floats * micro_batch * sizeof(float), true);
-    bool ok = succeeded(ctx) && calls->run(placed.on, program, &placed.buffers, (range){0, count}) &&
-              calls->wait(placed.on) &&
-              calls->download(placed.on, out, placed.buffers.at[SLOT_PREDICTIONS], 0, outputs * sizeof(float));
+        placed.buffers.at[SLOT_ARENA] =
+            calls->buffer_new(placed.on, row_floats * how.micro_batch * sizeof(float), true);
+    for (size_t first = 0; first < count && succeeded(ctx); first += how.chunk_rows) {
+        const size_t some = size_min(how.chunk_rows, count - first);
+        net_session_mirror(&placed, &placed.buffers, SLOT_FEATURES, rows->features + first * width, some * width);
+        net_session_mirror(&placed, &placed.buffers, SLOT_PREDICTIONS, out + first * outputs, some * outputs);
+        if (succeeded(ctx) && calls->run(placed.on, program, NULL, &placed.buffers, (range){0, some}, NULL))
+            calls->download(placed.on, out + first * outputs, placed.buffers.at[SLOT_PREDICTIONS], 0,
+                            some * outputs * sizeof(float));
+        net_session_unbind(&placed, &placed.buffers, SLOT_FEATURES);
+    }
     calls->program_free(program);
     net_session_close(&placed);
-    return ok;
+    return succeeded(ctx);
 }

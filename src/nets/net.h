@@ -12,11 +12,11 @@ typedef struct net {
     dataset_shape shape;
     graph layers;
     float *values[SLOT_COUNT]; /* on the host: SLOT_WEIGHTS and SLOT_CONSTANTS */
-    const char *kernels;
+    device_options where;      /* it predicts */
 } net;
 
 /* With every value 0. Free `out` even after a failure. */
-bool net_new(context *ctx, const mlp_design *design, const dataset_shape *shape, const char *kernels, net *out);
+bool net_new(context *ctx, const mlp_design *design, const dataset_shape *shape, const device_options *where, net *out);
 void net_free(net *model);
 bool net_is_finite(const net *model);
 
@@ -29,7 +29,7 @@ typedef struct net_session {
 } net_session;
 
 /* Opens a device with the net's values on it. Close the session even after a failure. */
-bool net_session_open(context *ctx, const net *model, size_t lanes, net_session *out);
+bool net_session_open(context *ctx, const net *model, const device_options *options, net_session *out);
 void net_session_close(net_session *placed);
 /* Frees and unbinds the slots from `first` on. */
 void net_session_unbind(const net_session *placed, bindings *buffers, buffer_slot first);
@@ -44,6 +44,6 @@ bool net_predict(context *ctx, const net *model, const dataset *rows, float *out
 /* The safetensors format. */
 bool net_write(const net *model, buffer *out);
 /* Free `out` even after a failure. */
-bool net_read(context *ctx, slice bytes, const dataset_shape *shape, const char *kernels, net *out);
+bool net_read(context *ctx, slice bytes, const dataset_shape *shape, const device_options *where, net *out);
 
 #endif

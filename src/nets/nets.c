@@ -23,12 +23,25 @@ static size_t batch_size_for(const settings *given, size_t rows) {
                                                 : 32;
 }
 
-static bool arena_row_bytes(context *ctx, const graph *layers, const recipe *how, bool recompute, size_t *bytes) {
+static bool arena_row_bytes(context *ctx, const graph *layers, const recipe *how, const job_size *size, bool recompute,
+                            size_t *bytes) {
     op_list list;
-    bool ok = graph_lower(ctx, layers, &(lowering){TO_ACCUMULATE, 1, recompute, how->loss}, &list, bytes);
+    bool ok = graph_lower(
+        ctx, layers, &(lowering){TO_ACCUMULATE, 1, recompute, how->loss, storage_of(size->arithmetic)}, &list, bytes);
     *bytes *= sizeof(float);
     release(list.ops);
     return ok;
+}
+
+static void add_gpu_needs(const job_size *size, const graph *layers, const recipe *how, learner_needs *out) {
+    const dataset_shape *shape = &size->shape;
+    const size_t weights = layers->floats[SLOT_WEIGHTS], moments = weights * size_max(1, how->update.count);
+    out->device_bytes = (weights + moments + layers->floats[SLOT_CONSTANTS]) * sizeof(float) +
+                        gpu_own_bytes(size->card, size->arithmetic, weights);
+    out->largest_bytes = size_max(moments, gradient_floats(layers)) * sizeof(float);
+    out->data_bytes =
+        ((shape->rows + size->valid_rows) * (shape->width + 1 + shape->weighted) + shape->rows) * sizeof(float);
+    out->staging_bytes = gpu_staging_bytes(out->batches.batch_size, shape->width);
 }
 
 static bool net_needs(context *ctx, const settings *given, const job_size *size, learner_needs *out) {
@@ -36,21 +49,23 @@ static bool net_needs(context *ctx, const settings *given, const job_size *size,
     graph layers = {0};
     *out = (learner_needs){.engine = "builtin_net",
                            .widest_kernels = "avx512",
-                           .gpu_reason = format_phrase("nets run on the CPU"),
+                           .runs_ops = true,
                            .batches.batch_size = size_min(batch_size_for(given, size->table_rows), size->shape.rows)};
     bool ok = recipe_read(ctx, given, &size->shape, &how);
     if (ok)
         recipe_mention_unused(ctx, given, &how);
     how.design.flag_count = size->features_with_gaps;
     ok = ok && mlp_build(ctx, &how.design, &size->shape, &layers) &&
-         arena_row_bytes(ctx, &layers, &how, false, &out->batches.row_bytes[0]) &&
-         arena_row_bytes(ctx, &layers, &how, true, &out->batches.row_bytes[1]);
+         arena_row_bytes(ctx, &layers, &how, size, false, &out->batches.row_bytes[0]) &&
+         arena_row_bytes(ctx, &layers, &how, size, true, &out->batches.row_bytes[1]);
     size_t weight_bytes = layers.floats[SLOT_WEIGHTS] * sizeof(float), weights = 0;
     for (size_t i = 0; i < layers.parameter_count; i++)
         weights += layers.parameters[i].at.slot == SLOT_WEIGHTS ? layers.parameters[i].at.length : 0;
     out->shared_bytes =
         weight_bytes * (1 + size_max(1, how.update.count) + size->stops_early) + size->shape.rows * sizeof(uint32_t);
     out->batches.lane_bytes = gradient_floats(&layers) * sizeof(float);
+    if (ok && size->card)
+        add_gpu_needs(size, &layers, &how, out);
     out->engine_reason =
         format_phrase("an MLP of %s, with hidden=%s, trained by %s on %s", format_counted(weights, "weight").text,
                       setting_text(given, SET_HIDDEN), setting_text(given, SET_OPTIMIZER), ok ? how.loss_name : "");
@@ -119,8 +134,14 @@ static bool net_transfer(context *ctx, void *state, state_stream *stream) {
 }
 
 static bool net_finish(context *ctx, void *state, size_t rounds) {
-    (void)ctx, (void)rounds;
+    (void)rounds;
     net_model *model = state;
+    if (!trainer_check_overflows(&model->training, true))
+        return false;
+    if (model->training.counts.skipped_steps > 0)
+        notice(ctx, "%s overflowed in fp16 and had no effect; the loss scale is now %g",
+               format_counted(model->training.counts.skipped_steps, "step").text, model->training.counts.loss_scale);
+
     const float *best = model->training.best_weights;
     if (best)
         memcpy(model->weights.values[SLOT_WEIGHTS], best, model->weights.layers.floats[SLOT_WEIGHTS] * sizeof(float));
@@ -138,12 +159,27 @@ static bool net_save(context *ctx, void *state, buffer *out) {
     return net_write(&((net_model *)state)->weights, out);
 }
 
-static void *net_load(context *ctx, slice bytes, const dataset_shape *shape, const char *kernels) {
+static void *net_load(context *ctx, slice bytes, const dataset_shape *shape, const device_options *where) {
     net_model *model = allocate(ctx, 1, sizeof *model);
-    if (model && net_read(ctx, bytes, shape, kernels, &model->weights))
+    if (model && net_read(ctx, bytes, shape, where, &model->weights))
         return model;
     net_model_free(model);
     return NULL;
+}
+
+/* One thread's rates, in round figures, from the benchmarks. */
+static const double CPU_FLOPS = 4e10, CPU_BYTES = 1e10;
+
+static job_work predicting_work(const void *state, size_t rows, size_t threads) {
+    const net *model = &((const net_model *)state)->weights;
+    const double flops = 2 * (double)rows * (double)model->layers.floats[SLOT_WEIGHTS];
+    return (job_work){flops / CPU_FLOPS / (double)threads, .flops = flops,
+                      .bytes = 200 * (double)(rows * model->shape.width), .usable = {true, true},
+                      .preferred_index = -1};
+}
+
+static void net_move(void *state, const device_options *where) {
+    ((net_model *)state)->weights.where = *where;
 }
 
 static const learner net_learner = {.engine = "builtin_net",
@@ -158,7 +194,9 @@ static const learner net_learner = {.engine = "builtin_net",
                                     .predict = net_model_predict,
                                     .save = net_save,
                                     .load = net_load,
-                                    .free = net_model_free};
+                                    .free = net_model_free,
+                                    .predicting_work = predicting_work,
+                                    .move = net_move};
 
 static const learner *choose_engine(context *ctx, const settings *given, const job_size *size, phrase *reason) {
     (void)ctx, (void)given, (void)size, (void)reason;
@@ -170,6 +208,31 @@ static task_choice implied_task(const settings *given) {
     return is_one_of(loss, "mse|mae|huber|quantile") ? TASK_REGRESSION
            : is_one_of(loss, "cross_entropy|focal")  ? TASK_CLASSIFICATION
                                                      : TASK_AUTO;
+}
+
+/* A step does three products for each layer, and its optimiser moves about eight floats for each weight. Early stopping
+ * is taken to come half-way. */
+static job_work training_work(context *ctx, const settings *given, const job_size *size) {
+    job_work work = {.usable = {true, true}, .preferred_index = -1};
+    recipe how;
+    graph layers = {0};
+    if (recipe_read(ctx, given, &size->shape, &how) && mlp_build(ctx, &how.design, &size->shape, &layers)) {
+        const double epochs = (double)size->rounds / (1 + size->stops_early),
+                     steps = epochs * (double)size->shape.rows /
+                             (double)size_max(1, size_min(size->shape.rows, batch_size_for(given, size->table_rows)));
+        double product_weights = 0;
+        for (const node *each = layers.nodes; each < layers.nodes + layers.node_count; each++)
+            product_weights += (double)each->weight.length;
+        work.flops = epochs * (6 * (double)size->shape.rows + 2 * (double)size->valid_rows) * product_weights;
+        work.bytes = steps * 32 * (double)layers.floats[SLOT_WEIGHTS];
+        work.launches = steps * (double)(6 * layers.node_count + 2 * layers.embedding_count);
+        work.cpu_seconds = (work.flops / CPU_FLOPS + work.bytes / CPU_BYTES / 4) / (double)size->threads;
+        work.cpu_reason = how.loss.host_loss || how.update.host_update
+                              ? "the program's own loss or optimiser would make a GPU wait at every step"
+                              : NULL;
+    }
+    graph_free(&layers);
+    return work;
 }
 
 /* A net standardises its target. */
@@ -192,5 +255,7 @@ const model_family net_family = {"mlp",
                                  default_rounds,
                                  implied_task,
                                  takes_any_amount,
+                                 true,
+                                 training_work,
                                  choose_engine,
                                  (const learner *const[]){&net_learner, NULL}};

@@ -81,8 +81,8 @@ static bool check_values(context *ctx, const net *model) {
     return ok || fail(ctx, SNUG_BAD_INPUT, "it holds a weight that is not finite, or a column out of range");
 }
 
-static bool read_net(context *ctx, const json_t *header, slice data, const dataset_shape *shape, const char *kernels,
-                     net *out) {
+static bool read_net(context *ctx, const json_t *header, slice data, const dataset_shape *shape,
+                     const device_options *where, net *out) {
     const json_t *metadata = json_object_get(header, "__metadata__");
     if (!text_equal(json_text_at(metadata, "snug_model"), "mlp") ||
         !text_equal(json_text_at(metadata, "snug_version"), net_version))
@@ -92,7 +92,7 @@ static bool read_net(context *ctx, const json_t *header, slice data, const datas
                          .flag_count =
                              size_min(shape->width, size_in(json_object_get(header, "gap_columns"), "shape", 0))};
     bool ok =
-        mlp_read_widths(ctx, json_text_at(metadata, "hidden"), &design) && net_new(ctx, &design, shape, kernels, out);
+        mlp_read_widths(ctx, json_text_at(metadata, "hidden"), &design) && net_new(ctx, &design, shape, where, out);
     for (size_t i = 0; ok && i < out->layers.parameter_count; i++) {
         const parameter *each = &out->layers.parameters[i];
         ok = read_tensor(ctx, header, data, each, out->values[each->at.slot]);
@@ -100,7 +100,7 @@ static bool read_net(context *ctx, const json_t *header, slice data, const datas
     return ok && check_values(ctx, out);
 }
 
-bool net_read(context *ctx, slice bytes, const dataset_shape *shape, const char *kernels, net *out) {
+bool net_read(context *ctx, slice bytes, const dataset_shape *shape, const device_options *where, net *out) {
     *out = (net){0};
     uint64_t length = 0;
     memcpy(&length, bytes.bytes, size_min(bytes.length, sizeof length));
@@ -109,7 +109,7 @@ bool net_read(context *ctx, slice bytes, const dataset_shape *shape, const char 
     slice text = {bytes.bytes + sizeof length, length},
           data = {text.bytes + length, bytes.length - sizeof length - length};
     json_t *header = json_parse(ctx, "its header", text);
-    bool ok = header && read_net(ctx, header, data, shape, kernels, out);
+    bool ok = header && read_net(ctx, header, data, shape, where, out);
     json_decref(header);
     return ok;
 }

@@ -6,11 +6,14 @@
 
 #include <float.h>
 #include <math.h>
-#include <stddef.h>
+
 #include <string.h>
 
 /* Rows times weights between looks at the clock and the stop flag. */
-static const size_t WORK_A_TURN = (size_t)1 << 27;
+static const size_t WORK_A_TURN = (size_t)1 << 27, GPU_WORK_A_TURN = (size_t)1 << 31;
+
+/* A gradient starts near 1 / the batch size, and fp16 holds from 6e-5 to 65,504 in full. */
+enum { FIRST_LOSS_SCALE = 4096, MOST_SKIPS_IN_A_ROW = 16 };
 
 static size_t weight_floats(const trainer *state) {
     return state->model->layers.floats[SLOT_WEIGHTS];
@@ -29,7 +32,8 @@ static void bind_rows(const trainer *state, bindings *buffers, const dataset *ro
 static device_program *compile_step(const trainer *state, const op *update) {
     const net_session *placed = &state->placed;
     op_list list = {0};
-    bool lowered = succeeded(placed->ctx) && graph_lower_step(placed->ctx, &state->model->layers, update, &list);
+    bool lowered = succeeded(placed->ctx) && graph_lower_step(placed->ctx, &state->model->layers, update,
+                                                              state->arithmetic == PRECISION_FP16, &list);
     device_program *program = lowered ? placed->calls->compile(placed->on, &list) : NULL;
     release(list.ops);
     return program;
@@ -37,18 +41,22 @@ static device_program *compile_step(const trainer *state, const op *update) {
 
 static bool place_on_device(context *ctx, trainer *state, const plan *choices) {
     net_session *placed = &state->placed;
-    net_session_open(ctx, state->model, choices->split.lanes, placed);
+    device_options options = state->model->where;
+    options.weight_count = weight_floats(state);
+    options.feature_count = state->train->shape.width;
+    net_session_open(ctx, state->model, &options, placed);
     size_t row_floats = 0;
-    lowering how = {TO_ACCUMULATE, choices->split.micro_batch, choices->split.recompute, state->how.loss};
+    lowering how = {TO_ACCUMULATE, choices->split.micro_batch, choices->split.recompute, state->how.loss,
+                    storage_of(state->arithmetic)};
     state->accumulate = net_session_compile(placed, state->model, &how, &row_floats);
-    how = (lowering){TO_MEASURE, how.micro_batch, false, how.loss};
+    how = (lowering){TO_MEASURE, how.micro_batch, false, how.loss, how.storage};
     state->measure = net_session_compile(placed, state->model, &how, &row_floats);
     state->update = compile_step(state, &state->how.update);
     state->total = compile_step(state, NULL);
     if (!succeeded(ctx))
         return false;
     device_buffer **at = placed->buffers.at;
-    at[SLOT_CONTROL] = placed->calls->buffer_new(placed->on, sizeof(step_control), false);
+
     at[SLOT_GRADIENTS] =
         placed->calls->buffer_new(placed->on, gradient_floats(&state->model->layers) * sizeof(float), true);
     at[SLOT_ARENA] = placed->calls->buffer_new(placed->on, row_floats * how.micro_batch * sizeof(float), true);
@@ -63,21 +71,29 @@ static bool place_on_device(context *ctx, trainer *state, const plan *choices) {
 
 bool trainer_new(context *ctx, const fit_request *request, net *model, trainer *out) {
     const dataset *train = request->train;
-    *out = (trainer){model, .train = train, .valid = request->valid,
-                     .batch_size = request->choices->learner.batches.batch_size, .ordered_epoch = SIZE_MAX};
+    *out = (trainer){model,
+                     .train = train,
+                     .valid = request->valid,
+                     .batch_size = request->choices->learner.batches.batch_size,
+                     .counts.loss_scale = FIRST_LOSS_SCALE,
+                     .arithmetic = request->choices->arithmetic,
+                     .ordered_epoch = SIZE_MAX};
+    const device_options where = plan_device_options(request->choices);
     out->epoch_steps = divide_up(train->shape.rows, out->batch_size);
     out->planned_steps = out->epoch_steps * request->planned_rounds;
     if (!recipe_read(ctx, request->given, &train->shape, &out->how))
         return false;
     out->how.design.flag_count = count_features_with_gaps(train);
-    if (!net_new(ctx, &out->how.design, &train->shape, request->choices->kernels, model))
+    if (!net_new(ctx, &out->how.design, &train->shape, &where, model))
         return false;
     graph_initialise(&model->layers, out->how.seed, model->values[SLOT_WEIGHTS]);
     fit_scaling(&model->layers, train, model->values[SLOT_CONSTANTS]);
     out->moments = allocate(ctx, moment_floats(out), sizeof(float));
     out->best_weights = request->stops_early ? allocate(ctx, weight_floats(out), sizeof(float)) : NULL;
     out->order = allocate(ctx, train->shape.rows, sizeof(uint32_t));
-    return succeeded(ctx) && place_on_device(ctx, out, request->choices);
+    bool ok = succeeded(ctx) && place_on_device(ctx, out, request->choices);
+    model->where.budget_bytes = plan_gpu_bytes(request->choices); /* so that predicting stays inside the plan */
+    return ok;
 }
 
 void trainer_free(trainer *state) {
@@ -96,18 +112,8 @@ static bool upload(const trainer *state, buffer_slot slot, const void *from, siz
     return state->placed.calls->upload(state->placed.on, state->placed.buffers.at[slot], 0, from, bytes);
 }
 
-static bool run(const trainer *state, const device_program *program, const bindings *buffers, range rows) {
-    return state->placed.calls->run(state->placed.on, program, buffers, rows);
-}
-
-/* Puts `sum` in the device's total of the loss, or takes that total. */
-static bool exchange_loss(const trainer *state, double *sum, bool putting) {
-    const net_session *placed = &state->placed;
-    device_buffer *control = placed->buffers.at[SLOT_CONTROL];
-    if (putting)
-        return placed->calls->upload(placed->on, control, offsetof(step_control, loss_sum), sum, sizeof *sum);
-    return placed->calls->wait(placed->on) &&
-           placed->calls->download(placed->on, sum, control, offsetof(step_control, loss_sum), sizeof *sum);
+static bool tally(const trainer *state, device_tally *counts, bool putting) {
+    return state->placed.calls->tally(state->placed.on, counts, putting);
 }
 
 static double total_weight(const dataset *rows, const uint32_t *order, range some) {
@@ -126,15 +132,23 @@ static bool take_step(trainer *state) {
         control.inverse_corrections[i] =
             (float)(1 / (1 - pow(state->how.update.update.betas[i], (double)control.step)));
     state->step++;
-    return upload(state, SLOT_CONTROL, &control, offsetof(step_control, loss_sum)) &&
-           run(state, state->accumulate, &state->placed.buffers, rows) &&
-           run(state, state->update, &state->placed.buffers, rows);
+    return state->placed.calls->run(state->placed.on, state->accumulate, state->update, &state->placed.buffers, rows,
+                                    &control);
 }
 
 static bool fail_diverged(const trainer *state) {
     return fail(state->placed.ctx, SNUG_FAILED,
                 "training diverged by step %zu, so nothing was saved from it; lower learning_rate, or set clip_norm",
                 state->step);
+}
+
+bool trainer_check_overflows(const trainer *state, bool finished) {
+    const device_tally *counts = &state->counts;
+    return state->arithmetic != PRECISION_FP16 ||
+           (counts->skipped_in_a_row < MOST_SKIPS_IN_A_ROW &&
+            !(finished && 2 * (size_t)counts->skipped_steps > state->step)) ||
+           fail_blaming(state->placed.ctx, CAUSE_PRECISION, SNUG_FAILED,
+                        "fp16 still overflowed at step %zu, however far the loss scale was lowered", state->step);
 }
 
 bool trainer_advance(trainer *state) {
@@ -145,29 +159,34 @@ bool trainer_advance(trainer *state) {
         state->ordered_epoch = epoch;
         ok = upload(state, SLOT_ORDER, state->order, rows * sizeof(uint32_t));
     }
-    size_t turn = size_max(1, WORK_A_TURN / (weight_floats(state) * size_max(state->batch_size, 16)));
+    size_t turn = size_max(1, (state->model->where.link ? GPU_WORK_A_TURN : WORK_A_TURN) /
+                                  (weight_floats(state) * size_max(state->batch_size, 16)));
     size_t end = size_min(state->step + turn, (epoch + 1) * state->epoch_steps);
-    ok = ok && exchange_loss(state, &state->epoch_loss, true);
+    ok = ok && tally(state, &state->counts, true);
     while (ok && state->step < end)
         ok = take_step(state);
-    if (!ok || !exchange_loss(state, &state->epoch_loss, false))
+    if (!ok || !tally(state, &state->counts, false) || !trainer_check_overflows(state, false))
         return false;
-    if (!isfinite(state->epoch_loss))
+    if (!isfinite(state->counts.loss_sum))
         return fail_diverged(state);
     if (state->step % state->epoch_steps == 0) {
-        state->last_loss = state->epoch_loss / total_weight(state->train, NULL, (range){0, rows});
-        state->epoch_loss = 0;
+        state->last_loss = state->counts.loss_sum / total_weight(state->train, NULL, (range){0, rows});
+        state->counts.loss_sum = 0;
     }
     return true;
 }
 
 bool trainer_measure(trainer *state, double *loss) {
-    range rows = {0, state->valid->shape.rows};
-    *loss = 0;
-    bool ok = exchange_loss(state, loss, true) && run(state, state->measure, &state->valid_buffers, rows) &&
-              run(state, state->total, &state->valid_buffers, rows) && exchange_loss(state, loss, false);
-    *loss /= total_weight(state->valid, NULL, rows);
-    return ok;
+    const range rows = {0, state->valid->shape.rows};
+    device_tally counts = {.loss_scale = 1};
+    bool ok =
+        tally(state, &counts, true) &&
+        state->placed.calls->run(state->placed.on, state->measure, state->total, &state->valid_buffers, rows, NULL) &&
+        tally(state, &counts, false);
+    *loss = counts.loss_sum / total_weight(state->valid, NULL, rows);
+    return ok && (state->arithmetic != PRECISION_FP16 || isfinite(*loss) ||
+                  fail_blaming(state->placed.ctx, CAUSE_PRECISION, SNUG_FAILED,
+                               "fp16 overflowed on the held-out rows, at step %zu", state->step));
 }
 
 bool trainer_fetch(trainer *state) {
@@ -183,7 +202,7 @@ bool trainer_transfer(trainer *state, state_stream *stream) {
     float *weights = state->model->values[SLOT_WEIGHTS];
     size_t weight_bytes = weight_floats(state) * sizeof(float), moment_bytes = moment_floats(state) * sizeof(float);
     bool ok = (!stream->writing || trainer_fetch(state)) && transfer_size(stream, &state->step) &&
-              transfer_bytes(stream, &state->epoch_loss, sizeof(double)) &&
+              transfer_block(stream, &state->counts, sizeof state->counts) &&
               transfer_bytes(stream, &state->last_loss, sizeof(double)) &&
               transfer_block(stream, weights, weight_bytes) && transfer_block(stream, state->moments, moment_bytes) &&
               transfer_block(stream, state->best_weights, state->best_weights ? weight_bytes : 0);

@@ -12,8 +12,10 @@ typedef struct trainer {
     const dataset *train, *valid;
     size_t batch_size, epoch_steps, planned_steps;
 
-    size_t step;                  /* steps done */
-    double epoch_loss, last_loss; /* the weighted sum so far, and the last whole epoch's mean */
+    size_t step;         /* steps done */
+    device_tally counts; /* its loss is this epoch's weighted sum so far */
+    double last_loss;    /* the last whole epoch's mean */
+    precision arithmetic;
     float *moments, *best_weights;
     uint32_t *order; /* this epoch's rows */
     size_t ordered_epoch;
@@ -33,6 +35,8 @@ bool trainer_advance(trainer *state);
 bool trainer_measure(trainer *state, double *loss);
 /* Brings the weights and moments to the host, refusing weights that are not finite. */
 bool trainer_fetch(trainer *state);
+/* Fails, blaming the precision, if fp16 has overflowed too often for the model to be trusted. */
+bool trainer_check_overflows(const trainer *state, bool finished);
 bool trainer_transfer(trainer *state, state_stream *stream);
 
 #endif

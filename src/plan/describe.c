@@ -18,31 +18,43 @@ static size_t arena_bytes(const plan *choices) {
            choices->learner.batches.row_bytes[choices->split.recompute];
 }
 
-/* As one micro-batch on one lane, with no recomputation. */
-static size_t largest_batch(const plan *choices) {
+size_t plan_largest_batch(const plan *choices) {
     const split_needs *needs = &choices->learner.batches;
     return (plan_room_bytes(choices) - size_min(plan_room_bytes(choices), needs->lane_bytes)) / needs->row_bytes[0];
 }
 
 phrase plan_memory_parts(const plan *choices) {
-    size_t feature_bytes = choices->workers * choices->job.feature_bytes;
-    size_t engine_bytes =
-        plan_bytes(choices) - PROGRAM_BYTES - choices->job.held_bytes - feature_bytes - arena_bytes(choices);
-    phrase engine = choices->learner.batches.batch_size
-                        ? format_phrase("weights, gradients and optimiser %s, arena %s",
-                                        format_bytes(engine_bytes).text, format_bytes(arena_bytes(choices)).text)
-                        : format_phrase("engine %s%s", choices->learner.estimated ? "an estimated " : "",
-                                        format_bytes(engine_bytes).text);
-    return format_phrase("program %s, table %s, features %s, %s", format_bytes(PROGRAM_BYTES).text,
-                         format_bytes(choices->job.held_bytes).text, format_bytes(feature_bytes).text, engine.text);
+    const size_t feature_bytes = choices->workers * choices->job.feature_bytes,
+                 arena = choices->on_gpu ? 0 : arena_bytes(choices);
+    const size_t engine_bytes = plan_bytes(choices) - PROGRAM_BYTES - choices->job.held_bytes - feature_bytes - arena;
+    phrase engine = arena ? format_phrase("weights, gradients and optimiser %s, arena %s",
+                                          format_bytes(engine_bytes).text, format_bytes(arena).text)
+                          : format_phrase("engine %s%s", choices->learner.estimated ? "an estimated " : "",
+                                          format_bytes(engine_bytes).text);
+    return format_phrase("program %s, table %s, features %s, %s%s", format_bytes(PROGRAM_BYTES).text,
+                         format_bytes(choices->job.held_bytes).text, format_bytes(feature_bytes).text, engine.text,
+                         choices->on_gpu ? "; the driver's own is not counted" : "");
+}
+
+phrase plan_gpu_memory_parts(const plan *choices) {
+    const learner_needs *learner = &choices->learner;
+    if (!learner->batches.batch_size)
+        return format_phrase("an estimate");
+    return format_phrase(
+        "weights, gradients and optimiser %s, arena %s, %s",
+        format_bytes(learner->device_bytes + learner->batches.lane_bytes).text, format_bytes(arena_bytes(choices)).text,
+        choices->staged
+            ? format_phrase("two batches %s, sent in turn through pinned memory, as the data's %s does not fit",
+                            format_bytes(learner->staging_bytes).text, format_bytes(learner->data_bytes).text)
+                  .text
+            : format_phrase("all the data %s", format_bytes(learner->data_bytes).text).text);
 }
 
 static phrase explain_threads(const plan *choices) {
     const allowance *allowed = &choices->allowed;
     if (choices->threads == allowed->threads)
         return allowed->threads_reason;
-    if (choices->fits && !choices->learner.shares_threads &&
-        (choices->workers == choices->fits || !text_equal(choices->device.text, "cpu")))
+    if (choices->fits && !choices->learner.shares_threads && (choices->workers == choices->fits || choices->on_gpu))
         return format_phrase("one for each fit under way");
     return choices->fits ? format_phrase("more would not fit")
                          : format_phrase("%zu would not fit, at %s each", allowed->threads,
@@ -54,26 +66,41 @@ static json_t *list_reasons(context *ctx, const plan *choices) {
     const learner_needs *learner = &choices->learner;
     const batch_split *split = &choices->split;
     json_t *reasons = json_array();
-    add_reason(ctx, reasons, "device %s: %s", choices->device.text, learner->gpu_reason.text);
+    add_reason(ctx, reasons, "device %s: %s", choices->device.text, choices->device_reason.text);
     add_reason(ctx, reasons, "engine %s: %s", learner->engine, learner->engine_reason.text);
+    if (choices->arithmetic_reason.text[0])
+        add_reason(ctx, reasons, "precision %s: %s", precision_names[choices->arithmetic],
+                   choices->arithmetic_reason.text);
     add_reason(ctx, reasons, "threads %zu: %s", choices->threads, explain_threads(choices).text);
     if (choices->fits)
         add_reason(ctx, reasons, "fits %s: of up to %s, %s", format_count(choices->fits).text,
                    format_counted(choices->job.rows, "row").text,
                    choices->workers > 1 ? format_phrase("%zu at a time, each on one thread", choices->workers).text
                                         : "one at a time");
-    if (learner->widest_kernels)
+    if (choices->link)
+        add_reason(ctx, reasons, "products: by %s",
+                   gpu_has_blas(choices->link) ? "cuBLAS"
+                   : choices->card.api == API_CUDA
+                       ? "snug's own kernel, as no cuBLAS would load; install it for the tensor cores"
+                       : "snug's own kernel");
+    if (learner->widest_kernels && !choices->on_gpu)
         add_reason(ctx, reasons, "kernels %s: %s", choices->kernels, allowed->kernels_reason.text);
     if (learner->batches.batch_size) {
         phrase sharing = split->lanes > 1 ? format_phrase("%zu shares at once", split->lanes)
-                                          : format_phrase(choices->threads > choices->workers
+                                          : format_phrase(choices->threads > choices->workers && !choices->on_gpu
                                                               ? "one share, with the threads splitting large ops"
                                                               : "one share");
         add_reason(ctx, reasons, "batch %s: %s, in micro-batches of %s, %s recomputation: %s",
                    format_count(learner->batches.batch_size).text, sharing.text, format_count(split->micro_batch).text,
                    split->recompute ? "with" : "without", choices->split_reason);
         add_reason(ctx, reasons, "largest batch %s: that would fit unsplit; any larger is split, and trains the same",
-                   format_count(largest_batch(choices)).text);
+                   format_count(plan_largest_batch(choices)).text);
+    }
+    if (choices->on_gpu) {
+        add_reason(ctx, reasons, "GPU memory %s: %s", format_bytes(plan_gpu_bytes(choices)).text,
+                   plan_gpu_memory_parts(choices).text);
+        add_reason(ctx, reasons, "GPU budget %s: %s", format_bytes(choices->gpu_budget_bytes).text,
+                   choices->gpu_budget_reason.text);
     }
     add_reason(ctx, reasons, "memory %s: %s", format_bytes(plan_bytes(choices)).text, plan_memory_parts(choices).text);
     add_reason(ctx, reasons, "budget %s: %s", format_bytes(allowed->budget_bytes).text, allowed->budget_reason.text);
@@ -86,15 +113,24 @@ json_t *plan_to_json(context *ctx, const plan *choices) {
     /* A tree sees all of its rows at once, so its batch is the training set and is never split. */
     json_t *object = json_pack(
         "{ss ss ss ss sI sI sI sb sI sI}", "device", choices->device.text, "engine", choices->learner.engine,
-        "precision", "fp32", "kernels", choices->kernels, "threads", (json_int_t)choices->threads, "batch_size",
+        "precision", precision_names[choices->arithmetic], "kernels", choices->kernels, "threads",
+        (json_int_t)choices->threads, "batch_size",
         (json_int_t)(needs->batch_size ? needs->batch_size : choices->job.rows), "micro_batch",
         (json_int_t)(needs->batch_size ? split->micro_batch : choices->job.rows), "recompute", split->recompute,
-        "bytes", (json_int_t)plan_bytes(choices), "budget_bytes", (json_int_t)choices->allowed.budget_bytes);
+        "bytes", (json_int_t)(choices->on_gpu ? plan_gpu_bytes(choices) : plan_bytes(choices)), "budget_bytes",
+        (json_int_t)(choices->on_gpu ? choices->gpu_budget_bytes : choices->allowed.budget_bytes));
+    if (choices->on_gpu) {
+        json_put(ctx, object, "device_name", json_from_text(choices->card.name.text));
+        json_put(ctx, object, "host_bytes", json_from_size(plan_bytes(choices)));
+        json_put(ctx, object, "staged", json_boolean(choices->staged));
+    }
+    if (needs->batch_size)
+        json_put(ctx, object, "loss_scaling", json_boolean(choices->arithmetic == PRECISION_FP16));
     if (needs->batch_size) {
         json_put(ctx, object, "lanes", json_from_size(split->lanes));
         json_put(ctx, object, "accumulation",
                  json_from_size(divide_up(needs->batch_size, split->lanes * split->micro_batch)));
-        json_put(ctx, object, "largest_batch", json_from_size(largest_batch(choices)));
+        json_put(ctx, object, "largest_batch", json_from_size(plan_largest_batch(choices)));
         json_put(ctx, object, "arena_bytes", json_from_size(arena_bytes(choices)));
         json_put(ctx, object, "unsplit_arena_bytes", json_from_size(needs->batch_size * needs->row_bytes[0]));
     }

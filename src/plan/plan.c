@@ -1,8 +1,15 @@
 #include "plan/plan.h"
 
+enum { USUAL_STAGING_THREADS = 8 };
+
+/* The kernels count a tensor's cells in 32 bits. */
+static const size_t LARGEST_ARENA_BYTES = (size_t)4 << 30, LARGEST_WEIGHT_BYTES = (size_t)15 << 30;
+
 static void allow_threads(const machine *host, const settings *given, allowance *out) {
     size_t asked = setting_size(given, SET_THREADS);
     out->threads = asked ? asked : host->threads;
+    out->staging_threads = setting_given(given, SET_NUM_WORKERS) ? setting_size(given, SET_NUM_WORKERS)
+                                                                 : size_min(USUAL_STAGING_THREADS, out->threads - 1);
     if (!asked)
         out->threads_reason = host->threads_reason;
     else if (asked <= host->threads)
@@ -16,10 +23,9 @@ static void allow_memory(const machine *host, const settings *given, allowance *
     size_t asked = setting_size(given, SET_MEMORY);
     double fraction = setting_number(given, SET_MEMORY_FRACTION);
     phrase free_now = format_phrase("%s %s", format_bytes(host->free_bytes).text, host->free_reason.text);
-    if (!asked) {
-        out->budget_bytes = (size_t)(fraction * (double)host->free_bytes);
-        out->budget_reason = format_phrase("%.3g%% of the %s", fraction * 100, free_now.text);
-    } else {
+    out->budget_bytes = out->host_bytes = (size_t)(fraction * (double)host->free_bytes);
+    out->budget_reason = out->host_reason = format_phrase("%.3g%% of the %s", fraction * 100, free_now.text);
+    if (asked && !device_is_named(given)) {
         out->budget_bytes = size_min(asked, host->free_bytes);
         out->budget_reason = asked <= host->free_bytes
                                  ? format_phrase("set by --memory")
@@ -47,36 +53,103 @@ bool plan_allowance(context *ctx, const machine *host, const settings *given, al
            fail(ctx, SNUG_DOES_NOT_FIT, "this CPU lacks %s; use --isa auto", setting_text(given, SET_ISA));
 }
 
-bool plan_require_cpu(context *ctx, const settings *given, const char *why) {
-    const char *named = setting_text(given, SET_DEVICE);
-    return is_one_of(named, "auto|cpu") ||
-           fail(ctx, SNUG_DOES_NOT_FIT, "the device %s cannot be used: %s; use --device cpu or auto", named, why);
-}
-
 static size_t fixed_bytes(const plan *choices) {
     return PROGRAM_BYTES + choices->job.held_bytes +
            choices->workers * (choices->job.feature_bytes + choices->learner.shared_bytes) +
-           choices->threads * choices->learner.thread_bytes;
+           choices->threads * choices->learner.thread_bytes + (choices->staged ? choices->learner.staging_bytes : 0);
+}
+
+static size_t fixed_gpu_bytes(const plan *choices) {
+    return choices->learner.device_bytes +
+           (choices->staged ? choices->learner.staging_bytes : choices->learner.data_bytes);
 }
 
 size_t plan_bytes(const plan *choices) {
-    return fixed_bytes(choices) + choices->workers * split_bytes(&choices->learner.batches, choices->split);
+    return fixed_bytes(choices) +
+           (choices->on_gpu ? 0 : choices->workers * split_bytes(&choices->learner.batches, choices->split));
+}
+
+size_t plan_gpu_bytes(const plan *choices) {
+    return choices->on_gpu ? fixed_gpu_bytes(choices) + split_bytes(&choices->learner.batches, choices->split) : 0;
+}
+
+static size_t largest_buffer_bytes(const plan *choices, size_t otherwise) {
+    return choices->card.buffer_bytes ? size_min(choices->card.buffer_bytes, otherwise) : otherwise;
 }
 
 size_t plan_room_bytes(const plan *choices) {
-    return choices->allowed.budget_bytes - size_min(choices->allowed.budget_bytes, fixed_bytes(choices));
+    if (!choices->on_gpu)
+        return choices->allowed.budget_bytes - size_min(choices->allowed.budget_bytes, fixed_bytes(choices));
+    return size_min(choices->gpu_budget_bytes - size_min(choices->gpu_budget_bytes, fixed_gpu_bytes(choices)),
+                    choices->learner.batches.lane_bytes + largest_buffer_bytes(choices, LARGEST_ARENA_BYTES));
+}
+
+device_options plan_device_options(const plan *choices) {
+    return (device_options){choices->kernels,
+                            choices->split.lanes,
+                            choices->link,
+                            choices->arithmetic,
+                            choices->gpu_budget_bytes,
+                            .staged_rows = choices->staged ? choices->learner.batches.batch_size : 0,
+                            .staging_threads = choices->allowed.staging_threads};
 }
 
 static void choose_split(const settings *given, plan *out) {
     const split_needs *needs = &out->learner.batches;
+    const size_t threads = out->on_gpu ? 1 : out->threads;
     split_wishes wishes = {setting_size(given, SET_MICRO_BATCH),
-                           {!setting_is(given, SET_RECOMPUTE, "yes"), !setting_is(given, SET_RECOMPUTE, "no")}};
-    out->split = split_choose(needs, &wishes, out->threads, plan_room_bytes(out));
-    batch_split unbounded = split_choose(needs, &wishes, out->threads, SIZE_MAX);
+                           {!setting_is(given, SET_RECOMPUTE, "yes"), !setting_is(given, SET_RECOMPUTE, "no")},
+                           out->on_gpu};
+    out->split = split_choose(needs, &wishes, threads, plan_room_bytes(out));
+    batch_split unbounded = split_choose(needs, &wishes, threads, SIZE_MAX);
     out->split_was_asked = wishes.micro_batch || setting_given(given, SET_RECOMPUTE);
     out->split_reason = split_bytes(needs, unbounded) > plan_room_bytes(out) ? "the quickest that fits"
                         : out->split_was_asked                               ? "as the settings ask"
                                                                              : "the quickest";
+}
+
+/* A GPU that shares the host's memory gets only what the host's part of the job leaves. */
+static void budget_gpu(const settings *given, plan *out) {
+    const size_t left = out->allowed.budget_bytes - size_min(out->allowed.budget_bytes, fixed_bytes(out));
+    out->gpu_budget_bytes = gpu_budget_bytes(given, &out->card, &out->gpu_budget_reason);
+    if (out->card.shares_memory && left < out->gpu_budget_bytes) {
+        out->gpu_budget_bytes = left;
+        out->gpu_budget_reason = format_phrase("what is left of the host's memory, which %s shares", out->device.text);
+    }
+    if (out->learner.batches.batch_size)
+        choose_split(given, out);
+}
+
+/* The data stays on the GPU unless it does not fit, or squeezes the micro-batch to under half of what it could be. */
+static void fit_on_gpu(const settings *given, plan *out) {
+    out->allowed.budget_bytes = out->allowed.host_bytes;
+    out->allowed.budget_reason = out->allowed.host_reason;
+    budget_gpu(given, out);
+    if (out->learner.staging_bytes == 0)
+        return;
+    plan staged = *out;
+    staged.staged = true;
+    budget_gpu(given, &staged);
+    if (out->learner.data_bytes > largest_buffer_bytes(out, SIZE_MAX) ||
+        (plan_gpu_bytes(&staged) <= staged.gpu_budget_bytes && 2 * out->split.micro_batch < staged.split.micro_batch) ||
+        (plan_gpu_bytes(out) > out->gpu_budget_bytes && out->learner.staging_bytes < out->learner.data_bytes))
+        *out = staged;
+}
+
+static bool check_gpu_fit(context *ctx, const plan *choices) {
+    const char *remedy = choices->learner.batches.batch_size
+                             ? "narrower layers (hidden), an optimizer with less state (sgd, lion)"
+                             : "fewer rows or columns";
+    if (choices->learner.largest_bytes > largest_buffer_bytes(choices, LARGEST_WEIGHT_BYTES))
+        return fail(ctx, SNUG_DOES_NOT_FIT,
+                    "the job needs a buffer of %s, and the largest on %s is %s; try %s, or --device cpu",
+                    format_bytes(choices->learner.largest_bytes).text, choices->device.text,
+                    format_bytes(largest_buffer_bytes(choices, LARGEST_WEIGHT_BYTES)).text, remedy);
+    return plan_gpu_bytes(choices) <= choices->gpu_budget_bytes ||
+           fail(ctx, SNUG_DOES_NOT_FIT,
+                "the job needs %s on %s (%s), but only %s may be used (%s); give it more memory, %s, or --device cpu",
+                format_bytes(plan_gpu_bytes(choices)).text, choices->device.text, plan_gpu_memory_parts(choices).text,
+                format_bytes(choices->gpu_budget_bytes).text, choices->gpu_budget_reason.text, remedy);
 }
 
 static bool refuse(context *ctx, const plan *choices) {
@@ -91,20 +164,25 @@ static bool refuse(context *ctx, const plan *choices) {
                     : "");
 }
 
-bool plan_make(context *ctx, const allowance *allowed, const settings *given, const learner_needs *learner,
-               const job_needs *job, plan *out) {
-    *out = (plan){.kernels = allowed->kernels,
+bool plan_make(context *ctx, const allowance *allowed, const settings *given, const placement *where,
+               const learner_needs *learner, const job_needs *job, plan *out) {
+    const device_choice *chosen = &where->device;
+    *out = (plan){chosen->on_gpu ? gpu_id(&chosen->card) : format_phrase("cpu"),
+                  chosen->reason,
+                  chosen->on_gpu,
+                  chosen->card,
+                  .arithmetic = where->arithmetic,
+                  .arithmetic_reason = where->arithmetic_reason,
+                  .kernels = allowed->kernels,
                   .threads = allowed->threads,
                   .workers = 1,
                   .allowed = *allowed,
                   .learner = *learner,
                   .job = *job};
-    bool on_gpu = learner->gpu.text[0] && !setting_is(given, SET_DEVICE, "cpu");
-    if (!on_gpu && !plan_require_cpu(ctx, given, learner->gpu_reason.text))
-        return false;
-    out->device = on_gpu ? learner->gpu : format_phrase("cpu");
-    if (setting_is(given, SET_DEVICE, "cpu"))
-        out->learner.gpu_reason = format_phrase("as the settings ask");
+    if (out->on_gpu) {
+        fit_on_gpu(given, out);
+        return (plan_bytes(out) <= out->allowed.budget_bytes || refuse(ctx, out)) && check_gpu_fit(ctx, out);
+    }
     if (text_equal(out->kernels, "avx512") && text_equal(learner->widest_kernels, "avx2"))
         out->kernels = learner->widest_kernels;
     while (out->threads > 1 && learner->thread_bytes > 0 && fixed_bytes(out) > allowed->budget_bytes)
@@ -117,7 +195,7 @@ bool plan_make(context *ctx, const allowance *allowed, const settings *given, co
 void plan_many_fits(plan *choices, const allowance *allowed, size_t fits) {
     choices->allowed.threads = allowed->threads;
     choices->fits = fits;
-    size_t most = text_equal(choices->device.text, "cpu") ? size_min(allowed->threads, fits) : 1;
+    size_t most = choices->on_gpu ? 1 : size_min(allowed->threads, fits);
     for (choices->workers = choices->threads = most;
          choices->workers > 1 && plan_bytes(choices) > allowed->budget_bytes;)
         choices->threads = --choices->workers;
@@ -129,14 +207,22 @@ void plan_many_fits(plan *choices, const allowance *allowed, size_t fits) {
 }
 
 void plan_adopt(context *ctx, plan *choices, const machine *host, const json_t *saved) {
+    const char *device_before = json_text_at(saved, "device"), *precision_before = json_text_at(saved, "precision");
+    if (!text_equal(device_before, choices->device.text) || precision_named(precision_before) != choices->arithmetic) {
+        notice(ctx,
+               "the run was on %s in %s, and is now on %s in %s; its model will be close to an unbroken run's, but not "
+               "the same bytes",
+               device_before, precision_before, choices->device.text, precision_names[choices->arithmetic]);
+        return;
+    }
     const split_needs *needs = &choices->learner.batches;
     batch_split split = {json_size_at(saved, "lanes"), json_size_at(saved, "micro_batch"),
                          json_is_true(json_object_get(saved, "recompute"))};
     const char *kernels = json_text_at(saved, "kernels");
-    bool same_kernels =
-        text_equal(kernels, choices->kernels) || (can_run(host, kernels) && !choices->allowed.kernels_chosen);
+    bool same_kernels = choices->on_gpu || text_equal(kernels, choices->kernels) ||
+                        (can_run(host, kernels) && !choices->allowed.kernels_chosen);
     bool fits = split.lanes > 0 && split.micro_batch > 0 && split_bytes(needs, split) <= plan_room_bytes(choices);
-    if (needs->batch_size && same_kernels && !text_equal(kernels, choices->kernels)) {
+    if (needs->batch_size && !choices->on_gpu && same_kernels && !text_equal(kernels, choices->kernels)) {
         choices->kernels = text_equal(kernels, "avx2") ? "avx2" : "portable";
         choices->allowed.kernels_reason = format_phrase("as before the run was stopped");
     }

@@ -2,7 +2,8 @@
 #ifndef SNUG_PLAN_PLAN_H
 #define SNUG_PLAN_PLAN_H
 
-#include "machine/machine.h"
+#include "device/backend.h"
+#include "plan/choice.h"
 #include "plan/split.h"
 #include "settings/settings.h"
 
@@ -19,6 +20,10 @@ typedef struct allowance {
     phrase kernels_reason;
     size_t budget_bytes;
     phrase budget_reason;
+    /* The host's, for a job on a GPU, where --memory is about the GPU. */
+    size_t host_bytes;
+    phrase host_reason;
+    size_t staging_threads;
 } allowance;
 
 bool plan_allowance(context *ctx, const machine *host, const settings *given, allowance *out);
@@ -31,8 +36,12 @@ typedef struct learner_needs {
     bool shares_threads;        /* a fit gains from more threads, and is the same with any number */
     size_t shared_bytes, thread_bytes;
     split_needs batches;
-    phrase gpu;        /* the GPU that the settings lead to and the engine has shown it can use; or empty */
-    phrase gpu_reason; /* why that one, or why none */
+
+    /* On the GPU that it was offered. */
+    phrase gpu_problem;                 /* why the engine cannot use it; or empty */
+    bool runs_ops;                      /* through snug's own back end, which the job must connect to */
+    size_t device_bytes, largest_bytes; /* but for the split and the data; and the largest single buffer among those */
+    size_t data_bytes, staging_bytes;   /* to hold the data there; or if it can be staged, for that */
 } learner_needs;
 
 /* What the job needs besides its learner. */
@@ -42,8 +51,23 @@ typedef struct job_needs {
     size_t feature_bytes; /* the rows as float32, and their predictions */
 } job_needs;
 
+/* Where a job computes. */
+typedef struct placement {
+    device_choice device;
+    precision arithmetic;
+    phrase arithmetic_reason;
+} placement;
+
 typedef struct plan {
-    phrase device;
+    phrase device, device_reason;
+    bool on_gpu;
+    gpu card;
+    size_t gpu_budget_bytes;
+    phrase gpu_budget_reason;
+    bool staged;    /* the data stays on the host */
+    gpu_link *link; /* the job's to set, once it has connected */
+    precision arithmetic;
+    phrase arithmetic_reason;
     const char *kernels;
     size_t threads;
     size_t workers;    /* fits that run at once, sharing the threads */
@@ -58,9 +82,9 @@ typedef struct plan {
     job_needs job;
 } plan;
 
-/* Fails with SNUG_DOES_NOT_FIT if the job cannot fit, or a named device cannot be used. */
-bool plan_make(context *ctx, const allowance *allowed, const settings *given, const learner_needs *learner,
-               const job_needs *job, plan *out);
+/* Fails with SNUG_DOES_NOT_FIT if the job cannot fit. */
+bool plan_make(context *ctx, const allowance *allowed, const settings *given, const placement *where,
+               const learner_needs *learner, const job_needs *job, plan *out);
 
 /* Turns a one-thread plan of a job's largest fit into that of the job: as many fits at once as the threads and the
  * budget allow, or if that would leave threads idle and the learner can use them, one fit at a time on all of them. */
@@ -73,14 +97,19 @@ void plan_adopt(context *ctx, plan *choices, const machine *host, const json_t *
 /* After an allocation has failed. False if the plan cannot be any smaller. */
 bool plan_shrink(plan *choices);
 
+device_options plan_device_options(const plan *choices);
+
+/* Of the host's memory, and of the GPU's. */
 size_t plan_bytes(const plan *choices);
-/* What the budget leaves for a split. */
+size_t plan_gpu_bytes(const plan *choices);
+/* What the budget leaves for a split, on whichever device. */
 size_t plan_room_bytes(const plan *choices);
 
-/* For jobs that run on the CPU alone: fails as plan_make does if another device is named. */
-bool plan_require_cpu(context *ctx, const settings *given, const char *why);
+/* As one micro-batch on one lane, with no recomputation. */
+size_t plan_largest_batch(const plan *choices);
 
 phrase plan_memory_parts(const plan *choices);
+phrase plan_gpu_memory_parts(const plan *choices);
 json_t *plan_to_json(context *ctx, const plan *choices);
 
 #endif

@@ -4,7 +4,8 @@ enum {
     CACHE_BYTES = 1 << 20, /* about what a core keeps near it */
     FEWEST_CACHED_ROWS = 128,
     /* Each micro-batch reads every weight and gradient, which costs about as much as this many more rows. */
-    OVERHEAD_ROWS = 8
+    OVERHEAD_ROWS = 8,
+    GPU_OVERHEAD_ROWS = 256 /* and on a GPU, launches every kernel */
 };
 
 size_t split_bytes(const split_needs *needs, batch_split split) {
@@ -12,9 +13,10 @@ size_t split_bytes(const split_needs *needs, batch_split split) {
 }
 
 /* In rows' worth of one thread's time. */
-static double step_cost(const split_needs *needs, batch_split split, size_t threads) {
+static double step_cost(const split_needs *needs, const split_wishes *wishes, batch_split split, size_t threads) {
     size_t rows = divide_up(needs->batch_size, split.lanes), turns = divide_up(rows, split.micro_batch);
-    double cost = (double)(rows + turns * OVERHEAD_ROWS) * (split.recompute ? 4.0 / 3 : 1);
+    double cost =
+        (double)(rows + turns * (wishes->on_gpu ? GPU_OVERHEAD_ROWS : OVERHEAD_ROWS)) * (split.recompute ? 4.0 / 3 : 1);
     if (split.lanes > 1) /* every lane's gradients cross between cores to be summed */
         return cost + OVERHEAD_ROWS * (double)split.lanes / (double)threads + OVERHEAD_ROWS;
     /* Threads can share one lane's ops only as far as those are large, and they wait for each other after each. */
@@ -24,7 +26,9 @@ static double step_cost(const split_needs *needs, batch_split split, size_t thre
 }
 
 /* Its micro-batch is 0 if not one row fits. */
-static batch_split fit_rows(const split_needs *needs, size_t wanted, batch_split split, size_t room_bytes) {
+static batch_split fit_rows(const split_needs *needs, const split_wishes *wishes, batch_split split,
+                            size_t room_bytes) {
+    const size_t wanted = wishes->micro_batch;
     size_t rows = divide_up(needs->batch_size, split.lanes), row_bytes = needs->row_bytes[split.recompute];
     size_t lane_room = room_bytes / split.lanes,
            most = (lane_room - size_min(lane_room, needs->lane_bytes)) / row_bytes;
@@ -33,8 +37,9 @@ static batch_split fit_rows(const split_needs *needs, size_t wanted, batch_split
         return split;
     }
     /* Beyond the cache a larger micro-batch gains nothing, unless the weights are beyond it too. */
-    most = size_min(most, size_max(needs->lane_bytes > CACHE_BYTES ? 4 * FEWEST_CACHED_ROWS : FEWEST_CACHED_ROWS,
-                                   CACHE_BYTES / row_bytes));
+    if (!wishes->on_gpu)
+        most = size_min(most, size_max(needs->lane_bytes > CACHE_BYTES ? 4 * FEWEST_CACHED_ROWS : FEWEST_CACHED_ROWS,
+                                       CACHE_BYTES / row_bytes));
     split.micro_batch = most ? divide_up(rows, size_max(1, divide_up(rows, most))) : 0;
     return split;
 }
@@ -46,13 +51,13 @@ batch_split split_choose(const split_needs *needs, const split_wishes *wishes, s
     double least_cost = -1;
     for (size_t lanes = 1; lanes <= size_min(threads, needs->batch_size); lanes++) {
         for (size_t recompute = 0; recompute < 2; recompute++) {
-            batch_split split = fit_rows(needs, wishes->micro_batch, (batch_split){lanes, 0, recompute}, room_bytes);
+            batch_split split = fit_rows(needs, wishes, (batch_split){lanes, 0, recompute}, room_bytes);
             bool as_wished =
                 wishes->recompute_allowed[recompute] && (lanes == 1 || wishes->micro_batch <= split.micro_batch);
             if (split.micro_batch > 0 && as_wished &&
-                (least_cost < 0 || step_cost(needs, split, threads) < least_cost)) {
+                (least_cost < 0 || step_cost(needs, wishes, split, threads) < least_cost)) {
                 best = split;
-                least_cost = step_cost(needs, split, threads);
+                least_cost = step_cost(needs, wishes, split, threads);
             }
         }
     }

@@ -16,10 +16,11 @@ typedef struct split_needs {
     size_t row_bytes[2]; /* of a lane's arena, for each row: without recomputation, and with */
 } split_needs;
 
-/* What the user fixed. */
+/* What the user and the device fixed. */
 typedef struct split_wishes {
     size_t micro_batch; /* 0 for any */
     bool recompute_allowed[2];
+    bool on_gpu; /* where a larger micro-batch is always quicker */
 } split_wishes;
 
 size_t split_bytes(const split_needs *needs, batch_split split);

@@ -8,7 +8,7 @@
 static bool is_inherited(const settings *all, setting_id id, const char *job_name) {
     const snug_setting *entry = &setting_table[id];
     return setting_given(all, id) && snug_setting_applies(entry, job_name) && !text_equal(entry->group, "output") &&
-           !is_one_of(entry->name, "config|set|use-gpu|force-cpu") &&
+           !is_one_of(entry->name, "config|set|use-gpu|force-cpu|no-mixed-precision") &&
            (id != SET_RANDOM_STATE || setting_text(all, id) != setting_text(all, SET_SEED)) &&
            (id != SET_DATA || all->values[id].source >= all->values[SET_DB_PATH].source) &&
            (id != SET_DB_PATH || all->values[id].source >= all->values[SET_DATA].source);

@@ -120,6 +120,19 @@ static bool settle_device(context *ctx, settings *all) {
     return true;
 }
 
+/* Folds --no-mixed-precision into --precision. */
+static bool settle_precision(context *ctx, settings *all) {
+    setting_value *chosen = &all->values[SET_PRECISION];
+    const setting_source plain = all->values[SET_NO_MIXED_PRECISION].source;
+    if (!setting_on(all, SET_NO_MIXED_PRECISION) || plain < chosen->source)
+        return true;
+    if (plain == chosen->source && !is_one_of(chosen->text, "auto|fp32"))
+        return fail(ctx, SNUG_BAD_INPUT, "--no-mixed-precision contradicts the precision %s; give one of them",
+                    chosen->text);
+    *chosen = (setting_value){plain, "fp32"};
+    return true;
+}
+
 /* Of the three ways to validate, the one from the strongest source stands. */
 static bool settle_validation(context *ctx, settings *all) {
     setting_id strongest = SET_VALID_FRACTION;
@@ -150,7 +163,7 @@ bool settings_resolve(context *ctx, const entry_list *given, settings *out) {
     setting_value *state = &out->values[SET_RANDOM_STATE];
     if (state->source == FROM_DEFAULT || state->source < out->values[SET_SEED].source)
         *state = out->values[SET_SEED];
-    return ok && settle_device(ctx, out) && settle_validation(ctx, out);
+    return ok && settle_device(ctx, out) && settle_precision(ctx, out) && settle_validation(ctx, out);
 }
 
 void settings_free(settings *all) {

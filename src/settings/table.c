@@ -5,7 +5,7 @@
 #define LEARNING_JOBS "train|plan|backtest"
 #define READING_JOBS LEARNING_JOBS "|predict"
 #define FITTING_JOBS LEARNING_JOBS "|demo"
-#define ALL_JOBS FITTING_JOBS "|predict|detect"
+#define ALL_JOBS FITTING_JOBS "|predict|detect|check"
 
 #define SOURCE .group = "data", .jobs = READING_JOBS
 #define ROLE .group = "data", .jobs = LEARNING_JOBS
@@ -126,16 +126,32 @@ const snug_setting setting_table[SETTING_COUNT] = {
     [SET_USE_GPU] = {"use-gpu", HARDWARE, .type = TYPE_SWITCH, .help = "the same as --device gpu"},
     [SET_FORCE_CPU] = {"force-cpu", "no-gpu", HARDWARE, .type = TYPE_SWITCH, .variable = "FORCE_CPU",
                        .help = "the same as --device cpu; also FORCE_CPU=true"},
-    [SET_GPU_ID] = {"gpu-id", HARDWARE, INTEGER(0, 1023), .help = "which GPU, when one is used"},
+    [SET_GPU_ID] = {"gpu-id", HARDWARE, INTEGER(0, 1023),
+                    .help = "which GPU, when one is used (otherwise the one with the most free memory)"},
     [SET_THREADS] = {"threads", "n-jobs|nthread|num-threads", HARDWARE, INTEGER(-1, 1024), .fallback = "-1",
                      .help = "-1 for every usable core"},
+    [SET_NUM_WORKERS] =
+        {"num-workers", HARDWARE, INTEGER(0, 1024),
+         .help = "threads that prepare a GPU's batches, when the data does not fit on it (otherwise up to 8)"},
+    [SET_PRECISION] = {"precision", HARDWARE, CHOICE("auto|fp32|tf32|fp16|bf16"), .fallback = "auto",
+                       .help = "how a GPU trains a net; auto is the quickest that it has natively"},
+    [SET_NO_MIXED_PRECISION] = {"no-mixed-precision", HARDWARE, .type = TYPE_SWITCH,
+                                .help = "the same as --precision fp32"},
     [SET_MEMORY] = {"memory", HARDWARE, .type = TYPE_SIZE, .value = "SIZE",
-                    .help = "the most memory to use, such as 96M or 4G (binary units)"},
+                    .help = "the most memory to use, such as 96M or 4G (binary units); on a GPU, of the GPU's"},
     [SET_MEMORY_FRACTION] = {"memory-fraction", HARDWARE, SHARE, .fallback = "0.9", .variable = "CUDA_MEMORY_FRACTION",
                              .help = "the share of free memory to use; also CUDA_MEMORY_FRACTION"},
     [SET_ISA] = {"isa", HARDWARE, CHOICE("auto|avx512|avx2|portable"), .fallback = "auto", .variable = "SNUG_ISA",
                  .help = "which CPU kernels to run (on Arm, portable is NEON); also SNUG_ISA"},
 
+    [SET_MACHINE] =
+        {"machine", .group = "hardware", .jobs = "plan|detect", .value = "FILE",
+         .help = "another machine: what `snug detect --json` wrote there, or a name such as a100, t4, rtx3050 or m4"},
+
+    [SET_ENV] = {"env", .group = "output", .jobs = "detect", .type = TYPE_SWITCH,
+                 .help = "print shell exports, for eval"},
+    [SET_WRITE] = {"write", .group = "output", .jobs = "detect", .value = "DIR",
+                   .help = "write gpu_config.json and set_gpu_env.sh there"},
     [SET_OUT] = {"out", "output-dir", .group = "output", .jobs = FITTING_JOBS "|predict", .value = "PATH",
                  .help = "the run's folder (otherwise runs/<date_time>); for predict, a CSV file"},
 

@@ -76,7 +76,8 @@ static bool read_mapping(config_reader *reader, const yaml_node_t *mapping, sect
 
 static bool read_pair(config_reader *reader, const char *name, const yaml_node_t *value, section within, int depth) {
     bool nested = value->type == YAML_MAPPING_NODE;
-    if (is_null(value))
+    /* `snug detect --write` keeps its notes for people and other tools under these two. */
+    if (is_null(value) || (nested && within == TOP_LEVEL && is_one_of(name, "detected|recommended")))
         return true;
     if (nested && text_equal(name, "<<"))
         return read_mapping(reader, value, within, depth + 1);

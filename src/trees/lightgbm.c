@@ -22,6 +22,7 @@ typedef struct lightgbm_model {
     void *booster;
     buffer text; /* once finished or loaded */
 
+    const gpu *card; /* NULL on the CPU */
     void *datasets[2];
     int *iterations; /* after each round: a round that finds no split adds none */
     size_t rounds;
@@ -71,10 +72,11 @@ static bool lightgbm_needs(context *ctx, const settings *given, const job_size *
             LIBRARY_BYTES + size_min(shape->rows, SAMPLED_ROWS) * shape->width * SAMPLE_BYTES_A_CELL +
             (shape->rows + valid_rows) * (shape->width + output_width(shape) * BYTES_A_ROW) +
             leaves * (shape->width * 256 * 2 * sizeof(double) + rounds * output_width(shape) * BYTES_A_LEAF),
-        .gpu_reason = format_phrase("snug runs LightGBM on the CPU")};
+        .device_bytes = LIBRARY_BYTES,
+        .data_bytes = shape->rows * (2 * shape->width + output_width(shape) * BYTES_A_ROW)};
     lightgbm_api api;
     buffer parameters = {.ctx = ctx};
-    bool ok = lightgbm_load(ctx, &api) && lightgbm_parameters(ctx, &api, given, shape, &parameters);
+    bool ok = lightgbm_load(ctx, &api) && lightgbm_parameters(ctx, &api, given, shape, size->card, &parameters);
     buffer_free(&parameters);
     return ok;
 }
@@ -99,7 +101,8 @@ static void *lightgbm_start(context *ctx, const fit_request *request) {
         return NULL;
     const lightgbm_api *api = &model->api;
     buffer parameters = {.ctx = ctx};
-    bool ok = lightgbm_parameters(ctx, api, request->given, &model->shape, &parameters) &&
+    model->card = request->choices->on_gpu ? &request->choices->card : NULL;
+    bool ok = lightgbm_parameters(ctx, api, request->given, &model->shape, model->card, &parameters) &&
               make_dataset(ctx, model, request->train, parameters.bytes, TRAIN) &&
               lightgbm_ok(ctx, api, api->LGBM_BoosterCreate(model->datasets[TRAIN], parameters.bytes, &model->booster));
     if (ok && request->valid)
@@ -165,6 +168,10 @@ static bool lightgbm_finish(context *ctx, void *state, size_t rounds) {
             return false;
     }
     model->text.length = strlen(model->text.bytes);
+    if (model->card &&
+        !strstr(model->text.bytes, format_phrase("[device_type: %s]", lightgbm_device_type(model->card)).text))
+        return fail(ctx, SNUG_DOES_NOT_FIT, "LightGBM's model says that it did not run on %s, as planned",
+                    gpu_id(model->card).text);
     drop_handles(model);
     return read_text(ctx, model);
 }
@@ -198,8 +205,8 @@ static bool lightgbm_save(context *ctx, void *state, buffer *out) {
     return buffer_ok(out);
 }
 
-static void *lightgbm_load_model(context *ctx, slice bytes, const dataset_shape *shape, const char *kernels) {
-    (void)kernels;
+static void *lightgbm_load_model(context *ctx, slice bytes, const dataset_shape *shape, const device_options *where) {
+    (void)where;
     lightgbm_model *model = lightgbm_check_model(ctx, bytes, shape) ? new_model(ctx, shape) : NULL;
     if (model)
         buffer_add(&model->text, bytes.bytes, bytes.length);

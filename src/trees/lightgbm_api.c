@@ -26,7 +26,8 @@ static const library_symbol symbols[] = {SYMBOL(LGBM_GetLastError),
                                          SYMBOL(LGBM_BoosterFree)};
 
 static const library_search search = {
-    "LightGBM", "SNUG_LIGHTGBM_LIBRARY", "lightgbm/lib/lib_lightgbm.so", "lib_lightgbm.so", symbols, COUNT_OF(symbols)};
+    "LightGBM", "SNUG_LIGHTGBM_LIBRARY", "lightgbm/lib/lib_lightgbm" LIBRARY_ENDING, "lib_lightgbm" LIBRARY_ENDING,
+    symbols,    COUNT_OF(symbols)};
 
 static void drop_log_line(const char *line) {
     (void)line;
@@ -34,6 +35,21 @@ static void drop_log_line(const char *line) {
 
 bool lightgbm_load(context *ctx, lightgbm_api *api) {
     return library_load(ctx, &search, api) && lightgbm_ok(ctx, api, api->LGBM_RegisterLogCallback(drop_log_line));
+}
+
+/* It has no call that says so, and trying a learner that it lacks prints to the terminal. But a build holds the
+ * complaint about a learner only if it lacks that learner. A library that cannot be loaded is left for lightgbm_load to
+ * refuse. */
+void lightgbm_list_apis(context *ctx, bool *usable) {
+    static const char *const complaints[API_COUNT] = {"CUDA Tree Learner was not enabled",
+                                                      "GPU Tree Learner was not enabled"};
+    context loading = context_trial(ctx);
+    lightgbm_api api;
+    void *code = NULL;
+    if (lightgbm_load(&loading, &api))
+        memcpy(&code, &api.LGBM_GetLastError, sizeof code);
+    for (gpu_api each = 0; each < API_COUNT; each++)
+        usable[each] = !code || !file_contains(library_path(code).text, complaints[each]);
 }
 
 bool lightgbm_ok(context *ctx, const lightgbm_api *api, int result) {

@@ -3,6 +3,7 @@
 #define SNUG_TREES_LIGHTGBM_API_H
 
 #include "features/dataset.h"
+#include "machine/gpu.h"
 #include "settings/settings.h"
 
 /* Each returns 0 on success. */
@@ -42,7 +43,14 @@ enum { LIGHTGBM_FEW_ROWS = 100 };
 
 /* Appends the "name=value" list for training on `shape`, refusing names that the library does not know. */
 bool lightgbm_parameters(context *ctx, const lightgbm_api *api, const settings *given, const dataset_shape *shape,
-                         buffer *out);
+                         const gpu *card, buffer *out);
+
+static inline const char *lightgbm_device_type(const gpu *card) {
+    return card->api == API_CUDA ? "cuda" : "gpu";
+}
+
+/* Which of its two GPU learners this LightGBM was built with. */
+void lightgbm_list_apis(context *ctx, bool *usable);
 
 /* Checks the indices that LightGBM would follow without looking. `text` ends with a NUL. */
 bool lightgbm_check_model(context *ctx, slice text, const dataset_shape *shape);

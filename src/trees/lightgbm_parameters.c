@@ -43,12 +43,11 @@ static void take_given(context *ctx, json_t *names, const settings *given, json_
         if (is_one_of(entry->name, "importance_type|silent")) /* these two and eval_metric are its Python package's */
             continue;
         const char *name = text_equal(entry->name, "eval_metric") ? "metric" : main_name(ctx, names, entry);
-        if (!name || is_one_of(name, "verbosity|num_class|task") ||
-            (text_equal(name, "device_type") && text_equal(entry->value, "cpu")))
+        if (!name || is_one_of(name, "verbosity|num_class|task|gpu_device_id|gpu_platform_id") ||
+            (text_equal(name, "device_type") && is_one_of(entry->value, "cpu|gpu|cuda")))
             continue;
         if (text_equal(name, "device_type"))
-            fail(ctx, SNUG_DOES_NOT_FIT, "%s=%s cannot be used: snug runs LightGBM on the CPU", entry->origin,
-                 entry->value);
+            fail(ctx, SNUG_BAD_INPUT, "%s must be cpu, gpu or cuda, not \"%s\"", entry->origin, entry->value);
         else if (is_one_of(name, "categorical_feature|num_threads|objective|predict_raw_score|num_machines"))
             fail(ctx, SNUG_BAD_INPUT, "%s is snug's to set; see --categorical, --threads and objective", entry->origin);
         else
@@ -88,6 +87,15 @@ static void add_defaults(context *ctx, const settings *given, const dataset_shap
     }
 }
 
+static void add_device(context *ctx, const gpu *card, json_t *chosen) {
+    set_unless_given(ctx, chosen, "device_type", lightgbm_device_type(card));
+    set_unless_given(ctx, chosen, "gpu_device_id",
+                     format_phrase("%u", card->api == API_CUDA ? card->index : card->position).text);
+    if (card->api == API_OPENCL)
+        set_unless_given(ctx, chosen, "gpu_platform_id", format_phrase("%u", card->platform).text);
+    set_unless_given(ctx, chosen, "deterministic", "false");
+}
+
 /* The list is parted by spaces, so a value loses its own, and a list its outer brackets. */
 static void add_parameter(buffer *out, const char *name, slice value) {
     if (value.length >= 2 && value.bytes[0] == '[' && value.bytes[value.length - 1] == ']' &&
@@ -100,9 +108,11 @@ static void add_parameter(buffer *out, const char *name, slice value) {
 }
 
 bool lightgbm_parameters(context *ctx, const lightgbm_api *api, const settings *given, const dataset_shape *shape,
-                         buffer *out) {
+                         const gpu *card, buffer *out) {
     json_t *names = known_names(ctx, api), *chosen = json_object(), *value;
     take_given(ctx, names, given, chosen);
+    if (card)
+        add_device(ctx, card, chosen);
     add_defaults(ctx, given, shape, chosen);
     const char *name;
     json_object_foreach(chosen, name, value) {

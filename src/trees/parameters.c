@@ -35,11 +35,6 @@ bool xgboost_passes_on(const setting_entry *entry) {
                       "num_class|verbosity|verbose|silent|enable_categorical|use_label_encoder|validate_parameters");
 }
 
-bool xgboost_device_is_named(const settings *given) {
-    const char *device = setting_text(given, SET_DEVICE);
-    return starts_with(device, "cuda") || starts_with(device, "gpu");
-}
-
 bool xgboost_prefers_gpu(const settings *given) {
     const char *index = setting_other(given, "gpu_id");
     return text_equal(setting_other(given, "tree_method"), "gpu_hist") || (index && *index != '-');

@@ -14,8 +14,7 @@ const char *xgboost_objective(const settings *given, const dataset_shape *shape)
 /* False for a setting that is out of date, is snug's own to set, or asks only for what is done anyway. */
 bool xgboost_passes_on(const setting_entry *entry);
 
-/* Whether --device names a GPU that XGBoost could use, and whether old parameter names ask for one. */
-bool xgboost_device_is_named(const settings *given);
+/* Whether old parameter names ask for a GPU. */
 bool xgboost_prefers_gpu(const settings *given);
 
 /* Whether a name is among those that XGBoost is known to have had. The library has the last word. */

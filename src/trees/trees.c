@@ -1,5 +1,6 @@
 #include "trees/trees.h"
 
+#include "trees/lightgbm_api.h"
 #include "trees/parameters.h"
 
 #include <stdlib.h>
@@ -117,9 +118,36 @@ static const learner *choose_engine(context *ctx, const settings *given, const j
         return &xgboost_learner;
     if (lacks)
         *reason = format_phrase("the built-in engine lacks %s", lacking.text);
-    else if (xgboost_device_is_named(given))
+    else if (size->card)
         *reason = format_phrase("the built-in engine runs only on the CPU");
     return reason->text[0] ? &xgboost_learner : &builtin_learner;
+}
+
+/* The CPU's rates are in round figures from the benchmarks. A library launches a few dozen kernels for each level.
+ * Early stopping is taken to come at half of the rounds that were planned for. */
+static job_work training_work(context *ctx, const settings *given, const job_size *size) {
+    enum { LAUNCHES_A_TREE = 1000, BYTES_A_CELL = 8, FEWEST_GPU_ROWS = 10000 };
+    const bool lightgbm = setting_is(given, SET_MODEL, "lightgbm"), builtin = setting_is(given, SET_MODEL, "trees");
+    const double trees = (double)(size->rounds * output_width(&size->shape)) / (1 + size->stops_early);
+    const double cells = trees * (double)size->shape.rows * (double)size->shape.width;
+    const char *index = setting_other(given, lightgbm ? "gpu_device_id" : "gpu_id");
+    job_work work = {cells * (builtin ? 2e-9 : 6e-9) / (double)size->threads,
+                     trees * LAUNCHES_A_TREE,
+                     0,
+                     cells * BYTES_A_CELL,
+                     1,
+                     {true, false},
+                     .prefers_gpu = lightgbm ? is_one_of(setting_other(given, "device_type"), "gpu|cuda")
+                                             : xgboost_prefers_gpu(given),
+                     .preferred_index = index ? strtol(index, NULL, 10) : -1};
+    if (lightgbm && !size->described)
+        lightgbm_list_apis(ctx, work.usable);
+    work.usable[API_OPENCL] = work.usable[API_OPENCL] || (lightgbm && size->described);
+    if (size->many_fits && (size->shape.rows < FEWEST_GPU_ROWS || (builtin && !work.prefers_gpu)))
+        work.cpu_reason = size->shape.rows < FEWEST_GPU_ROWS
+                              ? "a GPU is no help for many small fits"
+                              : "the fits share the cores; --device gpu would give them to XGBoost in turn";
+    return work;
 }
 
 const model_family tree_family = {
@@ -130,5 +158,7 @@ const model_family tree_family = {
     default_rounds,
     implied_task,
     takes_any_amount,
+    false,
+    training_work,
     choose_engine,
     (const learner *const[]){&builtin_learner, &xgboost_learner, &lightgbm_learner, NULL}};

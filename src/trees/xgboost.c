@@ -17,7 +17,7 @@ enum {
     BYTES_A_CELL = 12,
     BYTES_A_ROW = 48,
     BYTES_A_NODE = 400,
-    FEWEST_GPU_ROWS = 10000
+    GPU_BYTES_A_CELL = 6
 };
 
 typedef struct xgboost_model {
@@ -65,17 +65,6 @@ static bool make_booster(context *ctx, xgboost_model *model) {
     return xgboost_ok(ctx, &model->api, model->api.XGBoosterCreate(model->matrices, count, &model->booster));
 }
 
-/* The GPU that the settings lead to, or "cpu". */
-static phrase wanted_device(const settings *given) {
-    const char *device = setting_text(given, SET_DEVICE), *colon = strchr(device, ':');
-    const char *index = colon                              ? colon + 1
-                        : setting_given(given, SET_GPU_ID) ? setting_text(given, SET_GPU_ID)
-                                                           : setting_other(given, "gpu_id");
-    if (xgboost_device_is_named(given) || (text_equal(device, "auto") && xgboost_prefers_gpu(given)))
-        return format_phrase("cuda:%ld", index && *index != '-' ? strtol(index, NULL, 10) : 0);
-    return format_phrase("cpu");
-}
-
 /* Configures a booster for one row of zeros, which checks the settings and shows which device it would use. */
 static bool try_settings(context *ctx, xgboost_model *model, const settings *given, const job_size *size,
                          learner_needs *out) {
@@ -83,8 +72,7 @@ static bool try_settings(context *ctx, xgboost_model *model, const settings *giv
     if (!xgboost_ok(ctx, &model->api, model->api.XGBuildInfo(&build)))
         return false;
     bool has_cuda = strstr(build, "\"USE_CUDA\":true") != NULL;
-    bool too_small = size->many_fits && size->shape.rows < FEWEST_GPU_ROWS && !xgboost_device_is_named(given);
-    phrase wanted = too_small ? format_phrase("cpu") : wanted_device(given), used;
+    phrase wanted = size->card && !size->described ? gpu_id(size->card) : format_phrase("cpu"), used;
     float label = 0;
     dataset probe = {model->shape, allocate(ctx, model->shape.width, sizeof(float)), &label, NULL};
     probe.shape.rows = 1;
@@ -96,19 +84,11 @@ static bool try_settings(context *ctx, xgboost_model *model, const settings *giv
     release(probe.features);
     if (!ok)
         return false;
-    const char *reason = "XGBoost has the GPU that the settings ask for";
-    if (too_small)
-        reason = "a GPU is no help for many small fits";
-    else if (text_equal(wanted.text, "cpu"))
-        reason = "XGBoost uses a GPU only when a CUDA device is named";
-    else if (!has_cuda)
-        reason = "this XGBoost was built without CUDA (`make engines` fetches the CUDA build where there is an NVIDIA "
-                 "driver)";
-    else if (!text_equal(used.text, wanted.text))
-        reason = "XGBoost finds no such GPU (check nvidia-smi and CUDA_VISIBLE_DEVICES)";
-    else
-        out->gpu = wanted;
-    out->gpu_reason = format_phrase("%s", reason);
+    if (!text_equal(used.text, wanted.text))
+        out->gpu_problem = format_phrase("%s", has_cuda ? "XGBoost cannot use it; its CUDA may be too new for the "
+                                                          "driver or the card, which `make engines` would mend"
+                                                        : "this XGBoost was built without CUDA; `make engines` fetches "
+                                                          "the CUDA build where there is an NVIDIA driver");
     return true;
 }
 
@@ -136,7 +116,9 @@ static bool xgboost_needs(context *ctx, const settings *given, const job_size *s
         .estimated = true,
         .shared_bytes = LIBRARY_BYTES + rows * (shape->width * BYTES_A_CELL + output_width(shape) * BYTES_A_ROW) +
                         nodes * (histogram_bytes + rounds * output_width(shape) * BYTES_A_NODE),
-        .thread_bytes = 4 * histogram_bytes};
+        .thread_bytes = 4 * histogram_bytes,
+        .device_bytes = LIBRARY_BYTES + nodes * histogram_bytes,
+        .data_bytes = rows * (shape->width * GPU_BYTES_A_CELL + output_width(shape) * BYTES_A_ROW)};
     bool ok = try_settings(ctx, model, given, size, out);
     xgboost_free(model);
     return ok;
@@ -197,7 +179,7 @@ static bool xgboost_finish(context *ctx, void *state, size_t rounds) {
     model->api.XGBoosterFree(model->booster);
     model->booster = sliced;
     drop_matrices(model);
-    return true;
+    return xgboost_ok(ctx, &model->api, model->api.XGBoosterSetParam(model->booster, "device", "cpu"));
 }
 
 static bool xgboost_predict(context *ctx, void *state, const dataset *rows, float *out) {
@@ -245,8 +227,8 @@ static bool xgboost_importance(context *ctx, void *state, double *gains) {
     return ok;
 }
 
-static void *xgboost_load_model(context *ctx, slice bytes, const dataset_shape *shape, const char *kernels) {
-    (void)kernels;
+static void *xgboost_load_model(context *ctx, slice bytes, const dataset_shape *shape, const device_options *where) {
+    (void)where;
     forest checked;
     bool valid = forest_read_json(ctx, bytes, shape, false, &checked);
     forest_free(&checked);

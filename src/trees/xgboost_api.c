@@ -30,8 +30,9 @@ static const library_symbol symbols[] = {SYMBOL(XGBoostVersion),
                                          SYMBOL(XGBoosterLoadModelFromBuffer),
                                          SYMBOL(XGBoosterFree)};
 
-static const library_search search = {"XGBoost", "SNUG_XGBOOST_LIBRARY", "xgboost/lib/libxgboost.so", "libxgboost.so",
-                                      symbols,   COUNT_OF(symbols)};
+static const library_search search = {
+    "XGBoost", "SNUG_XGBOOST_LIBRARY", "xgboost/lib/libxgboost" LIBRARY_ENDING, "libxgboost" LIBRARY_ENDING,
+    symbols,   COUNT_OF(symbols)};
 
 /* The library names unused parameters only in its log, and its callback, one for each thread, carries no argument. */
 static _Thread_local char unused_parameters[MESSAGE_BYTES];

@@ -14,6 +14,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = (ROOT / os.environ.get("SNUG_BUILD", "build")).resolve()
+DRIVERS = BUILD / "drivers"
 
 unsanitised = pytest.mark.skipif(
     "SNUG_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text(), reason="the sanitisers take memory of their own"
@@ -32,7 +33,7 @@ class Snug:
             [self.program, *map(str, words)],
             capture_output=True,
             text=True,
-            env={**os.environ, **(env or {})},
+            env={name: value for name, value in {**os.environ, **(env or {})}.items() if value is not None},
             check=False,
             timeout=120,
             **options,
@@ -82,6 +83,7 @@ def snug(tmp_path, monkeypatch):
     for name in ("FORCE_CPU", "CUDA_MEMORY_FRACTION", "SNUG_ISA"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(DRIVERS / "none"))
     return Snug(tmp_path)
 
 

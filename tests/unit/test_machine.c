@@ -3,6 +3,8 @@
 
 #include "plan/plan.h"
 
+#include <unistd.h>
+
 static const size_t MIB = (size_t)1 << 20, GIB = (size_t)1 << 30;
 
 static const char v2_mount[] = "30 23 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw\n";
@@ -107,7 +109,8 @@ static void a_plan_gives_up_threads_before_it_refuses(void **state) {
     learner_needs needs = {.engine = "test", .thread_bytes = 10 * MIB};
     for (size_t table_bytes = 0; table_bytes < 200 * MIB; table_bytes += 7 * MIB) {
         plan choices;
-        bool fits = plan_make(&test->ctx, &allowed, &given, &needs, &(job_needs){10, 2, table_bytes, 0}, &choices);
+        bool fits = plan_make(&test->ctx, &allowed, &given, &(placement){0}, &needs,
+                              &(job_needs){10, 2, table_bytes, 0}, &choices);
         assert_int_equal(fits, PROGRAM_BYTES + table_bytes + needs.thread_bytes <= allowed.budget_bytes);
         if (fits)
             assert_in_range(plan_bytes(&choices), allowed.budget_bytes - needs.thread_bytes + 1, allowed.budget_bytes);
@@ -117,11 +120,24 @@ static void a_plan_gives_up_threads_before_it_refuses(void **state) {
     settings_free(&given);
 }
 
+/* Windows' driver is in a folder that the loader does not search. */
+static void wsl_has_its_own_library_folder(void **state) {
+    fixture *test = *state;
+    file_path driver = put_text(test, "usr/lib/wsl/lib/libcuda.so.1", "");
+    gpu_list list = {0};
+    expect_ok(test, probe_cuda(&test->ctx, test->folder.text, &list));
+    expect_text(list.apis[API_CUDA].reason.text, "cannot be loaded");
+    assert_int_equal(unlink(driver.text) || symlink(FAKE_CUDA, driver.text) || unsetenv("CUDA_VISIBLE_DEVICES"), 0);
+    expect_ok(test, probe_cuda(&test->ctx, test->folder.text, &list) && list.count == 1);
+    assert_string_equal(list.items[0].name.text, "Test double");
+    gpu_list_free(&list);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         UNIT_TEST(without_limits_all_of_the_host_is_usable),  UNIT_TEST(v2_limits_on_a_parent_count),
         UNIT_TEST(v1_limits_count_wherever_they_are_mounted), UNIT_TEST(affinity_and_rlimits_count),
-        UNIT_TEST(a_plan_gives_up_threads_before_it_refuses),
+        UNIT_TEST(a_plan_gives_up_threads_before_it_refuses), UNIT_TEST(wsl_has_its_own_library_folder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -155,9 +155,9 @@ static void held_out_score_is_that_of_the_saved_model(void **state) {
         double measured;
         buffer text = trained_text(
             test, &data.rows, (recipe){&builtin_learner, "subsample=0.8 eta=0.3", 8, false, &valid.rows, &measured});
-        float *values = predictions_of(
-            test, &builtin_learner, builtin_learner.load(&test->ctx, buffer_slice(&text), &data.rows.shape, "portable"),
-            &valid.rows);
+        float *values =
+            predictions_of(test, &builtin_learner,
+                           builtin_learner.load(&test->ctx, buffer_slice(&text), &data.rows.shape, NULL), &valid.rows);
         assert_true(measured == (valid.rows.shape.class_count ? metric_logloss : metric_rmse)(&valid.rows, values));
         release(values);
         buffer_free(&text);
@@ -178,7 +178,7 @@ static void xgboost_loads_the_model_and_predicts_the_same(void **state) {
         for (size_t i = 0; i < 2; i++) {
             const learner *engine = i ? &xgboost_learner : &builtin_learner;
             values[i] = predictions_of(
-                test, engine, engine->load(&test->ctx, buffer_slice(&text), &data.rows.shape, "portable"), &fresh.rows);
+                test, engine, engine->load(&test->ctx, buffer_slice(&text), &data.rows.shape, NULL), &fresh.rows);
         }
         assert_int_equal(count_differences(values[0], values[1], &fresh.rows, data.rows.shape.class_count ? 1e-6 : 0),
                          0);
@@ -286,7 +286,7 @@ static void a_garbled_model_is_refused_or_harmless(void **state) {
         size_t at = draw_below(test, text.length);
         char original = text.bytes[at];
         text.bytes[at] = "0123456789-,]\""[draw_below(test, 15)];
-        void *model = builtin_learner.load(&test->ctx, buffer_slice(&text), &data.rows.shape, "portable");
+        void *model = builtin_learner.load(&test->ctx, buffer_slice(&text), &data.rows.shape, NULL);
         refused += !model;
         if (model)
             release(predictions_of(test, &builtin_learner, model, &data.rows));

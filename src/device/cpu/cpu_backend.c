@@ -14,6 +14,8 @@ struct device {
     const kernel_set *kernels;
     size_t lanes;
     size_t lanes_used; /* by the latest run over rows */
+    step_control control;
+    device_tally counts;
 };
 
 struct device_buffer {
@@ -51,8 +53,8 @@ static device_buffer *cpu_buffer_new(device *on, size_t bytes, bool for_each_lan
     return held;
 }
 
-static device_buffer *cpu_buffer_mirror(device *on, void *host, size_t bytes) {
-    (void)bytes;
+static device_buffer *cpu_buffer_mirror(device *on, buffer_slot slot, void *host, size_t bytes) {
+    (void)slot, (void)bytes;
     device_buffer *held = allocate(on->ctx, 1, sizeof *held);
     if (held)
         held->bytes = host;
@@ -144,7 +146,7 @@ static size_t work_of(const op *of, size_t rows) {
 }
 
 typedef struct list_run {
-    const device *on;
+    device *on;
     const device_program *program;
     const bindings *buffers;
     range rows;
@@ -172,6 +174,7 @@ static void run_lane(void *argument, size_t lane, size_t worker) {
         const device_buffer *held = run->buffers->at[slot];
         call.slots[slot] = held ? (float *)(held->bytes + lane * held->lane_bytes) : NULL;
     }
+    call.slots[SLOT_CONTROL] = (float *)&run->on->control;
     range own = range_part(run->rows.end - run->rows.begin, run->on->lanes_used, lane);
     do {
         call.first = run->rows.begin + own.begin;
@@ -182,20 +185,29 @@ static void run_lane(void *argument, size_t lane, size_t worker) {
     } while (call.rows > 0 && own.begin < own.end);
 }
 
-static bool cpu_run(device *on, const device_program *program, const bindings *buffers, range rows) {
-    if (program->micro_batch > 0)
-        on->lanes_used = size_max(1, size_min(on->lanes, rows.end - rows.begin));
-    size_t lanes = program->micro_batch > 0 ? on->lanes_used : 1;
-    list_run run = {on, program, buffers, rows, lanes > 1 ? NULL : on->ctx->pool};
-    pool_run(lanes > 1 ? on->ctx->pool : NULL, lanes, run_lane, &run);
+static bool cpu_run(device *on, const device_program *over_rows, const device_program *once, const bindings *buffers,
+                    range rows, const step_control *control) {
+    if (control)
+        on->control = *control;
+    on->control.loss_sum = on->counts.loss_sum;
+    if (over_rows) {
+        size_t lanes = on->lanes_used = size_max(1, size_min(on->lanes, rows.end - rows.begin));
+        pool_run(lanes > 1 ? on->ctx->pool : NULL, lanes, run_lane,
+                 &(list_run){on, over_rows, buffers, rows, lanes > 1 ? NULL : on->ctx->pool});
+    }
+    if (once)
+        run_lane(&(list_run){on, once, buffers, rows, on->ctx->pool}, 0, 0);
+    on->counts.loss_sum = on->control.loss_sum;
     return true;
 }
 
-static bool cpu_wait(device *on) {
-    (void)on;
+static bool cpu_tally(device *on, device_tally *counts, bool putting) {
+    if (putting)
+        on->counts = *counts;
+    *counts = on->counts;
     return true;
 }
 
 const backend cpu_backend = {cpu_open,         cpu_close,  cpu_buffer_new, cpu_buffer_mirror,
                              cpu_buffer_free,  cpu_upload, cpu_download,   cpu_compile,
-                             cpu_program_free, cpu_run,    cpu_wait};
+                             cpu_program_free, cpu_run,    cpu_tally};

@@ -21,31 +21,34 @@ static bool check_flags(context *ctx, const settings *given) {
     return true;
 }
 
-static bool plan_fits(backtest *work) {
-    session *now = work->now, single = *now;
+/* It may be called again, after the session has fallen back. */
+static bool plan_fits(backtest *work, size_t held) {
+    session *now = work->now;
+    size_t most_rows = 0;
+    for (size_t i = 0; i < work->steps.task_count; i++)
+        most_rows = size_max(most_rows, work->steps.tasks[i].train_rows);
+    if (!plan_fit(now,
+                  &(sizing){&work->task, &work->map, most_rows, 0, most_rows,
+                            problem_schedule(&now->given, most_rows, true), held, true},
+                  &work->engine, &work->choices))
+        return false;
+    plan_many_fits(&work->choices, &now->allowed, work->steps.task_count);
+    return session_follow(now, &work->choices, false);
+}
+
+static bool size_fits(backtest *work) {
+    context *ctx = work->now->ctx;
     const problem *task = &work->task;
-    const walk *steps = &work->steps;
-    size_t most_rows = 0, cells = task->data.rows * history_width(&task->story);
-    for (size_t i = 0; i < steps->task_count; i++)
-        most_rows = size_max(most_rows, steps->tasks[i].train_rows);
+    const size_t cells = task->data.rows * history_width(&task->story);
     row_set rows;
-    bool ok = walk_train_rows(now->ctx, task, &(walk_fold){INFINITY, steps->calendar.train_start, INFINITY},
+    bool ok = walk_train_rows(ctx, task, &(walk_fold){INFINITY, work->steps.calendar.train_start, INFINITY},
                               EVERY_ENTITY, &rows) &&
-              schema_fit(now->ctx, &task->offered, rows, &work->map) &&
-              problem_advise(now->ctx, task, &work->map, rows);
+              schema_fit(ctx, &task->offered, rows, &work->map) && problem_advise(ctx, task, &work->map, rows);
     release(rows.rows);
     /* Scoring takes the tested rows' labels, weights and predictions once more. */
-    size_t scoring_bytes = (3 * task->data.rows + 2 * cells) * sizeof(float);
-    single.allowed.threads = 1;
-    ok = ok && resize(now->ctx, &work->predictions, cells, sizeof(float)) &&
-         resize(now->ctx, &work->baseline, cells, sizeof(float)) &&
-         plan_fit(&single,
-                  &(sizing){task, &work->map, most_rows, 0, most_rows, problem_schedule(&now->given, most_rows, true),
-                            held_bytes(now->ctx) + scoring_bytes, true},
-                  &work->engine, &work->choices);
-    if (ok)
-        plan_many_fits(&work->choices, &now->allowed, steps->task_count);
-    return ok && session_use_threads(now, work->choices.threads / work->choices.workers);
+    return ok && resize(ctx, &work->predictions, cells, sizeof(float)) &&
+           resize(ctx, &work->baseline, cells, sizeof(float)) &&
+           plan_fits(work, held_bytes(ctx) + (3 * task->data.rows + 2 * cells) * sizeof(float));
 }
 
 static bool backtest_plan(session *now, const table_source *source, backtest *out) {
@@ -54,7 +57,7 @@ static bool backtest_plan(session *now, const table_source *source, backtest *ou
               problem_load(now, *source, setting_text(&now->given, SET_TARGET), false, &out->task) &&
               walk_read_calendar(now, &out->task, &out->steps.calendar) &&
               problem_derive(now, &out->task, out->steps.calendar.test_start) &&
-              walk_lay_out(now, &out->task, &out->steps) && plan_fits(out) && backtest_describe_walk(out);
+              walk_lay_out(now, &out->task, &out->steps) && size_fits(out) && backtest_describe_walk(out);
     out->load_seconds = clock_seconds() - now->start_seconds;
     return ok;
 }
@@ -90,9 +93,15 @@ static bool open_ledger(backtest *work, const run_writer *run) {
     if (!ok || work->book.is_new)
         return ok;
     const json_t *before = json_object_get(work->book.header, "plan");
-    if (!identity_check_resumed(work->now, work->book.header, work->identity, work->engine->engine, run->folder.text))
+    if (!identity_check(work->now, json_object_get(work->book.header, "identity"), work->identity, run->folder.text))
         return false;
+    if (choices->on_gpu && !device_is_named(&work->now->given) && text_equal(json_text_at(before, "device"), "cpu")) {
+        work->now->gpu_ban = format_phrase("as before the run was stopped");
+        if (!plan_fits(work, choices->job.held_bytes))
+            return false;
+    }
     if (!text_equal(json_text_at(before, "device"), choices->device.text) ||
+        precision_named(json_text_at(before, "precision")) != choices->arithmetic ||
         (choices->learner.batches.batch_size && (!text_equal(json_text_at(before, "kernels"), choices->kernels) ||
                                                  json_size_at(before, "micro_batch") != choices->split.micro_batch)))
         notice(ctx, "the run goes on under a new plan; its remaining fits will be close to an unbroken run's, but not "
@@ -165,12 +174,22 @@ static bool save_run(backtest *work, run_writer *run) {
     return ok;
 }
 
+/* After a GPU has failed, or fp16 has, the fits that are left run under a new plan. */
+static bool run_fits(backtest *work) {
+    session *now = work->now;
+    const task_list tasks = {work->steps.task_count, backtest_fit, report_progress, work};
+    while (!session_follow(now, &work->choices, true) ||
+           !executor_run(now->ctx, &tasks, work->choices.workers, &work->book))
+        if (!session_fall_back(now, &work->choices) || !plan_fits(work, work->choices.job.held_bytes))
+            return false;
+    return json_put(now->ctx, now->result, "plan", plan_to_json(now->ctx, &work->choices));
+}
+
 static bool fit_and_save(backtest *work, run_writer *run) {
     context *ctx = work->now->ctx;
-    task_list tasks = {work->steps.task_count, backtest_fit, report_progress, work};
     return_unused_memory();
     bool ok = check_files_free(work, run) && run_check_free(ctx, run, SETTINGS_FILE) && open_ledger(work, run) &&
-              publish_settings(work->now, run) && executor_run(ctx, &tasks, work->choices.workers, &work->book);
+              publish_settings(work->now, run) && run_fits(work);
     work->fit_seconds = clock_seconds() - work->fit_start_seconds;
     return_unused_memory();
     ok = ok && save_run(work, run);

@@ -45,11 +45,12 @@ static bool plan_own(fitter *job, const schema *map, row_set train, row_set vali
     if (!out->learner.batches.batch_size && (map->width == work->map.width || job->own.given.other_count == 0))
         return true;
     const learner *engine;
-    job->own.allowed.threads = 1;
-    return plan_fit(
-        &job->own,
-        &(sizing){&work->task, map, train.count, valid.count, job->rows.count, timing, out->job.held_bytes, true},
-        &engine, out);
+    bool ok = plan_fit(&job->own,
+                       &(sizing){&work->task, map, train.count, valid.count, job->rows.count, timing,
+                                 out->job.held_bytes, true, &work->choices},
+                       &engine, out);
+    out->link = work->choices.link;
+    return ok;
 }
 
 /* Leaves `out` without a model if no feature is of use. */

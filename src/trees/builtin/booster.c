@@ -59,8 +59,7 @@ static bool builtin_needs(context *ctx, const settings *given, const job_size *s
         .widest_kernels = "avx2",
         .shares_threads = !is_small_table(shape),
         .shared_bytes = nodes * (sizeof(tree_node) + TEXT_BYTES_A_NODE) + training_bytes,
-        .thread_bytes = size_max(grower_thread_bytes(shape, depth), bins_thread_bytes(shape, valid_rows)),
-        .gpu_reason = format_phrase("the built-in engine runs on the CPU")};
+        .thread_bytes = size_max(grower_thread_bytes(shape, depth), bins_thread_bytes(shape, valid_rows))};
     return true;
 }
 
@@ -248,8 +247,8 @@ static bool builtin_save(context *ctx, void *model, buffer *out) {
     return forest_write_json(&((booster *)model)->model, out);
 }
 
-static void *builtin_load(context *ctx, slice bytes, const dataset_shape *shape, const char *kernels) {
-    (void)kernels;
+static void *builtin_load(context *ctx, slice bytes, const dataset_shape *shape, const device_options *where) {
+    (void)where;
     booster *state = allocate(ctx, 1, sizeof *state);
     if (state && forest_read_json(ctx, bytes, shape, true, &state->model))
         return state;

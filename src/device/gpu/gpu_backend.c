@@ -1,0 +1,235 @@
+/* A GPU as a back end, over either driver. */
+#include "base/memory.h"
+#include "device/gpu/gpu_device.h"
+
+#include <string.h>
+
+/* A longer step is not worth the time and memory of recording it. */
+enum { MOST_RECORDED_OPS = 4096, LEAST_BYTES = 16 };
+
+static bool keeps_narrow_weights(const gpu *card, precision arithmetic) {
+    return card->api == API_CUDA && storage_of(arithmetic) != STORE_FP32 && card->native[arithmetic];
+}
+
+size_t gpu_own_bytes(const gpu *card, precision arithmetic, size_t weight_count) {
+    return sizeof(device_control) + SLOT_COUNT * (size_t)LEAST_BYTES +
+           (keeps_narrow_weights(card, arithmetic) ? weight_count * sizeof(uint16_t) : 0);
+}
+
+static bool enter(const device *on) {
+    on->link->ctx = on->ctx;
+    return on->link->driver->enter(on->link);
+}
+
+/* Yields `ok`. */
+static bool leave(const device *on, bool ok) {
+    on->link->driver->leave(on->link);
+    return ok;
+}
+
+static void forget_recordings(device *on) {
+    for (; on->recording_count > 0; on->recording_count--)
+        if (on->recordings[on->recording_count - 1].replayable)
+            on->link->driver->forget(on->link, on->recordings[on->recording_count - 1].replayable);
+}
+
+static void gpu_buffer_free(device_buffer *held) {
+    if (held && held->memory.address) {
+        device *on = held->on;
+        on->link->used_bytes -= held->bytes;
+        if (enter(on)) {
+            on->link->driver->release(on->link, held->memory);
+            forget_recordings(on);
+            leave(on, true);
+        }
+    }
+    release(held);
+}
+
+static device_buffer *gpu_buffer_new(device *on, size_t bytes, bool for_each_lane) {
+    (void)for_each_lane;
+    gpu_link *link = on->link;
+    bytes = size_max(bytes, LEAST_BYTES);
+    if (link->used_bytes + bytes > on->options.budget_bytes ||
+        (link->card.buffer_bytes && bytes > link->card.buffer_bytes)) {
+        fail_blaming(on->ctx, CAUSE_DEVICE, SNUG_DOES_NOT_FIT, "%s has no room for %s more, within its budget of %s",
+                     gpu_id(&link->card).text, format_bytes(bytes).text, format_bytes(on->options.budget_bytes).text);
+        return NULL;
+    }
+    device_buffer *held = allocate(on->ctx, 1, sizeof *held);
+    if (!held)
+        return NULL;
+    *held = (device_buffer){on, .bytes = bytes};
+    bool ok = enter(on) && leave(on, link->driver->allocate(link, bytes, &held->memory));
+    link->used_bytes += held->memory.address ? bytes : 0;
+    link->peak_bytes = size_max(link->peak_bytes, link->used_bytes);
+    if (!ok)
+        gpu_buffer_free(held);
+    return ok ? held : NULL;
+}
+
+static bool gpu_upload(device *on, device_buffer *to, size_t offset_bytes, const void *from, size_t bytes) {
+    return to->host || bytes == 0 ||
+           (enter(on) && leave(on, on->link->driver->write(on->link, to->memory, offset_bytes, from, bytes)));
+}
+
+static bool gpu_download(device *on, void *to, const device_buffer *from, size_t offset_bytes, size_t bytes) {
+    return bytes == 0 ||
+           (enter(on) && leave(on, on->link->driver->read(on->link, to, from->memory, offset_bytes, bytes)));
+}
+
+static device_buffer *gpu_buffer_mirror(device *on, buffer_slot slot, void *host, size_t bytes) {
+    bool staged = on->options.staged_rows && slot >= SLOT_FEATURES && slot <= SLOT_ORDER;
+    device_buffer *held = staged ? allocate(on->ctx, 1, sizeof *held) : gpu_buffer_new(on, bytes, false);
+    if (held && staged)
+        *held = (device_buffer){on, .host = host};
+    if (!held || slot == SLOT_PREDICTIONS || gpu_upload(on, held, 0, host, bytes))
+        return held;
+    gpu_buffer_free(held);
+    return NULL;
+}
+
+static void gpu_close(device *on) {
+    if (!on)
+        return;
+    gpu_buffer_free(on->control);
+    gpu_buffer_free(on->narrow_weights);
+    for (size_t i = 0; i < STAGES; i++) {
+        gpu_buffer_free(on->staged[i]);
+        if (on->staged[i] && enter(on)) {
+            on->link->driver->stage_unpin(on->link, &on->stages[i]);
+            leave(on, true);
+        }
+    }
+    release(on);
+}
+
+static bool gpu_tally(device *on, device_tally *counts, bool putting) {
+    const size_t first = offsetof(device_control, loss_sum);
+    device_control held = {.loss_scale = on->options.arithmetic == PRECISION_FP16 ? counts->loss_scale : 1,
+                           .calm_steps = counts->calm_steps,
+                           .skipped_steps = counts->skipped_steps,
+                           .skipped_in_a_row = counts->skipped_in_a_row};
+    if (putting) {
+        on->loss_base = counts->loss_sum;
+        return gpu_upload(on, on->control, first, (char *)&held + first, sizeof held - first);
+    }
+    if (!gpu_download(on, &held, on->control, 0, sizeof held))
+        return false;
+    *counts = (device_tally){on->loss_base + ((double)held.loss_sum + held.loss_error),
+                             on->options.arithmetic == PRECISION_FP16 ? held.loss_scale : counts->loss_scale,
+                             held.calm_steps, held.skipped_steps, held.skipped_in_a_row};
+    return true;
+}
+
+static device *gpu_open(context *ctx, const device_options *options) {
+    device *on = allocate(ctx, 1, sizeof *on);
+    if (!on)
+        return NULL;
+    *on = (device){ctx, options->link, *options};
+    on->control = gpu_buffer_new(on, sizeof(device_control), false);
+    bool ok = on->control && gpu_tally(on, &(device_tally){.loss_scale = 1}, true);
+    if (ok && on->link->has_blas && options->weight_count && keeps_narrow_weights(&on->link->card, options->arithmetic))
+        ok = (on->narrow_weights = gpu_buffer_new(on, options->weight_count * sizeof(uint16_t), false)) != NULL;
+    const size_t stage_bytes = gpu_staging_bytes(options->staged_rows, options->feature_count) / STAGES;
+    for (size_t i = 0; ok && stage_bytes && i < STAGES; i++) {
+        on->staged[i] = gpu_buffer_new(on, stage_bytes, false);
+        on->stages[i].memory = on->staged[i] ? on->staged[i]->memory : (gpu_memory){0};
+        ok =
+            on->staged[i] && enter(on) && leave(on, on->link->driver->stage_pin(on->link, &on->stages[i], stage_bytes));
+    }
+    if (!ok)
+        gpu_close(on);
+    return ok ? on : NULL;
+}
+
+static void gpu_program_free(device_program *program) {
+    if (!program)
+        return;
+    if (program->on->recording_count > 0 && enter(program->on)) {
+        forget_recordings(program->on);
+        leave(program->on, true);
+    }
+    release(program->host_scratch);
+    release(program);
+}
+
+static device_program *gpu_compile(device *on, const op_list *list) {
+    device_program *program = allocate(on->ctx, 1, sizeof *program + list->count * sizeof(op));
+    if (!program)
+        return NULL;
+    *program = (device_program){on, list->count, list->micro_batch};
+    memcpy(program->ops, list->ops, list->count * sizeof(op));
+    size_t floats = 0;
+    for (const op *of = list->ops; of < list->ops + list->count; of++) {
+        if (of->kind == OP_HOST_UPDATE)
+            floats = size_max(floats, 2 * of->tensors[0].length + of->tensors[2].length);
+        if (of->kind == OP_LOSS && of->loss == LOSS_HOST)
+            floats = size_max(floats, 2 * list->micro_batch * (of->width + 1));
+    }
+    if (floats == 0 || resize(on->ctx, &program->host_scratch, floats, sizeof(float)))
+        return program;
+    gpu_program_free(program);
+    return NULL;
+}
+
+static bool launch_lists(device *on, const recording *work, bool fresh) {
+    const device_program *over_rows = work->over_rows;
+    bool ok = !over_rows || launch_narrowing(on, &work->buffers);
+    for (size_t first = 0; ok && over_rows && first < work->rows; first += over_rows->micro_batch)
+        ok = launch_ops(&(gpu_call){on, over_rows, &work->buffers, first,
+                                    size_min(over_rows->micro_batch, work->rows - first), fresh && first == 0});
+    return ok && (!work->once || launch_ops(&(gpu_call){on, work->once, &work->buffers}));
+}
+
+/* Where this step's recording is or will be; NULL the first time, and if it cannot have one. */
+static recording *find_recording(device *on, const recording *wanted) {
+    const device_program *over_rows = wanted->over_rows, *once = wanted->once;
+    if (!on->link->driver->record_begin || !over_rows || !once || over_rows->host_scratch || once->host_scratch ||
+        divide_up(wanted->rows, over_rows->micro_batch) * over_rows->count > MOST_RECORDED_OPS)
+        return NULL;
+    for (recording *each = on->recordings; each < on->recordings + on->recording_count; each++)
+        if (each->over_rows == over_rows && each->once == once && each->rows == wanted->rows &&
+            each->stage == wanted->stage && memcmp(&each->buffers, &wanted->buffers, sizeof(bindings)) == 0)
+            return each;
+    if (on->recording_count < MOST_RECORDINGS)
+        on->recordings[on->recording_count++] = *wanted;
+    return NULL;
+}
+
+static bool launch_step(device *on, const recording *work) {
+    const gpu_driver *driver = on->link->driver;
+    recording *found = find_recording(on, work);
+    if (!found)
+        return launch_lists(on, work, true);
+    if (!found->replayable && driver->record_begin(on->link)) {
+        launch_lists(on, work, true);
+        found->replayable = driver->record_end(on->link);
+    }
+    return found->replayable && driver->replay(on->link, found->replayable);
+}
+
+/* Staged rows go a stage at a time. A step's batch fits one. */
+static bool gpu_run(device *on, const device_program *over_rows, const device_program *once, const bindings *buffers,
+                    range rows, const step_control *control) {
+    const bool staging = over_rows && on->options.staged_rows;
+    if (!enter(on))
+        return false;
+    on->step = control ? *control : on->step;
+    bool ok = true;
+    for (range some = {rows.begin, rows.begin}; ok; some.begin = some.end) {
+        some.end = staging ? size_min(rows.end, some.begin + on->options.staged_rows) : rows.end;
+        const bool first = some.begin == rows.begin, last = some.end == rows.end;
+        ok = (!staging || stage_rows(on, buffers, some)) && launch_control(on, some.begin, control);
+        recording work = {over_rows, last ? once : NULL, *buffers, some.end - some.begin, on->stage};
+        ok = ok && (control && first && last ? launch_step(on, &work) : launch_lists(on, &work, first)) &&
+             (!staging || on->link->driver->stage_finish(on->link, &on->stages[on->stage]));
+        if (last)
+            break;
+    }
+    return leave(on, ok);
+}
+
+const backend gpu_backend = {gpu_open,         gpu_close,  gpu_buffer_new, gpu_buffer_mirror,
+                             gpu_buffer_free,  gpu_upload, gpu_download,   gpu_compile,
+                             gpu_program_free, gpu_run,    gpu_tally};

@@ -1,0 +1,63 @@
+/* The GPU back end's own state. */
+#ifndef SNUG_DEVICE_GPU_GPU_DEVICE_H
+#define SNUG_DEVICE_GPU_GPU_DEVICE_H
+
+#include "device/gpu/driver.h"
+
+enum { STAGES = 2, MOST_RECORDINGS = 2 * STAGES /* a whole batch and an epoch's last, for each stage */ };
+
+struct device_buffer {
+    device *on;
+    gpu_memory memory;
+    size_t bytes;
+    const void *host; /* in place of `memory`, for data that is staged */
+};
+
+struct device_program {
+    device *on;
+    size_t count, micro_batch;
+    float *host_scratch; /* unless it is NULL, some op calls the program's own loss or optimiser */
+    op ops[];
+};
+
+typedef struct recording {
+    const device_program *over_rows, *once;
+    bindings buffers;
+    size_t rows, stage;
+    void *replayable; /* NULL until the step comes up again: the first run loads cuBLAS's kernels */
+} recording;
+
+struct device {
+    context *ctx;
+    gpu_link *link;
+    device_options options;
+    device_buffer *control, *narrow_weights, *staged[STAGES];
+    gpu_stage stages[STAGES];
+    size_t stage; /* the one in use */
+    recording recordings[MOST_RECORDINGS];
+    size_t recording_count;
+    step_control step; /* the latest */
+    double loss_base;  /* what the device's sum is added to */
+};
+
+/* One micro-batch of a list. */
+typedef struct gpu_call {
+    device *on;
+    const device_program *program;
+    const bindings *buffers;
+    size_t first, rows; /* within the batch */
+    bool fresh;
+} gpu_call;
+
+bool launch_ops(const gpu_call *call);
+/* Tells the kernels where the batch starts, and unless `control` is NULL, the rest of the step. */
+bool launch_control(device *on, size_t first, const step_control *control);
+/* cuBLAS needs both sides of a product in one type. */
+bool launch_narrowing(device *on, const bindings *buffers);
+
+/* Where one of the data's slots starts within a stage. */
+size_t stage_offset_bytes(const device_options *options, buffer_slot slot);
+/* Gathers the rows into the next stage, and starts sending it. */
+bool stage_rows(device *on, const bindings *buffers, range rows);
+
+#endif

@@ -1,0 +1,29 @@
+/* The choices that ops carry, as both the host and the GPU kernels number them. */
+#ifndef SNUG_DEVICE_KERNELS_KINDS_H
+#define SNUG_DEVICE_KERNELS_KINDS_H
+
+typedef enum storage_kind { STORE_FP32, STORE_FP16, STORE_BF16 } storage_kind;
+
+typedef enum loss_kind {
+    LOSS_MSE,
+    LOSS_MAE,
+    LOSS_HUBER,
+    LOSS_QUANTILE,
+    LOSS_CROSS_ENTROPY,
+    LOSS_FOCAL,
+    LOSS_HOST
+} loss_kind;
+
+/* PyTorch's rules. OPTIMISER_NONE leaves the summed, clipped gradient in the first lane for OP_HOST_UPDATE. */
+typedef enum optimiser_kind {
+    OPTIMISER_SGD,
+    OPTIMISER_ADAM,
+    OPTIMISER_ADAMW,
+    OPTIMISER_RMSPROP,
+    OPTIMISER_LION,
+    OPTIMISER_NONE
+} optimiser_kind;
+
+enum { NORM_PARTS = 64 };
+
+#endif

@@ -1,0 +1,110 @@
+/* Machines that are somewhere else: from a file, or one of the common ones by name. */
+#include "base/files.h"
+#include "machine/gpu.h"
+
+#include <ctype.h>
+
+enum { HOST_THREADS = 8, HOST_GIB = 32, MAC_GIB = 16 };
+
+/* These are descriptions, as a file would be. Nothing is decided from a name. */
+static const struct {
+    const char *key, *name;
+    size_t memory_mib, processors;
+    unsigned capability; /* 0 for Apple's */
+} cards[] = {{"a100", "NVIDIA A100-SXM4-40GB", 40960, 108, 80},
+             {"a100-80gb", "NVIDIA A100-SXM4-80GB", 81920, 108, 80},
+             {"h100", "NVIDIA H100 80GB HBM3", 81559, 132, 90},
+             {"v100", "Tesla V100-SXM2-16GB", 16384, 80, 70},
+             {"t4", "Tesla T4", 15360, 40, 75},
+             {"l4", "NVIDIA L4", 23034, 58, 89},
+             {"gtx1660", "NVIDIA GeForce GTX 1660", 6144, 22, 75},
+             {"rtx3050", "NVIDIA GeForce RTX 3050 Laptop GPU", 4096, 16, 86},
+             {"rtx3060", "NVIDIA GeForce RTX 3060", 12288, 28, 86},
+             {"rtx3070", "NVIDIA GeForce RTX 3070", 8192, 46, 86},
+             {"rtx3080", "NVIDIA GeForce RTX 3080", 10240, 68, 86},
+             {"rtx3090", "NVIDIA GeForce RTX 3090", 24576, 82, 86},
+             {"rtx4060", "NVIDIA GeForce RTX 4060", 8188, 24, 89},
+             {"rtx4070", "NVIDIA GeForce RTX 4070", 12282, 46, 89},
+             {"rtx4080", "NVIDIA GeForce RTX 4080", 16376, 76, 89},
+             {"rtx4090", "NVIDIA GeForce RTX 4090", 24564, 128, 89},
+             {"m4", "Apple M4", 10922, 10, 0}};
+
+/* So that "RTX 4090" and "rtx-4090" are the same. */
+static phrase letters_of(const char *text) {
+    phrase letters = {{0}};
+    for (size_t length = 0; *text && length + 1 < sizeof letters; text++)
+        if (isalnum((unsigned char)*text))
+            letters.text[length++] = (char)tolower((unsigned char)*text);
+    return letters;
+}
+
+static json_t *describe_card(size_t index) {
+    const bool apple = cards[index].capability == 0;
+    const json_int_t bytes = (json_int_t)cards[index].memory_mib << 20;
+    return json_pack("{s{ss ss si sI} s[{ss ss ss sI sI sI sf}]}", "cpu", "name",
+                     apple ? cards[index].name : "an assumed host", "isa", apple ? "neon" : "avx2", "threads",
+                     HOST_THREADS, "memory_bytes", (json_int_t)(apple ? MAC_GIB : HOST_GIB) << 30, "devices", "id",
+                     apple ? "opencl:0" : "cuda:0", "name", cards[index].name, "vendor", apple ? "Apple" : "NVIDIA",
+                     "memory_bytes", bytes, "buffer_bytes", apple ? (json_int_t)2 << 30 : 0, "processors",
+                     (json_int_t)cards[index].processors, "compute_capability", cards[index].capability / 10.0);
+}
+
+static json_t *find_description(context *ctx, const char *path_or_name) {
+    buffer text = {.ctx = ctx};
+    json_t *found = NULL;
+    if (text_equal(path_or_name, "-") || (path_exists(path_or_name) && !path_is_folder(path_or_name))) {
+        size_t mark = read_file(ctx, path_or_name, &text) && starts_with(buffer_text(&text), "\xef\xbb\xbf") ? 3 : 0;
+        found = succeeded(ctx) ? json_parse(ctx, path_or_name, (slice){buffer_text(&text) + mark, text.length - mark})
+                               : NULL;
+    } else {
+        for (size_t i = 0; i < COUNT_OF(cards); i++) {
+            buffer_format(&text, "%s%s", i ? ", " : "", cards[i].key);
+            if (text_equal(letters_of(path_or_name).text, letters_of(cards[i].key).text) ||
+                (cards[i].capability == 0 && is_one_of(letters_of(path_or_name).text, "mac|apple|mseries")))
+                found = json_finished(ctx, describe_card(i));
+        }
+        if (!found)
+            fail(ctx, SNUG_BAD_INPUT, "--machine %s is neither a file from `snug detect --json` nor one of %s",
+                 path_or_name, buffer_text(&text));
+    }
+    buffer_free(&text);
+    return found;
+}
+
+static bool read_processor(context *ctx, const json_t *cpu, machine *host) {
+    const double threads = json_number_at(cpu, "threads"), bytes = json_number_at(cpu, "memory_bytes"),
+                 free_bytes = json_number_at(cpu, "free_bytes");
+    if (!(threads >= 1 && threads <= 1e6 && bytes >= 1 && bytes < 0x1p60))
+        return fail(
+            ctx, SNUG_BAD_INPUT,
+            "it needs \"cpu\": {\"threads\", \"memory_bytes\"} with numbers above 0, as `snug detect --json` writes");
+    const char *isa = json_text_at(cpu, "isa");
+    const phrase described = format_phrase("on the machine described");
+    *host = (machine){format_phrase("%s", json_text_at(cpu, "name")),
+                      format_phrase("%s", isa),
+                      format_phrase("%s", starts_with(isa, "avx512") ? "avx2|fma|avx512"
+                                          : text_equal(isa, "avx2")  ? "avx2|fma"
+                                                                     : isa),
+                      size_max(json_size_at(cpu, "cores"), (size_t)threads),
+                      (size_t)threads,
+                      described,
+                      (size_t)bytes,
+                      described,
+                      (size_t)(free_bytes >= 0 && free_bytes < bytes ? free_bytes : bytes),
+                      described};
+    return true;
+}
+
+bool machine_read(context *ctx, const char *path_or_name, machine *host, gpu_list *list) {
+    json_t *description = find_description(ctx, path_or_name);
+    bool ok = description && ((read_processor(ctx, json_object_get(description, "cpu"), host) &&
+                               gpu_list_from_json(ctx, description, list)) ||
+                              fail_within(ctx, path_or_name));
+    for (gpu_api api = 0; api < API_COUNT; api++)
+        if (list->apis[api].status == API_UNPROBED)
+            list->apis[api] = (api_report){API_ABSENT, format_phrase("the machine described has no %s device",
+                                                                     api == API_CUDA ? "CUDA" : "OpenCL")};
+    list->described = true;
+    json_decref(description);
+    return ok;
+}

@@ -1,0 +1,188 @@
+#include "machine/gpu.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { OLDEST_CAPABILITY = 50 };
+
+static const size_t ASSUMED_BYTES = (size_t)1 << 30;
+
+const char *const api_names[API_COUNT] = {"cuda", "opencl"};
+const char *const precision_names[PRECISION_COUNT] = {"fp32", "tf32", "fp16", "bf16"};
+
+precision precision_named(const char *name) {
+    precision found = PRECISION_FP32;
+    while (found < PRECISION_COUNT && !text_equal(name, precision_names[found]))
+        found++;
+    return found;
+}
+
+const char *api_status_name(api_status status) {
+    static const char *const names[API_STATUS_COUNT] = {"not probed", "ok", "absent", "hidden", "broken"};
+    return names[status];
+}
+
+phrase gpu_id(const gpu *card) {
+    return format_phrase("%s:%u", api_names[card->api], card->index);
+}
+
+phrase spell_uuid(const char *prefix, const unsigned char *bytes) {
+    phrase text = format_phrase("%s", prefix);
+    for (size_t i = 0; i < 16; i++)
+        text =
+            format_phrase("%s%s%02x", text.text, i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", bytes[i]);
+    return text;
+}
+
+bool gpu_is_from(const gpu *card, const char *vendor) {
+    return strcasestr(card->vendor.text[0] ? card->vendor.text : card->name.text, vendor) != NULL;
+}
+
+/* Of capability 7.5, the GTX 16 chips alone lack tensor cores, and no attribute says so. A probe that has cuBLAS times
+ * them; failing that, the name is the only evidence. */
+void gpu_apply_capability(gpu *card) {
+    card->native[PRECISION_FP32] = true;
+    card->native[PRECISION_FP16] =
+        card->capability >= 70 && !(card->capability == 75 && strstr(card->name.text, "GTX"));
+    card->native[PRECISION_BF16] = card->native[PRECISION_TF32] = card->capability >= 80;
+    if (card->capability > 0 && card->capability < OLDEST_CAPABILITY)
+        card->problem =
+            format_phrase("its compute capability is %u.%u, and snug's kernels need 5.0; try it through OpenCL",
+                          card->capability / 10, card->capability % 10);
+}
+
+bool gpu_list_add(context *ctx, gpu_list *list, const gpu *card) {
+    if (!reserve(ctx, &list->items, list->count + 1, sizeof *card))
+        return false;
+    list->items[list->count++] = *card;
+    return true;
+}
+
+void gpu_list_free(gpu_list *list) {
+    release(list->items);
+    *list = (gpu_list){0};
+}
+
+static json_t *text_or_null(const phrase *text) {
+    return json_from_text(text->text[0] ? text->text : NULL);
+}
+
+static json_t *gpu_to_json(context *ctx, const gpu *card) {
+    json_t *precisions = json_array();
+    for (precision each = 0; each < PRECISION_COUNT; each++)
+        if (card->native[each])
+            json_push(ctx, precisions, json_string(precision_names[each]));
+    phrase capability =
+        card->capability ? format_phrase("%u.%u", card->capability / 10, card->capability % 10) : (phrase){{0}};
+    json_t *object = json_pack("{ss so sI sI so so so so so sI sb sb so}", "id", gpu_id(card).text, "name",
+                               json_from_text(card->name.text), "memory_bytes", (json_int_t)card->memory_bytes,
+                               "free_bytes", (json_int_t)card->free_bytes, "compute_capability",
+                               text_or_null(&capability), "precisions", precisions, "vendor",
+                               text_or_null(&card->vendor), "uuid", text_or_null(&card->uuid), "driver_version",
+                               text_or_null(&card->driver), "processors", (json_int_t)card->processors, "shares_memory",
+                               card->shares_memory, "is_cpu", card->is_cpu, "problem", text_or_null(&card->problem));
+    if (card->api == API_OPENCL) {
+        json_put(ctx, object, "buffer_bytes", json_from_size(card->buffer_bytes));
+        json_put(ctx, object, "platform", json_from_size(card->platform));
+        json_put(ctx, object, "position", json_from_size(card->position));
+    }
+    return object;
+}
+
+bool gpu_list_to_json(context *ctx, const gpu_list *list, json_t *object) {
+    json_t *devices = json_array(), *drivers = json_object();
+    for (size_t i = 0; i < list->count; i++)
+        json_push(ctx, devices, gpu_to_json(ctx, &list->items[i]));
+    for (gpu_api api = 0; api < API_COUNT; api++)
+        json_put(ctx, drivers, api_names[api],
+                 json_pack("{ss so}", "status", api_status_name(list->apis[api].status), "reason",
+                           json_from_text(list->apis[api].reason.text)));
+    json_put(ctx, object, "devices", devices);
+    return json_put(ctx, object, "drivers", drivers) && succeeded(ctx);
+}
+
+static bool read_id(context *ctx, const char *id, gpu *out) {
+    const char *colon = strchr(id, ':');
+    out->api = starts_with(id, "cuda") ? API_CUDA : API_OPENCL;
+    out->index = colon ? (unsigned)strtoul(colon + 1, NULL, 10) : 0;
+    if (text_equal(id, "mps") || starts_with(id, "mps:")) {
+        out->vendor = format_phrase("Apple");
+        return true;
+    }
+    return text_equal(id, gpu_id(out).text) ||
+           fail(ctx, SNUG_BAD_INPUT, "a device's id must be such as \"cuda:0\" or \"opencl:0\", not \"%s\"", id);
+}
+
+static bool read_bytes(context *ctx, const json_t *object, const char *key, size_t *out) {
+    const json_t *value = json_object_get(object, key);
+    if (!value || json_is_null(value))
+        return true;
+    if (!json_is_number(value) || json_number_value(value) < 0 || json_number_value(value) > 0x1p60)
+        return fail(ctx, SNUG_BAD_INPUT, "the %s of %s must be a number of bytes", key, json_text_at(object, "id"));
+    *out = (size_t)json_number_value(value);
+    return true;
+}
+
+static bool read_capability(context *ctx, const json_t *object, gpu *out) {
+    const json_t *value = json_object_get(object, "compute_capability"),
+                 *precisions = json_object_get(object, "precisions");
+    char *end = NULL;
+    double capability = json_is_string(value) ? strtod(json_string_value(value), &end) : json_number_value(value);
+    if ((end && *end) || !(capability >= 0 && capability < 50))
+        return fail(ctx, SNUG_BAD_INPUT, "the compute_capability of %s must be such as \"8.9\"", gpu_id(out).text);
+    out->capability = out->api == API_CUDA ? (unsigned)(capability * 10 + 0.5) : 0;
+    gpu_apply_capability(out);
+    for (precision each = PRECISION_TF32; json_is_array(precisions) && each < PRECISION_COUNT; each++) {
+        out->native[each] = false;
+        for (size_t i = 0; i < json_array_size(precisions); i++)
+            out->native[each] |= precision_named(json_string_value(json_array_get(precisions, i))) == each;
+    }
+    return true;
+}
+
+static bool gpu_from_json(context *ctx, const json_t *object, gpu *out) {
+    *out = (gpu){.platform = (unsigned)json_size_at(object, "platform"),
+                 .position = (unsigned)json_size_at(object, "position"),
+                 .name = format_phrase("%s", json_text_at(object, "name")),
+                 .vendor = format_phrase("%s", json_text_at(object, "vendor")),
+                 .uuid = format_phrase("%s", json_text_at(object, "uuid")),
+                 .driver = format_phrase("%s", json_text_at(object, "driver_version")),
+                 .free_bytes = SIZE_MAX,
+                 .processors = json_size_at(object, "processors"),
+                 .is_cpu = json_is_true(json_object_get(object, "is_cpu")),
+                 .problem = format_phrase("%s", json_text_at(object, "problem"))};
+    if (!read_id(ctx, json_text_at(object, "id"), out) ||
+        !read_bytes(ctx, object, "memory_bytes", &out->memory_bytes) ||
+        !read_bytes(ctx, object, "free_bytes", &out->free_bytes) ||
+        !read_bytes(ctx, object, "buffer_bytes", &out->buffer_bytes))
+        return false;
+    const json_t *shares = json_object_get(object, "shares_memory");
+    out->shares_memory = shares ? json_is_true(shares) : gpu_is_from(out, "Apple");
+    out->memory_is_assumed = out->memory_bytes == 0;
+    if (out->memory_is_assumed)
+        out->memory_bytes = out->free_bytes = ASSUMED_BYTES;
+    out->free_bytes = size_min(out->free_bytes, out->memory_bytes);
+    return read_capability(ctx, object, out);
+}
+
+bool gpu_list_from_json(context *ctx, const json_t *object, gpu_list *list) {
+    const json_t *devices = json_object_get(object, "devices");
+    if (devices && !json_is_array(devices))
+        return fail(ctx, SNUG_BAD_INPUT, "\"devices\" must be a list");
+    for (size_t i = 0; i < json_array_size(devices); i++) {
+        gpu card;
+        if (!gpu_from_json(ctx, json_array_get(devices, i), &card) || !gpu_list_add(ctx, list, &card))
+            return false;
+        list->apis[card.api].status = API_OK;
+    }
+    for (gpu_api api = 0; api < API_COUNT; api++) {
+        const json_t *report = json_object_get(json_object_get(object, "drivers"), api_names[api]);
+        for (api_status status = API_OK; status < API_STATUS_COUNT; status++)
+            if (text_equal(json_text_at(report, "status"), api_status_name(status)) &&
+                (status == API_OK) == (list->apis[api].status == API_OK))
+                list->apis[api] = (api_report){status, format_phrase("%s", json_text_at(report, "reason"))};
+    }
+    return true;
+}

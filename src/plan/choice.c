@@ -1,0 +1,205 @@
+#include "plan/choice.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Cautious guesses at a GPU, not measurements: `auto` should err towards the CPU, which starts at once. */
+static const double START_SECONDS[API_COUNT] = {1.5, 2.5}, LAUNCH_SECONDS[API_COUNT] = {3e-6, 15e-6};
+static const double FLOPS_A_PROCESSOR = 8e10, LEAST_CUDA_FLOPS = 1e12, OPENCL_FLOPS = 5e11, BYTES_A_FLOP = 0.06,
+                    LEAST_GAIN = 1.5;
+
+/* For a driver's context, its kernels, and cuBLAS with its workspace. */
+static const size_t DRIVER_BYTES = (size_t)640 << 20;
+
+/* With a NULL card, on the best that there could be. */
+static double gpu_seconds(const job_work *work, gpu_api api, const gpu *card) {
+    const double flops = !card             ? INFINITY
+                         : api == API_CUDA ? fmax(LEAST_CUDA_FLOPS, FLOPS_A_PROCESSOR * (double)card->processors)
+                                           : OPENCL_FLOPS;
+    return START_SECONDS[api] + work->setup_seconds + work->launches * LAUNCH_SECONDS[api] +
+           (work->flops + work->bytes / BYTES_A_FLOP) / flops;
+}
+
+static phrase format_seconds(double seconds) {
+    return seconds < 1     ? format_phrase("under a second")
+           : seconds < 200 ? format_phrase("about %.0f s", seconds)
+                           : format_phrase("about %.0f min", seconds / 60);
+}
+
+typedef struct device_wish {
+    bool apis[API_COUNT];
+    long index; /* -1 for any */
+    bool apple;
+    bool api_named; /* so a CPU posing as a device will do */
+} device_wish;
+
+static device_wish read_wish(const device_request *request) {
+    const char *name = setting_text(request->given, SET_DEVICE), *colon = strchr(name, ':');
+    const job_work *work = request->work;
+    device_wish wish = {{!starts_with(name, "opencl") && !text_equal(name, "mps"), !starts_with(name, "cuda")},
+                        colon                                       ? strtol(colon + 1, NULL, 10)
+                        : setting_given(request->given, SET_GPU_ID) ? (long)setting_size(request->given, SET_GPU_ID)
+                        : work                                      ? work->preferred_index
+                                                                    : -1,
+                        text_equal(name, "mps"),
+                        starts_with(name, "opencl") || starts_with(name, "cuda")};
+    for (gpu_api api = 0; work && api < API_COUNT; api++)
+        wish.apis[api] = wish.apis[api] && work->usable[api];
+    return wish;
+}
+
+/* A card of its own beats one that shares the host's memory, which beats a CPU. */
+static bool is_better(const gpu *card, const gpu *best) {
+    const int rank = card->is_cpu + card->shares_memory, best_rank = best->is_cpu + best->shares_memory;
+    return rank != best_rank ? rank < best_rank : card->free_bytes > best->free_bytes;
+}
+
+/* Sets `why` if there is none. */
+static const gpu *best_of(const gpu_list *list, gpu_api api, const device_wish *wish, phrase *why) {
+    const gpu *best = NULL;
+    size_t count = 0;
+    *why = list->apis[api].reason;
+    for (const gpu *card = list->items; card < list->items + list->count; card++)
+        count += card->api == api;
+    if (count > 0)
+        *why = wish->apple ? format_phrase("this machine has no Apple GPU")
+                           : format_phrase("there is no %s:%ld, but only %s; %s", api_names[api], wish->index,
+                                           format_counted(count, "device").text, list->apis[api].reason.text);
+    for (const gpu *card = list->items; card < list->items + list->count; card++) {
+        if (card->api != api || (wish->index >= 0 && card->index != wish->index) ||
+            (wish->apple && (!gpu_is_from(card, "Apple") || card->is_cpu)))
+            continue;
+        if (card->problem.text[0])
+            *why = format_phrase("%s: %s", gpu_id(card).text, card->problem.text);
+        else if (card->is_cpu && !wish->api_named)
+            *why =
+                format_phrase("%s is a CPU posing as an OpenCL device, and is used only when named", gpu_id(card).text);
+        else if (!best || is_better(card, best))
+            best = card;
+    }
+    return best;
+}
+
+/* CUDA comes first, and OpenCL is not even listed if it has a card. With none, the most telling reason stands. */
+static bool find_gpu(context *ctx, const device_request *request, const device_wish *wish, device_choice *out) {
+    const gpu_list *list = request->gpus;
+    bool has_cuda = false;
+    for (gpu_api api = 0; api < API_COUNT && !out->on_gpu; api++) {
+        phrase why;
+        if (!wish->apis[api] || (has_cuda && wish->index >= 0))
+            continue;
+        if (!request->probe(ctx, api, request->gpus))
+            return false;
+        const gpu *best = best_of(list, api, wish, &why);
+        has_cuda = list->apis[api].status == API_OK;
+        out->on_gpu = best != NULL;
+        if (best)
+            out->card = *best;
+        else if (!out->reason.text[0] ||
+                 (list->apis[API_CUDA].status == API_ABSENT && list->apis[api].status != API_ABSENT))
+            out->reason = why;
+    }
+    return true;
+}
+
+static phrase explain_card(const device_request *request, const device_wish *wish, const gpu *card, const char *why) {
+    size_t rivals = 0;
+    for (size_t i = 0; i < request->gpus->count; i++)
+        rivals += request->gpus->items[i].api == card->api && !request->gpus->items[i].is_cpu;
+    return format_phrase("%.80s%s; %s", card->name.text,
+                         rivals > 1 && wish->index < 0 ? ", which has the most free memory" : "", why);
+}
+
+/* False, with the reason, if no GPU could be worth starting. */
+static bool could_gain(const job_work *work, device_wish *wish, phrase *reason) {
+    bool any = false;
+    for (gpu_api api = 0; api < API_COUNT; api++) {
+        wish->apis[api] =
+            wish->apis[api] && (work->prefers_gpu || gpu_seconds(work, api, NULL) * LEAST_GAIN < work->cpu_seconds);
+        any = any || wish->apis[api];
+    }
+    if (work->cpu_reason || !any)
+        *reason = work->cpu_reason ? format_phrase("%s", work->cpu_reason)
+                                   : format_phrase("the job is too small to gain from a GPU (%s on the CPU)",
+                                                   format_seconds(work->cpu_seconds).text);
+    return any && !work->cpu_reason;
+}
+
+bool choose_device(context *ctx, const device_request *request, device_choice *out) {
+    const settings *given = request->given;
+    const job_work *work = request->work;
+    const bool named = device_is_named(given);
+    device_wish wish = read_wish(request);
+    *out = (device_choice){0};
+    if (setting_is(given, SET_DEVICE, "cpu")) {
+        out->reason = format_phrase("as %s asks",
+                                    given->values[SET_DEVICE].source == FROM_ENVIRONMENT ? "FORCE_CPU" : "--device");
+        return true;
+    }
+    if (!named && work && !could_gain(work, &wish, &out->reason))
+        return true;
+    if (!find_gpu(ctx, request, &wish, out))
+        return false;
+    if (!out->on_gpu)
+        return !named || fail(ctx, SNUG_DOES_NOT_FIT, "the device %s cannot be used: %s; or use --device auto",
+                              setting_text(given, SET_DEVICE),
+                              out->reason.text[0] ? out->reason.text : "this model's engine does not run there");
+    if (named || !work || work->prefers_gpu) {
+        out->reason = explain_card(request, &wish, &out->card,
+                                   named || work ? "as the settings ask" : "for jobs large enough to gain");
+        return true;
+    }
+    const double seconds = gpu_seconds(work, out->card.api, &out->card);
+    out->on_gpu = seconds * LEAST_GAIN < work->cpu_seconds;
+    phrase times = format_phrase("an estimate is %s there, and %s on the CPU", format_seconds(seconds).text,
+                                 format_seconds(work->cpu_seconds).text);
+    out->reason = out->on_gpu ? explain_card(request, &wish, &out->card, times.text)
+                              : format_phrase("%s would gain too little: %s", gpu_id(&out->card).text, times.text);
+    return true;
+}
+
+precision choose_precision(const settings *given, const gpu *card, phrase *reason) {
+    const precision asked = precision_named(setting_text(given, SET_PRECISION));
+    if (asked == PRECISION_FP32 ||
+        (card && asked != PRECISION_COUNT && (card->native[asked] || asked != PRECISION_TF32))) {
+        *reason = format_phrase("as the settings ask%s",
+                                !card || (card->native[asked] && card->api == API_CUDA) || asked == PRECISION_FP32
+                                    ? ""
+                                    : "; on this device it saves memory, and not arithmetic");
+        return asked;
+    }
+    if (!card || asked != PRECISION_COUNT) {
+        *reason = format_phrase("%s has no %s", card ? gpu_id(card).text : "snug's CPU back end",
+                                asked == PRECISION_COUNT ? "mixed precision" : precision_names[asked]);
+        return PRECISION_FP32;
+    }
+    const precision best = card->api != API_CUDA          ? PRECISION_FP32
+                           : card->native[PRECISION_BF16] ? PRECISION_BF16
+                           : card->native[PRECISION_FP16] ? PRECISION_FP16
+                                                          : PRECISION_FP32;
+    *reason = format_phrase("%s", best == PRECISION_BF16 ? "the card has it natively, and it needs no loss scaling"
+                                  : best == PRECISION_FP16
+                                      ? "the card's tensor cores have it and lack bf16, so it comes with loss scaling"
+                                  : card->api != API_CUDA ? "OpenCL has no tensor cores to gain from 16 bits"
+                                  : card->capability      ? "the card has no tensor cores"
+                                                          : "the card's compute capability is not known");
+    return best;
+}
+
+size_t gpu_budget_bytes(const settings *given, const gpu *card, phrase *reason) {
+    const double fraction = setting_number(given, SET_MEMORY_FRACTION);
+    const size_t asked = setting_size(given, SET_MEMORY),
+                 reserved = card->api == API_CUDA ? size_min(DRIVER_BYTES, card->free_bytes / 3) : 0;
+    const size_t room = card->free_bytes - reserved;
+    phrase there = format_phrase(
+        "%s %s on %s%s", format_bytes(card->free_bytes).text,
+        card->memory_is_assumed ? "assumed"
+        : card->api == API_CUDA ? "free"
+                                : "reported",
+        gpu_id(card).text, reserved ? format_phrase(", less %s for the driver", format_bytes(reserved).text).text : "");
+    *reason = !asked          ? format_phrase("%.3g%% of the %s", fraction * 100, there.text)
+              : asked <= room ? format_phrase("set by --memory")
+                              : format_phrase("less than --memory: there is only %s", there.text);
+    return asked ? size_min(asked, room) : (size_t)(fraction * (double)room);
+}

@@ -1,0 +1,50 @@
+/* Which device a job should take, and in what precision. */
+#ifndef SNUG_PLAN_CHOICE_H
+#define SNUG_PLAN_CHOICE_H
+
+#include "machine/gpu.h"
+#include "settings/settings.h"
+
+/* A rough measure of a job, from its shapes alone. */
+typedef struct job_work {
+    double cpu_seconds;  /* on the threads allowed */
+    double launches;     /* kernels that a GPU would run one after another */
+    double flops, bytes; /* that they would do and move */
+    double setup_seconds;
+    bool usable[API_COUNT];
+
+    const char *cpu_reason; /* unless NULL, why `auto` keeps it on the CPU whatever its size */
+    bool prefers_gpu;       /* its settings ask for one, if there is any */
+    long preferred_index;   /* -1 for none */
+} job_work;
+
+/* Makes sure that the list has an API's devices. This is how a small job never pays for looking. */
+typedef bool device_prober(context *ctx, gpu_api api, gpu_list *list);
+
+typedef struct device_request {
+    const settings *given;
+    const job_work *work; /* NULL for a job of any size and kind */
+    gpu_list *gpus;
+    device_prober *probe;
+} device_request;
+
+typedef struct device_choice {
+    bool on_gpu;
+    gpu card;
+    phrase reason;
+} device_choice;
+
+static inline bool device_is_named(const settings *given) {
+    return !is_one_of(setting_text(given, SET_DEVICE), "auto|cpu");
+}
+
+/* Fails with SNUG_DOES_NOT_FIT if a named device cannot be used. */
+bool choose_device(context *ctx, const device_request *request, device_choice *out);
+
+/* `card` is NULL for the CPU. */
+precision choose_precision(const settings *given, const gpu *card, phrase *reason);
+
+/* What snug's buffers may take of the card. */
+size_t gpu_budget_bytes(const settings *given, const gpu *card, phrase *reason);
+
+#endif

@@ -1,0 +1,158 @@
+/* gpu_ops cuda|opencl NAME ROUNDS: holds every op on that driver's device to the CPU's, which test_ops.c holds to plain
+ * references. The device's name must contain NAME; an empty one takes any. */
+#include "op_cases.h"
+
+#include "../fake_cuda/narrow.h"
+
+#include <sys/stat.h>
+
+static char **words;
+
+typedef struct outcome {
+    float *values[SLOT_COUNT];
+    double loss;
+} outcome;
+
+/* In place. A narrow tensor takes the first half of its room. */
+static void repack(const op_case *c, float *const *values, bool narrowing) {
+    for (const case_tensor *each = c->tensors; each < c->tensors + c->tensor_count; each++) {
+        const tensor at = each->at;
+        float *cells = values[at.slot] + at.offset;
+        for (size_t turn = 0; at.storage != STORE_FP32 && turn < at.length; turn++) {
+            const size_t i = narrowing ? turn : at.length - 1 - turn;
+            float cell;
+            uint16_t bits;
+            if (narrowing) {
+                memcpy(&cell, cells + i, sizeof cell);
+                write_cell(&bits, at.storage, 0, cell);
+                memcpy((char *)cells + i * sizeof bits, &bits, sizeof bits);
+            } else {
+                memcpy(&bits, (char *)cells + i * sizeof bits, sizeof bits);
+                cells[i] = read_cell(&bits, at.storage, 0);
+            }
+        }
+    }
+}
+
+static outcome run_case(op_case *c, device_options options) {
+    context *ctx = &c->test->ctx;
+    const backend *calls = backend_for(&options);
+    options.weight_count = c->floats[SLOT_WEIGHTS];
+    device *on = calls->open(ctx, &options);
+    expect_ok(c->test, on);
+    outcome result = {0};
+    for (buffer_slot slot = 0; slot < SLOT_COUNT; slot++)
+        if (c->values[slot])
+            result.values[slot] =
+                (float *)copy_bytes(ctx, (const char *)c->values[slot], c->floats[slot] * sizeof(float));
+    if (options.link)
+        repack(c, result.values, true);
+    bindings buffers = {0};
+    for (buffer_slot slot = 0; slot < SLOT_COUNT; slot++)
+        expect_ok(c->test,
+                  !c->values[slot] ||
+                      ((buffers.at[slot] = calls->buffer_new(on, c->floats[slot] * sizeof(float), false)) &&
+                       calls->upload(on, buffers.at[slot], 0, result.values[slot], c->floats[slot] * sizeof(float))));
+    device_program *over_rows = calls->compile(on, &(op_list){c->over_rows, c->over_rows_count, c->rows}),
+                   *once = calls->compile(on, &(op_list){c->once, c->once_count});
+    device_tally counts;
+    expect_ok(c->test, over_rows && once &&
+                           calls->run(on, over_rows, once, &buffers, (range){0, 2 * c->rows},
+                                      &(step_control){3, 77, 0.1F, 0.25F, {10, 100}}) &&
+                           calls->tally(on, &counts, false));
+    result.loss = counts.loss_sum;
+    for (buffer_slot slot = 0; slot < SLOT_COUNT; slot++) {
+        expect_ok(c->test, !c->values[slot] || calls->download(on, result.values[slot], buffers.at[slot], 0,
+                                                               c->floats[slot] * sizeof(float)));
+        calls->buffer_free(buffers.at[slot]);
+    }
+    if (options.link)
+        repack(c, result.values, false);
+    calls->program_free(over_rows);
+    calls->program_free(once);
+    calls->close(on);
+    return result;
+}
+
+/* The tensor that a cell is in; NULL for a guard. */
+static const case_tensor *tensor_at(const op_case *c, buffer_slot slot, size_t cell) {
+    for (const case_tensor *each = c->tensors; each < c->tensors + c->tensor_count; each++)
+        if (each->at.slot == slot && cell >= each->at.offset && cell < each->at.offset + each->at.length)
+            return each;
+    return NULL;
+}
+
+static void compare(const op_case *c, const outcome *wanted, const outcome *found, precision arithmetic,
+                    const char *label) {
+    static const double roundings[] = {[STORE_FP32] = 2e-4, [STORE_FP16] = 2e-3, [STORE_BF16] = 1.6e-2};
+    for (buffer_slot slot = 0; slot < SLOT_COUNT; slot++) {
+        for (size_t i = 0; i < c->floats[slot]; i++) {
+            const case_tensor *in = tensor_at(c, slot, i);
+            const float_bits a = {wanted->values[slot][i]}, b = {found->values[slot][i]};
+            const double allowed = !in ? 0 : arithmetic == PRECISION_TF32 ? 2e-2 : roundings[in->at.storage];
+            expect(a.bits == b.bits || (in && in->unchecked) ||
+                       fabsf(a.value - b.value) <= allowed * (1 + fabsf(a.value)),
+                   "%s: cell %zu of %s %td is %.7g, and the CPU's is %.7g", label, in ? i - in->at.offset : i,
+                   in ? "tensor" : "a guard in slot", in ? in - c->tensors : (ptrdiff_t)slot, b.value, a.value);
+        }
+        release(wanted->values[slot]);
+        release(found->values[slot]);
+    }
+    expect(fabs(wanted->loss - found->loss) <= 1e-4 * (1 + fabs(wanted->loss)),
+           "%s: the loss is %g, and the CPU's is %g", label, found->loss, wanted->loss);
+}
+
+static void check_table(fixture *test, gpu_link *link, precision arithmetic, size_t rounds, bool *seen) {
+    static const size_t long_sides[][3] = {{5, 67, 18}, {150, 5, 3}, {2, 277, 35}, {7, 19, 531}};
+
+    for (size_t trial = 0; trial < rounds * op_case_count; trial++) {
+        const size_t round = trial / op_case_count,
+                     drawn[] = {1 + draw_below(test, 27), 1 + draw_below(test, 70), 1 + draw_below(test, 20)},
+                     *sides = round < COUNT_OF(long_sides) ? long_sides[round] : drawn;
+        op_case c = {test, storage_of(arithmetic), sides[0], sides[1], sides[2], (round + arithmetic) % 2};
+        op_cases[trial % op_case_count](&c);
+        const outcome wanted = run_case(&c, (device_options){"portable", 1}),
+                      found = run_case(&c, (device_options){NULL, 1, link, arithmetic, SIZE_MAX});
+        compare(
+            &c, &wanted, &found, arithmetic,
+            format_phrase("case %zu in %s, round %zu", trial % op_case_count, precision_names[arithmetic], round).text);
+        for (size_t i = 0; i < c.over_rows_count + c.once_count; i++)
+            seen[i < c.over_rows_count ? c.over_rows[i].kind : c.once[i - c.over_rows_count].kind] = true;
+        op_case_free(&c);
+    }
+}
+
+/* Oclgrind tells of a race or an overrun only in its log. */
+static void every_op_matches_the_cpu(void **state) {
+    fixture *test = *state;
+    const gpu_api api = text_equal(words[1], "cuda") ? API_CUDA : API_OPENCL;
+    gpu_list list = {0};
+    size_t checked = 0;
+    bool seen[OP_KIND_COUNT] = {0};
+    expect_ok(test, gpu_probe(&test->ctx, api, &list));
+    for (const gpu *card = list.items; card < list.items + list.count; card++) {
+        if (!strstr(card->name.text, words[2]) || (checked > 0 && text_equal(card->name.text, card[-1].name.text)))
+            continue;
+        gpu_link *link = gpu_connect(&test->ctx, card);
+        expect_ok(test, link);
+        print_message("%s, %s%s\n", gpu_id(card).text, card->name.text, gpu_has_blas(link) ? ", with cuBLAS" : "");
+        for (precision each = 0; each < PRECISION_COUNT; each++)
+            if (each != PRECISION_TF32 || card->native[each])
+                check_table(test, link, each, strtoul(words[3], NULL, 10), seen);
+        gpu_disconnect(link);
+        checked++;
+    }
+    expect(checked > 0, "there is no such device (%s)", list.apis[api].reason.text);
+    for (op_kind kind = 0; kind < OP_KIND_COUNT; kind++)
+        expect(seen[kind], "no case has op %d", kind);
+    gpu_list_free(&list);
+    const char *log = getenv("OCLGRIND_LOG");
+    struct stat facts;
+    expect(!log || (stat(log, &facts) == 0 && facts.st_size == 0), "Oclgrind has complaints in %s", log);
+}
+
+int main(int count, char **given) {
+    const struct CMUnitTest tests[] = {UNIT_TEST(every_op_matches_the_cpu)};
+    words = given;
+    return count == 4 ? cmocka_run_group_tests(tests, NULL, NULL) : 2;
+}
