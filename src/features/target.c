@@ -62,8 +62,8 @@ static bool decide_task(context *ctx, const table *data, column *cells, task_cho
         return fail_constant(ctx, data, cells, distinct);
     if (*task == TASK_REGRESSION)
         return true;
-    bool classes =
-        whole && distinct <= MOST_NUMBERED_CLASSES && present >= distinct * (distinct == 2 ? 2 : ROWS_A_CLASS);
+    bool classes = whole && distinct <= (*task == TASK_AUTO ? MOST_NUMBERED_CLASSES : 2) &&
+                   present >= distinct * (distinct == 2 ? 2 : ROWS_A_CLASS);
     *task = classes ? TASK_CLASSIFICATION : TASK_REGRESSION;
     *reason =
         classes ? format_phrase("it holds only %zu whole numbers; --task regression would predict an amount", distinct)

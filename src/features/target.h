@@ -6,7 +6,8 @@
 #include "features/dataset.h"
 #include "table/table.h"
 
-typedef enum task_choice { TASK_AUTO, TASK_REGRESSION, TASK_CLASSIFICATION } task_choice;
+/* The second is like the first, but takes more than two numbers for a count and not for classes. */
+typedef enum task_choice { TASK_AUTO, TASK_AUTO_COUNTS, TASK_REGRESSION, TASK_CLASSIFICATION } task_choice;
 
 typedef struct target {
     char *name;

@@ -3,6 +3,7 @@
 #include "jobs/csv_output.h"
 #include "jobs/forecast.h"
 #include "jobs/summary.h"
+#include "table/sql.h"
 
 #include <math.h>
 #include <string.h>
@@ -175,6 +176,8 @@ static bool predict_job(session *now) {
               json_put(ctx, now->result, "out", json_from_text(out)) && predict_somewhere(now, &work);
     if (ok && out && !text_equal(out, "-"))
         summary_line(&now->summary, "predicted", "%s, into %s", format_counted(work.data.rows, "row").text, out);
+    if (ok && source.query && sql_mentions(source.query, "OVER"))
+        notice(ctx, "the query's window function sees only these rows, and not the table that the run learnt from");
     if (ok && work.kept_count == 0)
         mention_reordering(ctx, source.query);
     ok = ok && session_seal(now) && write_predictions(now, &work);

@@ -70,8 +70,10 @@ static bool offer_columns(context *ctx, const settings *given, const column *goa
 static task_choice wanted_task(const settings *given, const char *target_name) {
     if (!setting_is(given, SET_TASK, "auto"))
         return setting_is(given, SET_TASK, "regression") ? TASK_REGRESSION : TASK_CLASSIFICATION;
-    return names_include(setting_list(given, SET_CATEGORICAL), target_name) ? TASK_CLASSIFICATION
-                                                                            : family_of(given)->implied_task(given);
+    const task_choice implied = names_include(setting_list(given, SET_CATEGORICAL), target_name)
+                                    ? TASK_CLASSIFICATION
+                                    : family_of(given)->implied_task(given);
+    return implied == TASK_AUTO && setting_given(given, SET_TIME) ? TASK_AUTO_COUNTS : implied;
 }
 
 static bool refuse_time_flags(context *ctx, const settings *given) {

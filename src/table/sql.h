@@ -19,6 +19,9 @@ bool sql_select(context *ctx, sqlite3 *database, const char *query, const text_l
  * that is at fault reads none, and is left for sql_select to refuse. */
 bool sql_list_reads(context *ctx, sqlite3 *database, const char *query, const char *table_name, text_list *columns);
 
+/* Whether the query has this whole word, in any case. */
+bool sql_mentions(const char *query, const char *word);
+
 /* Makes `view` another name for a table, for this connection only. */
 bool sql_add_alias(context *ctx, sqlite3 *database, const char *view, const char *table_name);
 

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "table/cell.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -74,6 +75,17 @@ static int bind_cell(sqlite3_stmt *insert, int position, const column *cells, si
     return sqlite3_bind_text(insert, position, word.bytes, (int)word.length, SQLITE_STATIC);
 }
 
+static bool is_name_letter(char letter) {
+    return isalnum((unsigned char)letter) || letter == '_';
+}
+
+bool sql_mentions(const char *query, const char *word) {
+    for (const char *at = query; *word && (at = strcasestr(at, word)); at++)
+        if ((at == query || !is_name_letter(at[-1])) && !is_name_letter(at[strlen(word)]))
+            return true;
+    return false;
+}
+
 /* New rows may lack the target, or a column that it was derived from. The run's query then sees that as NULL. */
 static bool list_absent(text_query *query) {
     const table_source *source = query->source;
@@ -81,7 +93,7 @@ static bool list_absent(text_query *query) {
     for (size_t i = 0; ok && source->optional && source->names && i < source->names->count; i++) {
         const char *name = source->names->items[i];
         if (!table_find(query->text, name) &&
-            (names_include(source->optional, name) || strcasestr(source->query, name)))
+            (names_include(source->optional, name) || sql_mentions(source->query, name)))
             ok = text_list_add(query->ctx, &query->absent, slice_of(name));
     }
     return ok;
@@ -108,6 +120,40 @@ static bool check_absent(const text_query *query, const table *result) {
         notice(query->ctx, "%s has no column \"%s\", so the query sees it as NULL", query->text->name, name);
     }
     return true;
+}
+
+/* A CASE turns NULL into a value, which would pass for an outcome. */
+static bool blank_derived_outcomes(const text_query *query, table *result) {
+    bool lacks_input = false;
+    for (size_t i = 0; i < query->absent.count; i++)
+        lacks_input = lacks_input || sql_mentions(query->source->query, query->absent.items[i]);
+    for (column *cells = result->columns; lacks_input && cells < result->columns + result->column_count; cells++) {
+        if (!names_include(query->source->optional, cells->name) || table_find(query->text, cells->name))
+            continue;
+        const int32_t blank = cells->held_as_words ? dictionary_add(query->ctx, &cells->words, slice_of("")) : 0;
+        for (size_t row = 0; row < result->rows; row++) {
+            if (cells->held_as_words)
+                cells->codes[row] = blank;
+            else
+                cells->numbers[row] = NAN;
+        }
+    }
+    return succeeded(query->ctx);
+}
+
+/* A run trained on a database has a query that names that database's table. */
+static bool alias_table(const text_query *query) {
+    static const char lacking[] = "no such table: ";
+    const table_source *source = query->source;
+    phrase name = format_phrase("%s", source->sql_table ? source->sql_table : "data");
+    sqlite3_stmt *statement = NULL;
+    if (source->sql_table_is_hint &&
+        sqlite3_prepare_v2(query->database, source->query, -1, &statement, NULL) != SQLITE_OK &&
+        starts_with(sqlite3_errmsg(query->database), lacking))
+        name = format_phrase("%s", sqlite3_errmsg(query->database) + strlen(lacking));
+    sqlite3_finalize(statement);
+    return slice_is_folded(slice_of(name.text), "data") ||
+           sql_add_alias(query->ctx, query->database, name.text, "data");
 }
 
 /* SQLite's memory is not counted, so unless there is ample room its copy goes to a temporary file. */
@@ -168,15 +214,19 @@ static bool insert_rows(const text_query *query) {
 
 bool sql_query_text(context *ctx, const table_source *source, table *text, table *out) {
     text_query query = {ctx, source, text};
-    bool aliased = source->sql_table && !slice_is_folded(slice_of(source->sql_table), "data");
-    bool ok = list_absent(&query) && open_scratch(&query) && create_table(&query) &&
-              (!aliased || sql_add_alias(ctx, query.database, source->sql_table, "data")) &&
+
+    bool ok = list_absent(&query) && open_scratch(&query) && create_table(&query) && alias_table(&query) &&
               sql_list_reads(ctx, query.database, source->query, "data", &query.read);
     for (column *cells = text->columns; ok && cells < text->columns + text->column_count; cells++)
         ok = (!names_include(&query.read, cells->name) || settle_for_query(&query, cells)) &&
              text_list_add(ctx, &out->source_types, slice_of(type_name(cells)));
     ok = ok && create_table(&query) && insert_rows(&query) &&
-         sql_select(ctx, query.database, source->query, source->spelt, out) && check_absent(&query, out);
+         sql_select(ctx, query.database, source->query, source->spelt, out) && check_absent(&query, out) &&
+         blank_derived_outcomes(&query, out);
+    if (ok && source->keep_every_row && out->rows > 0 && out->rows < text->rows)
+        notice(ctx,
+               "the query leaves %s of the %s; a filter drops a row whose cell is empty, unless it says OR ... IS NULL",
+               format_count(out->rows).text, format_counted(text->rows, "row").text);
     sqlite3_close(query.database);
     text_list_free(&query.read);
     text_list_free(&query.absent);

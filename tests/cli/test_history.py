@@ -1,7 +1,9 @@
 """History features, and `train` and `predict` under --time."""
 
+import contextlib
 import math
 import random
+import sqlite3
 import statistics
 from pathlib import Path
 
@@ -237,3 +239,48 @@ def test_an_error_names_the_files_line_after_reordering(snug):
     rows = [{**row, "w": 1} for row in make_games()][::-1]
     rows[4]["w"] = -1
     snug.refuses("train", write_table("games.csv", rows), *ROLES, "--weight=w", saying="games.csv line 6")
+
+
+def slate(**cells):
+    return write_table("slate.csv", [{"who": "p0", "day": day(number), "home": 1, **cells} for number in (70, 71)])
+
+
+def test_a_query_invents_no_outcomes_for_a_slate(snug, games):
+    def predictions(derived):
+        query = f"SELECT who, day, home, {derived} AS big FROM data"
+        return snug.predict(snug.train(games, *ROLES[1:], "--known=home", "--query", query, target="big"), slate())
+
+    assert predictions("CASE WHEN y > 35 THEN 1 ELSE 0 END") == predictions("y > 35")
+
+
+def test_a_column_that_new_rows_lack_keeps_its_history(snug, games):
+    result, rows = snug.train(games, *ROLES[1:], "--known=home"), make_games()
+    tomorrow = {"who": "p0", "day": day(70), "home": 1, "y": ""}
+    again = [*({name: row[name] for name in tomorrow} for row in rows), tomorrow]
+    assert snug.predict(result, write_table("again.csv", again))[-1] == snug.predict(result, slate())[0]
+
+
+def test_odd_slates_get_a_notice(snug):
+    games = write_table("games.csv", [{**row, "pay": 5000 + row["minutes"]} for row in make_games()])
+    result = snug.train(games, *ROLES[1:], "--known=pay", "--query=SELECT * FROM data WHERE day <> '2024-03-12'")
+    for cells, saying in [
+        ({"pay": ""}, 'lacks "pay" in 1 row'),
+        ({"pay": "7.500"}, "check its units"),
+        ({"pay": 5000, "day": "2024-03-20 19:30"}, "has times of day"),
+        ({"pay": 5000}, "the query leaves 1 of the 2 rows"),
+    ]:
+        snug.predict(result, slate(**cells))
+        assert saying in snug.last.stderr
+
+
+def test_a_run_from_a_database_predicts_a_text_slate(snug):
+    with contextlib.closing(sqlite3.connect("games.db")) as database, database:
+        database.execute("CREATE TABLE logs (who, day, home, y)")
+        database.executemany("INSERT INTO logs VALUES (:who, :day, :home, :y)", make_games())
+    result = snug.train("games.db", *ROLES[1:], "--known=home", "--query=SELECT who, day, home, y FROM logs")
+    assert len(snug.predict(result, slate(y=""))) == 2
+
+
+def test_a_count_is_an_amount(snug):
+    games = write_table("games.csv", [{**row, "y": int(row["y"]) % 4} for row in make_games()])
+    assert snug.json("plan", games, *ROLES)["target"]["task"] == "regression"

@@ -11,7 +11,8 @@
 #define GPU_KERNELS(X)                                                                                                 \
     X(set_control)                                                                                                     \
     X(gather_numbers)                                                                                                  \
-    X(embed) X(embed_backward) X(multiply) X(finish_product) X(sum_columns) X(norm_rows) X(norm_backward_input)        \
+    X(embed)                                                                                                           \
+    X(embed_backward) X(multiply) X(finish_product) X(sum_columns) X(norm_rows) X(norm_backward_input)                 \
         X(relu_backward) X(dropout) X(add) X(narrow) X(gather_labels) X(loss) X(sum_losses) X(predict) X(total_loss)   \
             X(gradient_norm) X(judge_step) X(update)
 

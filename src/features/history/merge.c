@@ -105,9 +105,9 @@ static bool merge_column(const merger *work, size_t index, table *out) {
         return false;
     for (size_t row = 0; row < out->rows && succeeded(ctx); row++) {
         const merged_row *from = &work->rows[row];
-        size_t side =
-            from->rows[FRESH] == NO_ROW || (from->outcomes_are_kept && history_is_outcome(work->recipe, index)) ? KEPT
-                                                                                                                : FRESH;
+        const bool kept_stands = history_is_outcome(work->recipe, index) && from->rows[KEPT] != NO_ROW &&
+                                 (from->outcomes_are_kept || !work->cells[index * SIDES + FRESH]);
+        const size_t side = from->rows[FRESH] == NO_ROW || kept_stands ? KEPT : FRESH;
         const column *cells = work->cells[index * SIDES + side];
         if (words)
             merged->codes[row] = dictionary_add(ctx, &merged->words,
@@ -135,6 +135,47 @@ static void mention_absent(const merger *work) {
     buffer_free(&names);
 }
 
+typedef struct column_survey {
+    size_t missing, fractions;
+    double low, high;
+} column_survey;
+
+static column_survey survey(const merger *work, size_t index, size_t side) {
+    column_survey found = {0, 0, INFINITY, -INFINITY};
+    for (size_t row = 0; row < work->tables[side]->rows; row++) {
+        const double value = column_value(work->cells[index * SIDES + side], row);
+        found = (column_survey){found.missing + (isnan(value) != 0), found.fractions + (value > floor(value)),
+                                fmin(found.low, value), fmax(found.high, value)};
+    }
+    return found;
+}
+
+/* A salary of 7.500, read as seven and a half, is the kind of thing that this catches. */
+static void mention_unlike(const merger *work) {
+    enum { FAR = 100 };
+    const history_recipe *recipe = work->recipe;
+    const char *name = work->tables[FRESH]->name;
+    for (size_t i = 0; i <= recipe->column_count; i++) {
+        if (history_is_outcome(recipe, i))
+            continue;
+        const recipe_column *each = history_recipe_column(recipe, i);
+        const column_survey kept = survey(work, i, KEPT), fresh = survey(work, i, FRESH);
+        if (each == &recipe->time) {
+            if (each->type == COLUMN_DATE && (kept.fractions > 0) != (fresh.fractions > 0))
+                notice(work->ctx, "%s has %s, unlike the run's table, so a row that is in both counts twice", name,
+                       fresh.fractions ? "times of day" : "no times of day");
+        } else if (fresh.missing > 0 && kept.missing == 0) {
+            notice(work->ctx, "%s lacks \"%s\" in %s, and the run's recent rows all have it", name, each->name,
+                   format_counted(fresh.missing, "row").text);
+        } else if (each->type == COLUMN_NUMBER && kept.low > 0 && kept.low <= kept.high &&
+                   (fresh.high * FAR < kept.low || fresh.low > kept.high * FAR)) {
+            notice(work->ctx, "%s has \"%s\" from %s to %s, and the run from %s to %s; check its units and --decimal",
+                   name, each->name, format_score(fresh.low).text, format_score(fresh.high).text,
+                   format_score(kept.low).text, format_score(kept.high).text);
+        }
+    }
+}
+
 bool history_merge(context *ctx, const history_recipe *recipe, const table *kept, const table *fresh, table *out) {
     const size_t columns = recipe->column_count + 2;
     merger work = {ctx,
@@ -156,8 +197,10 @@ bool history_merge(context *ctx, const history_recipe *recipe, const table *kept
             repeated = repeated || text_equal(name, recipe->columns[j].name);
         ok = !name || repeated || merge_column(&work, i, out);
     }
-    if (ok)
+    if (ok) {
         mention_absent(&work);
+        mention_unlike(&work);
+    }
     release(work.cells);
     release(work.rows);
     return ok;
