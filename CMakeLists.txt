@@ -31,7 +31,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libutf8proc sqlite3 yaml-0.1 zlib)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libjpeg libpng libutf8proc sqlite3 yaml-0.1 zlib)
 
 find_path(OPENCL_HEADERS CL/cl.h REQUIRED PATHS /opt/homebrew/opt/opencl-headers/include /usr/local/opt/opencl-headers/include)
 
@@ -45,7 +45,7 @@ endif()
 file(GLOB gpu_kernel_files CONFIGURE_DEPENDS src/device/kernels/*.h)
 add_custom_command(OUTPUT kernels/embedded.c DEPENDS ${gpu_kernel_files} cmake/embed_kernels.cmake
                    COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/src/device/kernels -DCLANG=${SNUG_CLANG}
-                           -DPARTS=kinds,arguments,common,inputs,products,rowwise,losses,optimisers
+                           -DPARTS=kinds,arguments,common,inputs,products,rowwise,sequences,images,losses,optimisers
                            -DOUTPUT=${PROJECT_BINARY_DIR}/kernels/embedded.c -P ${PROJECT_SOURCE_DIR}/cmake/embed_kernels.cmake)
 
 # The tests link these objects directly, to reach what the library hides.

@@ -6,7 +6,9 @@ import lightgbm
 import xgboost
 
 from bench.backtest import backtest_quality, backtest_scaling, backtest_speed
+from bench.fashion import fashion
 from bench.harness import SNUG, WORK, print_results, run
+from bench.net_budget import net_budget
 from bench.net_quality import net_quality
 from bench.net_speed import net_speed
 from bench.quality import quality
@@ -20,6 +22,8 @@ BENCHMARKS = {
     "quality": quality,
     "net_speed": net_speed,
     "net_quality": net_quality,
+    "net_budget": net_budget,
+    "fashion": fashion,
     "backtest_speed": backtest_speed,
     "backtest_quality": backtest_quality,
     "backtest_scaling": backtest_scaling,

@@ -1,54 +1,139 @@
-"""A snug MLP as a PyTorch module: `net = SnugMlp("runs/homes/model.safetensors")`, then `net.predict(features)`.
+"""Any snug net as a PyTorch module: `net = SnugNet("runs/homes/model.safetensors")`, then `net.predict(features)`.
 
-`features` is float32 [rows, features], as "Using a model elsewhere" in docs/formats.md describes.
+`features` is float32 [rows, features], as "Using a model elsewhere" in docs/formats.md describes. A net that reads
+samples also takes `samples`, as docs/nets.md describes: images [rows, side, side, 3] from 0 to 1, or windows
+[rows, window, channels] with their `lengths`.
 """
+
+from collections import Counter
 
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.nn import functional
 
-BUFFERS = ("number_columns", "gap_columns", "number_mean", "number_scale", "target_mean", "target_scale")
+GROUPS = ("embeddings", "layers", "norms", "lstms", "positions", "attentions", "encoders", "convs", "conv_norms")
 
 
-class SnugMlp(nn.Module):
+def clip_softly(values: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
+    z = (values - mean) / scale
+    return (z / (1 + (z / 3) ** 2).sqrt()).nan_to_num(0)
+
+
+class SnugNet(nn.Module):
     def __init__(self, path: str) -> None:
         super().__init__()
         weights = load_file(path)
         with safe_open(path, "pt") as file:
-            design = file.metadata()
-
-        def shapes(prefix: str) -> list[torch.Size]:
-            count = sum(name.startswith(prefix) and name.endswith(".weight") for name in weights)
-            return [weights[f"{prefix}.{index}.weight"].shape for index in range(count)]
-
-        self.embeddings = nn.ModuleList(nn.Embedding(*shape) for shape in shapes("embeddings"))
-        self.layers = nn.ModuleList(nn.Linear(shape[1], shape[0]) for shape in shapes("layers"))
-        self.norms = nn.ModuleList(nn.LayerNorm(shape) for shape in shapes("norms"))
+            layers = [text.split() for text in file.metadata()["layers"].split(",") if text]
+        for group in GROUPS:
+            self.add_module(group, nn.ModuleList())
+        while (name := f"embeddings.{len(self.embeddings)}.weight") in weights:
+            self.embeddings.append(nn.Embedding(*weights[name].shape))
+        self.steps, counts = [], Counter[str]()
+        for kind, *words in layers:
+            options = {key or "size": float(value) for key, _, value in (word.rpartition("=") for word in words)}
+            self.steps.append((kind, counts[kind], options))
+            self.add_layer(kind, counts[kind], options, weights)
+            counts[kind] += 1
         self.head = nn.Linear(*reversed(weights["head.weight"].shape))
-        self.residual = design["residual"] == "true"
-        for name in BUFFERS:
-            self.register_buffer(name, torch.empty_like(weights[name]))
+        for name in weights:
+            if "." not in name:
+                self.register_buffer(name, torch.empty_like(weights[name]))
         self.load_state_dict(weights)
+        self.eval()
+
+    def add_layer(self, kind: str, number: int, options: dict[str, float], weights: dict[str, Tensor]) -> None:
+        def shape(group: str, name: str = "weight") -> list[int]:
+            return list(weights[f"{group}.{number}.{name}"].shape)
+
+        heads = int(options.get("heads", 4))
+        if kind == "linear":
+            self.layers.append(nn.Linear(*reversed(shape("layers"))))
+        elif kind == "norm":
+            self.norms.append(nn.LayerNorm(shape("norms")))
+        elif kind == "lstm":
+            self.lstms.append(nn.LSTM(shape("lstms", "weight_ih_l0")[1], int(options["size"]), batch_first=True))
+            self.lstms[-1].bias_hh_l0.requires_grad_(False)  # snug trains one bias, and leaves this one at 0
+        elif kind == "position":
+            self.positions.append(nn.Embedding(*shape("positions")))
+        elif kind == "attention":
+            self.attentions.append(
+                nn.MultiheadAttention(shape("attentions", "in_proj_weight")[1], heads, batch_first=True)
+            )
+        elif kind == "encoder":
+            inner, width = shape("encoders", "linear1.weight")
+            self.encoders.append(
+                nn.TransformerEncoderLayer(
+                    width, heads, inner, options.get("rate", 0), batch_first=True, norm_first=True
+                )
+            )
+        elif kind == "conv":
+            after, before, _, _ = shape("convs")
+            groups = int(options.get("groups", next(count for count in (8, 4, 2, 1) if after % count == 0)))
+            self.convs.append(nn.Conv2d(before, after, 3, padding=1, bias=False))
+            self.conv_norms.append(nn.GroupNorm(groups, after))
 
     def encode(self, features: Tensor) -> Tensor:
         numbers = self.number_columns.long()
-        z = (features[:, numbers] - self.number_mean) / self.number_scale
-        parts = [(z / (1 + (z / 3) ** 2).sqrt()).nan_to_num(0), features[:, self.gap_columns.long()].isnan().float()]
+        parts = [
+            clip_softly(features[:, numbers], self.number_mean, self.number_scale),
+            features[:, self.gap_columns.long()].isnan().float(),
+        ]
         categories = [column for column in range(features.shape[1]) if column not in numbers]
         for column, embedding in zip(categories, self.embeddings, strict=True):
             parts.append(embedding(features[:, column].nan_to_num(embedding.num_embeddings - 1).long()))
         return torch.cat(parts, dim=1)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def over_positions(
+        self, kind: str, number: int, options: dict[str, float], x: Tensor, padding: Tensor | None
+    ) -> Tensor:
+        """`x` is [rows, positions, width], or for an image [rows, side, side, width]."""
+        if kind == "conv":
+            x = self.conv_norms[number](self.convs[number](x.permute(0, 3, 1, 2))).relu()
+            return functional.max_pool2d(x, min(x.shape[-1], int(options.get("pool", 2)))).permute(0, 2, 3, 1)
+        if kind == "position":
+            return x + self.positions[number].weight.view(x.shape[1:])
+        if kind in ("last", "flatten"):
+            return x.flatten(1, -2)[:, -1] if kind == "last" else x.flatten(1)
+        if padding is None:
+            return x.mean((1, 2))
+        if kind == "mean":
+            return x.masked_fill(padding[..., None], 0).sum(1) / (~padding).sum(1, keepdim=True)
+        if kind == "attention":
+            return self.attentions[number](x, x, x, key_padding_mask=padding)[0]
+        if kind == "encoder":
+            return self.encoders[number](x, src_key_padding_mask=padding)
+        starts = padding.sum(1).tolist()
+        walked = (self.lstms[number](row[start:])[0] for row, start in zip(x, starts, strict=True))
+        return torch.stack([functional.pad(row, (0, 0, start, 0)) for row, start in zip(walked, starts, strict=True)])
+
+    def forward(self, features: Tensor, samples: Tensor | None = None, lengths: Tensor | None = None) -> Tensor:
         """The standardised amount, or each class's logit."""
-        x = self.encode(features)
-        for index, layer in enumerate(self.layers):
-            y = (self.norms[index](layer(x)) if self.norms else layer(x)).relu()
-            x = y + x if self.residual and index > 0 and y.shape == x.shape else y
+        x, padding, skipped = self.encode(features), None, []
+        joined, steps = samples is None, self.steps
+        if samples is not None and lengths is not None:
+            x = clip_softly(samples, self.sample_mean, self.sample_scale)
+            padding = torch.arange(x.shape[1]) < x.shape[1] - lengths[:, None].clamp(min=1)
+        elif samples is not None:
+            x = (samples - self.sample_mean) / self.sample_scale
+        if not joined and all(kind != "join" for kind, _, _ in steps):
+            steps = [*steps, ("join", 0, {})]
+        for kind, number, options in steps:
+            if kind in ("linear", "norm"):
+                x = (self.layers if kind == "linear" else self.norms)[number](x)
+            elif kind in ("relu", "dropout"):
+                x = x.relu() if kind == "relu" else functional.dropout(x, options["size"], self.training)
+            elif kind == "skip":
+                skipped.append(x)
+            elif kind in ("add", "join"):
+                x = x + skipped.pop() if kind == "add" else torch.cat([x, self.encode(features)], dim=1)
+            else:
+                x = self.over_positions(kind, number, options, x, padding)
         return self.head(x)
 
-    def predict(self, features: Tensor) -> Tensor:
+    def predict(self, features: Tensor, samples: Tensor | None = None, lengths: Tensor | None = None) -> Tensor:
         """The amount, or each class's probability."""
-        outputs = self(features)
+        outputs = self(features, samples, lengths)
         return outputs * self.target_scale + self.target_mean if outputs.shape[1] == 1 else outputs.softmax(1)

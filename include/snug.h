@@ -58,7 +58,11 @@ typedef enum snug_value_type { SNUG_FLOAT, SNUG_DOUBLE, SNUG_TEXT /* const char 
 SNUG_API snug_status snug_job_add_column(snug_job *job, const char *name, snug_value_type type, const void *values,
                                          size_t rows, size_t stride);
 
-/* ---- A net's own loss or optimiser ---- */
+/* ---- A net's own layers, loss or optimiser ---- */
+
+/* Appends to the setting `layers`, which replaces the built-in model's: "lstm 64", "last", "linear 32", "relu" and so
+ * on. "model" still says whether the net reads rows, windows or images. The list is checked when the job runs. */
+SNUG_API snug_status snug_job_add_layer(snug_job *job, const char *layer);
 
 /* Writes each row's loss, and that loss's derivative by each of the row's outputs; snug weights and averages them.
  * `outputs` and `gradients` are [rows, width]. For an amount the width is 1, and outputs and labels are standardised.

@@ -6,16 +6,16 @@ set -euo pipefail
 debian_packages() {
     case $1 in
     build) echo gcc libc6-dev clang cmake ninja-build pkg-config libjansson-dev libsqlite3-dev libutf8proc-dev \
-        libyaml-dev zlib1g-dev opencl-c-headers libgomp1 python3-pip ;;
-    test) echo libcmocka-dev locales python3-pytest ocl-icd-libopencl1 pocl-opencl-icd oclgrind ;;
+        libjpeg-dev libpng-dev libyaml-dev zlib1g-dev opencl-c-headers libgomp1 python3-pip ;;
+    test) echo libcmocka-dev locales python3-pil python3-pytest ocl-icd-libopencl1 pocl-opencl-icd oclgrind ;;
     lint) echo clang-format clang-tidy python3-venv ;;
-    bench) echo python3-venv ;;
+    bench) echo python3-venv dataset-fashion-mnist ;;
     esac
 }
 
 # Untested: this has never run on a Mac.
 if [[ $(uname) == Darwin ]] && command -v brew >/dev/null; then
-    for name in cmake ninja pkgconf jansson utf8proc libyaml opencl-headers libomp; do
+    for name in cmake ninja pkgconf jansson jpeg-turbo libpng utf8proc libyaml opencl-headers libomp; do
         brew list --versions "$name" >/dev/null && continue
         echo "Installing $name through Homebrew. snug's set-up is untested on macOS."
         brew install --quiet "$name"

@@ -17,7 +17,11 @@ endforeach()
 
 target_link_options(test_faults PRIVATE LINKER:--wrap=calloc,--wrap=realloc,--wrap=write,--wrap=fsync,--wrap=rename)
 
-target_sources(test_ops PRIVATE unit/wide_kernels.c)
+add_library(op_bench OBJECT unit/op_bench.c unit/wide_kernels.c)
+target_link_libraries(op_bench PUBLIC test_support)
+target_link_libraries(test_ops PRIVATE op_bench)
+target_link_libraries(test_sample_ops PRIVATE op_bench)
+set_source_files_properties(unit/wide_kernels.c PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 
 add_executable(gpu_ops unit/gpu_ops.c unit/op_cases.c)
 target_link_libraries(gpu_ops PRIVATE test_support snug_objects)
@@ -55,7 +59,7 @@ add_gpu_test(oclgrind opencl Oclgrind 1 OCL_ICD_VENDORS=${drivers}/oclgrind OCLG
 add_gpu_test(fake_cuda cuda double 12 ${fake})
 add_gpu_test(fake_cuda_without_cublas cuda double 12 ${fake} SNUG_CUBLAS_LIBRARY=none)
 
-foreach(example train_and_predict own_arrays)
+foreach(example train_and_predict own_arrays own_layers)
     add_executable(${example} ../examples/${example}.c)
     target_link_libraries(${example} PRIVATE snug m)
 endforeach()

@@ -35,10 +35,12 @@ typedef struct device_options {
     /* Unless this is 0, the data stays on the host, and up to this many rows are sent while the last ones are in use.
      */
     size_t staged_rows, feature_count, staging_threads;
+    size_t sample_cells; /* of a window or an image, which is always staged */
 } device_options;
 
 /* What a GPU takes beside the buffers that it is asked for. */
-size_t gpu_staging_bytes(size_t rows, size_t feature_count); /* and as much again of the host's pinned memory */
+size_t gpu_staging_bytes(size_t rows, size_t feature_count,
+                         size_t sample_cells); /* and as much again of the host's pinned memory */
 size_t gpu_own_bytes(const gpu *card, precision arithmetic, size_t weight_count);
 
 static inline storage_kind storage_of(precision arithmetic) {

@@ -21,6 +21,7 @@ typedef enum buffer_slot {
     SLOT_CONTROL, /* the back end's own */
     SLOT_FEATURES,
     SLOT_LABELS,
+    SLOT_SAMPLES,     /* a sample_feed on the host; may be unbound */
     SLOT_ROW_WEIGHTS, /* may be unbound */
     SLOT_ORDER,       /* uint32_t; may be unbound */
     SLOT_PREDICTIONS,
@@ -43,9 +44,17 @@ typedef struct step_control {
     double loss_sum;              /* the CPU kernels' to add to */
 } step_control;
 
-enum { OP_TENSORS = 5, TENSOR_ALIGNMENT = 16 /* floats */ };
+/* Makes each row's window or image when it is wanted, as they are too large to store. Any thread may call it. */
+typedef struct sample_feed {
+    /* Fills `out`, and returns how many of its positions are real. Those are the last ones. */
+    size_t (*fill)(context *ctx, const struct sample_feed *feed, size_t row, float *out);
+} sample_feed;
 
-/* Each is listed with its tensors; x is [rows, in_width], and y is [rows, width]. */
+enum { OP_TENSORS = 6, TENSOR_ALIGNMENT = 16 /* floats */, WIDEST_HEAD = 256 };
+
+/* Each is listed with its tensors; x is [rows, in_width], and y is [rows, width]. Where an op has `positions`, those
+ * are [rows, positions, in_width] and [rows, positions, width]; an image's positions are `side` lines of `side`. Linear
+ * layers and layer norms treat each position as a row. */
 typedef enum op_kind {
     /* y, table. y's first `count` columns are features, standardised and softly clipped, with 0 for a gap; its next
      * `index` columns are 1 for a gap. The table is their positions [count + index], means and scales [count]. */
@@ -56,7 +65,7 @@ typedef enum op_kind {
     OP_EMBED_BACKWARD,          /* dy, dtable */
     OP_LINEAR,                  /* y, x, w[width, in_width], b; with `relu` */
     OP_LINEAR_BACKWARD_INPUT,   /* dx, dy, w, and optionally a mask: dx is 0 wherever that is not above 0 */
-    OP_LINEAR_BACKWARD_WEIGHTS, /* dw, db, dy, x */
+    OP_LINEAR_BACKWARD_WEIGHTS, /* dw, db, dy, x; either gradient may be absent */
     OP_NORM,                    /* y, stats[rows, 2], x, gain, bias; layer norm, with `relu` */
     OP_NORM_BACKWARD_INPUT,     /* dx, dy, x, stats, gain */
     OP_NORM_BACKWARD_WEIGHTS,   /* dgain, dbias, dy, x, stats */
@@ -64,7 +73,33 @@ typedef enum op_kind {
     /* y, x. Drops `rate` of the cells, chosen by the step, `index`, the data's row and the column. It is its own
      * backward op. */
     OP_DROPOUT,
-    OP_ADD, /* y, a, b */
+    OP_ADD, /* y, a, b; if `count` is 1, b is one row, for all */
+    /* y, x. y's `count` columns from `column` are x's from `index`. If `clears`, its others become 0. */
+    OP_COPY,
+
+    OP_SAMPLES, /* y, lengths[rows] */
+    /* y[rows, width], x, and optionally lengths: the mean of the real positions. */
+    OP_MEAN,
+    OP_MEAN_BACKWARD, /* dx, dy, and optionally lengths */
+    /* y, gates[4 * width], cells, previous, w[4 * width, width], lengths. The gates are PyTorch's i, f, g and o. They
+     * come as the input's part, and leave activated. `previous` is y, one position later. All are 0 before a row
+     * starts. */
+    OP_LSTM,
+    OP_LSTM_BACKWARD, /* gates (which become their gradients), dy, cells, w, scratch[rows, 2, width] */
+    /* y, stats[rows, count, 2, positions], x[3 * width], lengths. x is the queries, keys and values of `count` heads.
+     */
+    OP_ATTENTION,
+    OP_ATTENTION_BACKWARD, /* dx, dy, x, y, stats, lengths */
+    /* 3 by 3, over zeros at the edges. Scratch is for convolution_scratch_cells of the first tensor that is read. */
+    OP_CONVOLUTION,                  /* y, x, w[9, in_width, width], scratch */
+    OP_CONVOLUTION_BACKWARD_INPUT,   /* dx, dy, w, scratch (for the wider of the two) */
+    OP_CONVOLUTION_BACKWARD_WEIGHTS, /* dw, dy, x; for a GPU, scratch, and optionally room for each row's own dw */
+    /* y, stats[rows, GROUP_STATS, width], x, gain, bias. A norm over each of `count` groups of channels, a ReLU, and
+     * the greatest of each square of side `index`, which is 1 or 2. */
+    OP_GROUP_NORM,
+    OP_GROUP_NORM_BACKWARD_INPUT,   /* dx, stats (to which it adds), x, gain, bias, dy */
+    OP_GROUP_NORM_BACKWARD_WEIGHTS, /* dgain, dbias, stats; after the op above */
+
     /* dy, sum (two floats' room), y (which it may overwrite), losses[rows, 2] (scratch), target (mean and scale).
        `rate` is the loss's own parameter. */
     OP_LOSS,
@@ -88,7 +123,8 @@ typedef struct op {
     tensor tensors[OP_TENSORS];
     size_t width, in_width;
     size_t count, index, column, embedding_width;
-    bool relu;
+    size_t positions, side;
+    bool relu, clears;
     float rate;
     loss_kind loss;
     update_rule update;
@@ -96,6 +132,11 @@ typedef struct op {
     snug_optimizer_callback *host_update;
     void *host_user;
 } op;
+
+/* For each row. The CPU pads an image, and a GPU unfolds it. */
+static inline size_t convolution_scratch_cells(size_t side, size_t channels, bool on_gpu) {
+    return (on_gpu ? 9 * side * side : (side + 2) * (side + 2)) * channels;
+}
 
 typedef struct op_list {
     op *ops;

@@ -4,20 +4,24 @@
 
 #include <string.h>
 
-static bool append_floats(context *ctx, float **values, size_t count, const float *more, size_t more_count) {
+/* Of floats or indices, which are the same size. `slot` is the address of a pointer. */
+static bool append_cells(context *ctx, void *slot, size_t count, const void *more, size_t more_count) {
+    float *values;
     if (!more)
         return true;
-    if (!resize(ctx, values, count + more_count, sizeof(float)))
+    if (!resize(ctx, slot, count + more_count, sizeof(float)))
         return false;
-    memcpy(*values + count, more, more_count * sizeof(float));
+    memcpy(&values, slot, sizeof values);
+    memcpy(values + count, more, more_count * sizeof(float));
     return true;
 }
 
 bool dataset_append(context *ctx, dataset *data, const dataset *more) {
     size_t rows = data->shape.rows, added = more->shape.rows, width = data->shape.width;
-    bool ok = append_floats(ctx, &data->features, rows * width, more->features, added * width) &&
-              append_floats(ctx, &data->labels, rows, more->labels, added) &&
-              append_floats(ctx, &data->weights, rows, more->weights, added);
+    bool ok = append_cells(ctx, &data->features, rows * width, more->features, added * width) &&
+              append_cells(ctx, &data->labels, rows, more->labels, added) &&
+              append_cells(ctx, &data->weights, rows, more->weights, added) &&
+              append_cells(ctx, &data->sample_indices, rows, more->sample_indices, added);
     data->shape.rows += ok ? added : 0;
     return ok;
 }
@@ -26,5 +30,6 @@ void dataset_free(dataset *data) {
     release(data->features);
     release(data->labels);
     release(data->weights);
+    release(data->sample_indices);
     *data = (dataset){0};
 }

@@ -100,13 +100,26 @@ static bool gather(context *ctx, const encoding *request, const float *values, s
     return true;
 }
 
+static bool attach_samples(context *ctx, const encoding *request, dataset *out) {
+    out->samples = request->samples;
+    out->shape.sample = request->samples->shape;
+    if (!resize(ctx, &out->sample_indices, out->shape.rows, sizeof(uint32_t)))
+        return false;
+    for (size_t i = 0; i < out->shape.rows; i++) {
+        const size_t row = table_row(request, i);
+        out->sample_indices[i] =
+            (uint32_t)(request->first_sample + (request->sample_of_row ? request->sample_of_row[row] : row));
+    }
+    return true;
+}
+
 bool schema_encode(context *ctx, const encoding *request, dataset *out) {
     const schema *map = request->map;
     const outcomes *known = request->known;
     size_t rows = request->rows ? request->rows->count : request->data->rows;
     *out = (dataset){.shape = schema_shape(map, rows, request->class_count, known && known->weights)};
     encoder work = {request, allocate(ctx, map->width, sizeof(binding)), out};
-    bool ok = work.bindings != NULL;
+    bool ok = work.bindings && (!request->samples || attach_samples(ctx, request, out));
     for (size_t i = 0, position = 0; ok && i < map->column_count; i++)
         if (!map->columns[i].left_out)
             ok = bind_feature(ctx, request, &map->columns[i], rows, &work.bindings[position++]);

@@ -172,7 +172,8 @@ bool schema_fit(context *ctx, const candidates *from, row_set rows, schema *out)
     pool_run(ctx->pool, from->count, fit_column, &fitting);
     if (!succeeded(ctx) || !schema_count_features(ctx, out))
         return false;
-    if (out->width > 0)
+    out->sample = from->samples ? from->samples->shape : (sample_shape){0};
+    if (out->width > 0 || from->samples)
         return true;
     if (from->count == 0)
         return fail(ctx, SNUG_BAD_INPUT, "%s has no column left to learn from", from->data->name);
@@ -193,5 +194,5 @@ void schema_free(schema *map) {
 }
 
 dataset_shape schema_shape(const schema *map, size_t rows, size_t class_count, bool weighted) {
-    return (dataset_shape){rows, map->width, map->category_counts, class_count, weighted};
+    return (dataset_shape){rows, map->width, map->category_counts, class_count, weighted, map->sample};
 }

@@ -24,6 +24,7 @@ typedef struct schema {
     size_t column_count;
     size_t width;              /* those used */
     uint32_t *category_counts; /* [width] */
+    sample_shape sample;
 } schema;
 
 /* The columns to consider, all settled. */
@@ -31,8 +32,9 @@ typedef struct candidates {
     const table *data;
     column **columns;
     size_t count;
-    const text_list *insisted; /* kept even if they look like ids */
-    bool keep_numbers;         /* even constant ones, so that every fit of a job has the same */
+    const text_list *insisted;    /* kept even if they look like ids */
+    bool keep_numbers;            /* even constant ones, so that every fit of a job has the same */
+    const sample_source *samples; /* or NULL. With them, no column need be of use. */
 } candidates;
 
 /* Free `out` even after a failure. */
@@ -45,7 +47,7 @@ void schema_free(schema *map);
 bool schema_advise(context *ctx, const schema *map, const candidates *from, const outcomes *known, row_set rows);
 
 json_t *schema_to_json(context *ctx, const schema *map);
-bool schema_from_json(context *ctx, const json_t *array, schema *out);
+bool schema_from_json(context *ctx, const json_t *array, bool may_be_empty, schema *out);
 
 typedef struct encoding {
     const schema *map;
@@ -54,6 +56,11 @@ typedef struct encoding {
     const outcomes *known; /* NULL when predicting */
     size_t class_count;
     json_t *unseen; /* if not NULL, gains a count for each column with categories that the schema lacks */
+    /* If the model reads samples: a row's is at `first_sample` plus its number, or unless that is NULL, plus its entry
+     * in `sample_of_row`. */
+    const sample_source *samples;
+    size_t first_sample;
+    const uint32_t *sample_of_row;
 } encoding;
 
 /* Free `out` even after a failure. */

@@ -57,11 +57,11 @@ static bool feature_from_json(context *ctx, const json_t *object, feature *out) 
     return true;
 }
 
-bool schema_from_json(context *ctx, const json_t *array, schema *out) {
+bool schema_from_json(context *ctx, const json_t *array, bool may_be_empty, schema *out) {
     *out = (schema){.columns = allocate(ctx, json_array_size(array), sizeof(feature))};
     bool ok = out->columns != NULL;
     for (; ok && out->column_count < json_array_size(array); out->column_count++)
         ok = feature_from_json(ctx, json_array_get(array, out->column_count), &out->columns[out->column_count]);
     return ok && schema_count_features(ctx, out) &&
-           (out->width > 0 || fail(ctx, SNUG_BAD_INPUT, "it lists no features"));
+           (out->width > 0 || may_be_empty || fail(ctx, SNUG_BAD_INPUT, "it lists no features"));
 }

@@ -32,6 +32,10 @@ static bool predict_with(forecaster *work, const schema *map, void *model, row_s
     context *ctx = work->now->ctx;
     const size_t width = history_width(&work->story);
     encoding request = {map, &work->story.features, &rows, NULL, work->story.class_count, unseen};
+    request.samples = work->run->image_column     ? &work->run->images.base
+                      : work->story.recipe.window ? &work->story.windows.base
+                                                  : NULL;
+    request.sample_of_row = work->run->image_column ? work->merged.origin_rows : NULL;
     dataset encoded;
     float *found = allocate(ctx, rows.count * width, sizeof *found);
     bool ok =
@@ -53,7 +57,7 @@ static bool predict_with_own(forecaster *work, size_t entity, row_set rows) {
     bool found = work->store.statement &&
                  model_store_find(ctx, &work->store, entity_key(&work->story.line, entity), &columns, &bytes);
     json_t *described = found ? json_parse(ctx, work->store.file.path.text, buffer_slice(&columns)) : NULL;
-    if (described && schema_from_json(ctx, described, &map)) {
+    if (described && schema_from_json(ctx, described, saved_run_reads_samples(work->run), &map)) {
         dataset_shape shape = schema_shape(&map, 0, work->story.class_count, false);
         void *model = work->run->engine->load(ctx, buffer_slice(&bytes), &shape, &work->run->where);
         if (model)
@@ -140,20 +144,18 @@ static bool report_entities(const forecaster *work) {
     return json_put(ctx, work->now->result, "baseline_rows", json_from_size(work->baseline_rows)) && succeeded(ctx);
 }
 
-bool forecast_rows(session *now, saved_run *run, const table *fresh, float *values) {
+bool forecast_rows(session *now, saved_run *run, const table *kept, const table *fresh, float *values) {
     context *ctx = now->ctx;
     forecaster work = {now, run, json_object_get(run->description, "forecast"),
                        .unseen = json_object_get(now->result, "unseen_categories")};
     work.values = values;
-    table kept;
-    bool ok = forecast_read_history(ctx, run, &kept) && history_merge(ctx, &run->recipe, &kept, fresh, &work.merged);
-    table_free(&kept);
-    ok = ok && history_recipe_read(ctx, json_incref(run->recipe.description), &work.story.recipe) &&
-         history_order(ctx, &work.merged, &work.story) && history_derive(ctx, &run->goal, &work.story) &&
-         resize(ctx, &work.prior, history_width(&work.story), sizeof(double)) &&
-         resize(ctx, &work.pooled.rows, fresh->rows, sizeof(uint32_t)) &&
-         (!run_has_file(run->description, MODEL_STORE_FILE) ||
-          model_store_open(ctx, run->folder, run->description, &work.store));
+    bool ok = history_merge(ctx, &run->recipe, kept, fresh, &work.merged) &&
+              history_recipe_read(ctx, json_incref(run->recipe.description), &work.story.recipe) &&
+              history_order(ctx, &work.merged, &work.story) && history_derive(ctx, &run->goal, &work.story) &&
+              resize(ctx, &work.prior, history_width(&work.story), sizeof(double)) &&
+              resize(ctx, &work.pooled.rows, fresh->rows, sizeof(uint32_t)) &&
+              (!run_has_file(run->description, MODEL_STORE_FILE) ||
+               model_store_open(ctx, run->folder, run->description, &work.store));
     for (size_t i = 0; ok && i < history_width(&work.story); i++)
         work.prior[i] = json_number_value(json_array_get(json_object_get(work.facts, "prior"), i));
     ok = ok && predict_entities(&work) && report_entities(&work);

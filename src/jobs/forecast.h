@@ -15,6 +15,9 @@ json_t *forecast_save(context *ctx, run_writer *run, const problem *task, row_se
 bool forecast_read_history(context *ctx, const saved_run *run, table *out);
 
 /* `values` is [fresh->rows, output_width]. Adds what it counted to the result. */
-bool forecast_rows(session *now, saved_run *run, const table *fresh, float *values);
+bool forecast_rows(session *now, saved_run *run, const table *kept, const table *fresh, float *values);
+
+/* For --next: adds `rows` to `kept`, unless there are none, and replaces them with each entity's next row. */
+bool forecast_next_rows(context *ctx, const saved_run *run, table *kept, table *rows);
 
 #endif

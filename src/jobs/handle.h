@@ -17,6 +17,7 @@ struct snug_job {
     locale_t caller_locale; /* in force again during a callback */
 
     entry_list flags;
+    buffer layers;
     array_list arrays;
     plugin_list plugins;
     snug_notice_callback *on_notice;

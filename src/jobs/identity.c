@@ -42,16 +42,20 @@ static json_t *hash_columns(context *ctx, const problem *task) {
             json_put(ctx, hashes, format_phrase("%.200s (of --valid)", cells->name).text,
                      hash_to_json(hash_column(held_out, task->valid_data.rows)));
     }
+    if (task->images.count)
+        json_put(ctx, hashes, "(the images)", hash_to_json(task->images.hash));
+    if (task->earlier_model.length)
+        json_put(ctx, hashes, "(the weights of --init-from)",
+                 hash_to_json(checksum(0, task->earlier_model.bytes, task->earlier_model.length)));
     return hashes;
 }
 
 /* Where the data lies and how it is spelt do not matter, since its values are hashed. */
 static bool shapes_the_experiment(const char *name, const char *model) {
     setting_id id = setting_find(name, model);
-    return id == SETTING_COUNT ||
-           (!is_one_of(setting_table[id].group, "hardware|output|reading text") &&
-            !is_one_of(name,
-                       "data|db-path|table|valid|config|feature-config|set|micro_batch|recompute|checkpoint_seconds"));
+    return id == SETTING_COUNT || (!is_one_of(setting_table[id].group, "hardware|output|reading text") &&
+                                   !is_one_of(name, "data|db-path|table|valid|config|feature-config|init-from|set|"
+                                                    "micro_batch|recompute|checkpoint_seconds"));
 }
 
 json_t *identity_of(const session *now, const problem *task) {

@@ -15,7 +15,7 @@ snug_job *snug_job_new(void) {
     if (!job)
         return NULL;
     job->ctx = (context){.memory = &job->memory, .stop = &job->stop};
-    job->json.ctx = job->summary.ctx = &job->ctx;
+    job->layers.ctx = job->json.ctx = job->summary.ctx = &job->ctx;
     job->plain_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (job->plain_locale)
         return job;
@@ -27,6 +27,7 @@ void snug_job_free(snug_job *job) {
     if (!job)
         return;
     entries_free(&job->flags);
+    buffer_free(&job->layers);
     buffer_free(&job->json);
     buffer_free(&job->summary);
     release(job->predictions);
@@ -83,6 +84,22 @@ snug_status snug_job_add_column(snug_job *job, const char *name, snug_value_type
         arrays->items[at] = (array_column){format_phrase("%s", name), type, values, rows, stride};
         arrays->count += at == arrays->count;
     }
+    return job_end_call(job);
+}
+
+snug_status snug_job_add_layer(snug_job *job, const char *layer) {
+    if (!job)
+        return SNUG_BAD_INPUT;
+    job_begin_call(job);
+    buffer longer = {.ctx = &job->ctx};
+    if (!layer || !*layer)
+        fail(&job->ctx, SNUG_BAD_INPUT, "snug_job_add_layer needs a layer, such as \"linear 64\"");
+    else
+        buffer_format(&longer, "%s%s%s", buffer_text(&job->layers), job->layers.length ? ", " : "", layer);
+    bool ok = succeeded(&job->ctx) && entries_add(&job->ctx, &job->flags, "layers", buffer_text(&longer),
+                                                  "snug_job_add_layer", FROM_FLAG, true);
+    buffer_free(ok ? &job->layers : &longer);
+    job->layers = ok ? longer : job->layers;
     return job_end_call(job);
 }
 

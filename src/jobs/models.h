@@ -9,4 +9,8 @@ const model_family *family_of(const settings *given);
 /* The engine that a run names, or NULL. */
 const learner *engine_named(const char *engine);
 
+static inline model_input input_of_model(const settings *given) {
+    return family_of(given)->input ? family_of(given)->input(given) : INPUT_ROWS;
+}
+
 #endif

@@ -17,19 +17,17 @@ static void drop_latest_fit(training *work) {
     work->train_rows = work->valid_rows = (row_set){0};
 }
 
-void scored_rows_free(scored_rows *scored) {
-    dataset_free(&scored->truth);
-    release(scored->predictions);
-    release(scored->baseline);
-    release(scored->last);
-}
-
-void training_free(training *work) {
+void training_free_fits(training *work) {
     drop_latest_fit(work);
     fit_history_free(&work->history);
     scored_rows_free(&work->scored);
     state_stream_close(&work->resuming);
     json_decref(work->identity);
+    json_decref(work->entity_scores);
+}
+
+void training_free(training *work) {
+    training_free_fits(work);
     problem_free(&work->task);
 }
 

@@ -10,7 +10,7 @@
 
 typedef struct prediction {
     saved_run run;
-    table data;
+    table data, history;
     const column **kept;
     size_t kept_count;
     dataset rows;
@@ -106,7 +106,13 @@ static void mention_reordering(context *ctx, const char *query) {
 
 static bool predict_rows(session *now, prediction *work) {
     context *ctx = now->ctx;
-    encoding request = {&work->run.map, &work->data, NULL, NULL, work->run.goal.classes.count, NULL};
+    encoding request = {&work->run.map,
+                        &work->data,
+                        NULL,
+                        NULL,
+                        work->run.goal.classes.count,
+                        NULL,
+                        work->run.image_column ? &work->run.images.base : NULL};
     work->width = output_width(&(dataset_shape){.class_count = request.class_count});
     if (!json_put(ctx, now->result, "rows", json_from_size(work->data.rows)) ||
         !json_put(ctx, now->result, "classes", json_from_list(ctx, &work->run.goal.classes)) ||
@@ -114,10 +120,10 @@ static bool predict_rows(session *now, prediction *work) {
         !resize(ctx, &work->values, work->data.rows * work->width, sizeof(float)))
         return false;
     if (work->run.recipe.description)
-        return forecast_rows(now, &work->run, &work->data, work->values);
+        return forecast_rows(now, &work->run, &work->history, &work->data, work->values);
     bool ok = schema_encode(ctx, &request, &work->rows) &&
               work->run.engine->predict(ctx, work->run.model, &work->rows, work->values);
-    if (ok)
+    if (ok && !request.samples)
         mention_blank_rows(ctx, work);
     return ok;
 }
@@ -148,6 +154,7 @@ static bool predict_somewhere(session *now, prediction *work) {
         if (!session_follow(now, &choices, true))
             continue;
         run->where.link = choices.link;
+        run->where.staging_threads = now->allowed.staging_threads;
         run->where.budget_bytes = gpu_budget_bytes(&now->given, &chosen.card, &choices.gpu_budget_reason);
         if (run->model && run->engine->move)
             run->engine->move(run->model, &run->where);
@@ -157,6 +164,31 @@ static bool predict_somewhere(session *now, prediction *work) {
                             json_string(chosen.on_gpu ? gpu_id(&chosen.card).text : "cpu"));
     } while (session_fall_back(now, &choices));
     return false;
+}
+
+static bool check_next(context *ctx, const settings *given, const saved_run *run) {
+    if (!run->recipe.description || run->image_column)
+        return fail(ctx, SNUG_BAD_INPUT, "--next needs a run that was trained with --time, and without --image");
+    return !setting_given(given, SET_KEEP) ||
+           fail(ctx, SNUG_BAD_INPUT, "--next makes rows of its own, so there are no columns to --keep");
+}
+
+static bool read_rows(session *now, table_source *source, prediction *work) {
+    context *ctx = now->ctx;
+    const settings *given = &now->given;
+    saved_run *run = &work->run;
+    const bool next = setting_on(given, SET_NEXT),
+               has_data = !next || now->arrays || setting_given(given, SET_DATA) || setting_given(given, SET_DB_PATH);
+    *source =
+        (table_source){.paths = setting_list(given, SET_DATA), .rules.missing_words = setting_list(given, SET_NA)};
+    return (!next || check_next(ctx, given, run)) && (!has_data || source_from_settings(now, source)) &&
+           refuse_overwriting(ctx, given, source, run) &&
+           saved_run_complete_source(ctx, run, setting_list(given, SET_KEEP), source) &&
+           (!has_data || table_read(ctx, source, &work->data)) &&
+           (!run->recipe.description || forecast_read_history(ctx, run, &work->history)) &&
+           (!next || forecast_next_rows(ctx, run, &work->history, &work->data)) &&
+           (!run->image_column ||
+            images_add(ctx, &run->images, run->image_size, source, &work->data, run->image_column));
 }
 
 static bool predict_job(session *now) {
@@ -169,9 +201,7 @@ static bool predict_job(session *now) {
     bool ok = (folder || fail(ctx, SNUG_BAD_INPUT, "no run was given; name the folder that `snug train` saved")) &&
 
               session_use_threads(now, now->allowed.threads) &&
-              saved_run_load(ctx, folder, now->allowed.kernels, &work.run) && source_from_settings(now, &source) &&
-              refuse_overwriting(ctx, given, &source, &work.run) &&
-              saved_run_complete_source(ctx, &work.run, kept, &source) && table_read(ctx, &source, &work.data) &&
+              saved_run_load(ctx, folder, now->allowed.kernels, &work.run) && read_rows(now, &source, &work) &&
               find_kept(ctx, kept, &work) && json_put(ctx, now->result, "run", json_from_text(folder)) &&
               json_put(ctx, now->result, "out", json_from_text(out)) && predict_somewhere(now, &work);
     if (ok && out && !text_equal(out, "-"))
@@ -187,6 +217,7 @@ static bool predict_job(session *now) {
     dataset_free(&work.rows);
     release(work.kept);
     table_free(&work.data);
+    table_free(&work.history);
     saved_run_free(&work.run);
     return ok;
 }

@@ -5,7 +5,7 @@
 
 #include "jobs/models.h"
 
-typedef enum role { FEATURE, NAMED_FEATURE, DROPPED, TARGET, WEIGHT, GROUP, CLOCK, KNOWN } role;
+typedef enum role { FEATURE, NAMED_FEATURE, DROPPED, TARGET, WEIGHT, GROUP, CLOCK, KNOWN, IMAGE } role;
 
 static bool add_column_names(context *ctx, const settings *given, setting_id id, text_list *names) {
     const text_list *list = setting_list(given, id);
@@ -49,6 +49,7 @@ static bool offer_columns(context *ctx, const settings *given, const column *goa
          assign_role(ctx, given, SET_TIME, data, roles, CLOCK) &&
          assign_role(ctx, given, SET_ENTITY, data, roles, CLOCK) &&
          assign_role(ctx, given, SET_KNOWN, data, roles, KNOWN) &&
+         assign_role(ctx, given, SET_IMAGE, data, roles, IMAGE) &&
          assign_role(ctx, given, SET_DROP, data, roles, DROPPED) &&
          add_column_names(ctx, given, SET_KNOWN, &task->insisted) &&
          add_column_names(ctx, given, SET_FEATURES, &task->insisted) &&
@@ -97,7 +98,8 @@ static bool read_problem(session *now, const table_source *source, const char *t
         return fail(ctx, SNUG_BAD_INPUT, "%s has only one row, and training needs more", out->data.name);
     return target_choose(ctx, &out->data, goal, wanted_task(given, goal->name), &out->goal) &&
            offer_columns(ctx, given, goal, out) && (!out->timed || problem_order(now, out)) &&
-           outcomes_read(ctx, &out->data, &out->goal, setting_text(given, SET_WEIGHT), &out->known);
+           outcomes_read(ctx, &out->data, &out->goal, setting_text(given, SET_WEIGHT), &out->known) &&
+           problem_add_images(now, source, &out->data, out);
 }
 
 bool problem_load(session *now, table_source source, const char *target_name, bool validated, problem *out) {
@@ -109,10 +111,11 @@ bool problem_load(session *now, table_source source, const char *target_name, bo
     source.spelt = &spelt;
     bool ok =
         (target_name || fail(ctx, SNUG_BAD_INPUT, "no --target was given; name the column to predict")) &&
-        (out->timed || refuse_time_flags(ctx, &now->given)) && text_list_add(ctx, &expected, slice_of(target_name)) &&
-        text_list_add(ctx, &spelt, slice_of(target_name)) &&
+        problem_check_inputs(now, out) && (out->timed || refuse_time_flags(ctx, &now->given)) &&
+        text_list_add(ctx, &expected, slice_of(target_name)) && text_list_add(ctx, &spelt, slice_of(target_name)) &&
         add_column_names(ctx, &now->given, SET_CATEGORICAL, &spelt) &&
-        add_column_names(ctx, &now->given, SET_GROUP, &spelt) && add_column_names(ctx, &now->given, SET_TIME, &spelt) &&
+        add_column_names(ctx, &now->given, SET_GROUP, &spelt) &&
+        add_column_names(ctx, &now->given, SET_IMAGE, &spelt) && add_column_names(ctx, &now->given, SET_TIME, &spelt) &&
         add_column_names(ctx, &now->given, SET_ENTITY, &spelt) &&
         add_column_names(ctx, &now->given, SET_ENTITY, &expected) && read_problem(now, &source, target_name, out) &&
         (!validated || problem_choose_validation(now, &source, out));
@@ -135,6 +138,8 @@ bool problem_advise(context *ctx, const problem *task, const schema *map, row_se
 
 void problem_free(problem *task) {
     history_free(&task->story);
+    images_free(&task->images);
+    buffer_free(&task->earlier_model);
     release(task->actual);
     release(task->cut_times);
     table_free(&task->data);

@@ -3,6 +3,7 @@
 #define SNUG_JOBS_PROBLEM_H
 
 #include "features/history/history.h"
+#include "features/images.h"
 #include "features/schema.h"
 #include "jobs/session.h"
 
@@ -25,6 +26,8 @@ typedef struct problem {
     outcomes known;
     candidates offered;
     text_list insisted;
+    image_set images;     /* the table's, and then those of --valid */
+    buffer earlier_model; /* of --init-from */
 
     /* Under --time, `offered` becomes the history's features, and `known` what the model learns. */
     bool timed;
@@ -45,6 +48,17 @@ typedef struct problem {
  * caller must go on to problem_derive. Free `out` even after a failure. */
 bool problem_load(session *now, table_source source, const char *target_name, bool validated, problem *out);
 void problem_free(problem *task);
+
+/* Checks that the flags suit what the model reads, and reads the model of --init-from. */
+bool problem_check_inputs(session *now, problem *task);
+/* Under --image, adds a table's images. */
+bool problem_add_images(session *now, const table_source *source, const table *data, problem *task);
+/* Decodes them all, before any training. */
+bool problem_decode_images(session *now, problem *task, const plan *choices);
+
+static inline slice problem_earlier_model(const problem *task) {
+    return (slice){task->earlier_model.bytes, task->earlier_model.length};
+}
 
 /* Reads the --valid file, or deals the rows into folds. */
 bool problem_choose_validation(session *now, const table_source *source, problem *task);

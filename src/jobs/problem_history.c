@@ -53,7 +53,8 @@ bool problem_order(session *now, problem *task) {
                               setting_size(given, SET_LABEL_DELAY),
                               setting_list(given, SET_KNOWN),
                               setting_list(given, SET_FEATURES),
-                              setting_text(given, SET_FEATURE_CONFIG)};
+                              setting_text(given, SET_FEATURE_CONFIG),
+                              input_of_model(given) == INPUT_WINDOWS ? setting_size(given, SET_WINDOW) : 0};
     bool ok = settle_clock(ctx, data, time, entity) &&
               (!weight || column_settle(ctx, data, weight, COLUMN_NUMBER, 0)) &&
               history_recipe_read(ctx, history_recipe_choose(ctx, &request), &task->story.recipe) &&
@@ -116,10 +117,13 @@ static bool transform_labels(context *ctx, problem *task) {
 bool problem_derive(session *now, problem *task, double first_cut_time) {
     context *ctx = now->ctx;
     table *features = &task->story.features;
-    if (!choose_transform(now, task, first_cut_time) || !history_derive(ctx, &task->goal, &task->story) ||
-        !transform_labels(ctx, task) || !resize(ctx, &task->offered.columns, features->column_count, sizeof(column *)))
+    if (!choose_transform(now, task, first_cut_time) || !windows_choose_drifts(ctx, &task->story, first_cut_time) ||
+        !history_derive(ctx, &task->goal, &task->story) || !transform_labels(ctx, task) ||
+        !resize(ctx, &task->offered.columns, features->column_count, sizeof(column *)))
         return false;
     task->offered.data = features;
+    if (task->story.recipe.window)
+        task->offered.samples = &task->story.windows.base;
     task->offered.count = features->column_count;
     task->offered.keep_numbers = true;
     for (size_t i = 0; i < features->column_count; i++)

@@ -50,6 +50,17 @@ static json_t *describe_columns(context *ctx, const schema *map) {
     return columns;
 }
 
+static json_t *describe_window(context *ctx, const history_recipe *recipe) {
+    json_t *columns = json_array(), *drifting = json_array();
+    for (const recipe_column *each = recipe->columns; each < recipe->columns + recipe->column_count; each++) {
+        if (each->in_window)
+            json_push(ctx, columns, json_string(each->name));
+        if (each->in_window && is_relative(each->drift))
+            json_push(ctx, drifting, json_string(each->name));
+    }
+    return json_pack("{sI so so}", "rows", (json_int_t)recipe->window, "columns", columns, "drifting", drifting);
+}
+
 bool describe_problem(session *now, const problem *task, const schema *map) {
     context *ctx = now->ctx;
     return json_put(ctx, now->result, "data",
@@ -57,7 +68,13 @@ bool describe_problem(session *now, const problem *task, const schema *map) {
                               (json_int_t)task->known.usable.count)) &&
            json_put(ctx, now->result, "target", target_to_json(ctx, &task->goal)) &&
            (!task->timed || json_put(ctx, now->result, "history", problem_describe_history(ctx, task))) &&
-           json_put(ctx, now->result, "columns", describe_columns(ctx, map));
+           json_put(ctx, now->result, "columns", describe_columns(ctx, map)) &&
+           (!task->story.recipe.window ||
+            json_put(ctx, now->result, "window", describe_window(ctx, &task->story.recipe))) &&
+           (!task->images.count || json_put(ctx, now->result, "images",
+                                            json_pack("{ss sI sI}", "column", setting_text(&now->given, SET_IMAGE),
+                                                      "files", (json_int_t)task->images.paths.count, "size",
+                                                      (json_int_t)task->images.base.shape.side)));
 }
 
 static double to_milliseconds(double seconds) {

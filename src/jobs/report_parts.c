@@ -8,22 +8,31 @@
 enum { MOST_DOTS = 2000, MOST_BARS = 14, MOST_CLASSES_SHOWN = 20 };
 
 void report_scores(buffer *page, const json_t *result, const char *rows) {
-    static const char *const headings[] = {"", "model", "baseline", "last value"};
-    const json_t *last = json_object_get(result, "last_value");
-    const size_t width = COUNT_OF(headings) - !last;
+    const char *headings[2 + COUNT_OF(rivals)] = {"", "model"}, *keys[COUNT_OF(headings)] = {"", "metrics"}, *name;
+    size_t width = 2;
+    for (size_t i = 0; i < COUNT_OF(rivals); i++) {
+        headings[width] = rivals[i].heading;
+        keys[width] = rivals[i].key;
+        width += json_object_get(result, rivals[i].key) != NULL;
+    }
     html_begin_section(page, "Score", format_phrase("On %s.", rows).text, false);
     html_begin_table(page, headings, width);
-    json_t *metrics = json_object_get(result, "metrics"), *value;
-    const char *name;
-    json_object_foreach(metrics, name, value) {
-        phrase model = format_score(json_number_at(metrics, name)), repeated = format_score(json_number_at(last, name));
-        phrase naive = format_score(json_number_at(json_object_get(result, "baseline"), name));
-        html_row(page, (const char *[]){name, model.text, naive.text, repeated.text}, width);
+    json_t *value;
+    json_object_foreach(json_object_get(result, "metrics"), name, value) {
+        phrase texts[COUNT_OF(headings)];
+        const char *cells[COUNT_OF(headings)] = {name};
+        for (size_t i = 1; i < width; i++) {
+            texts[i] = format_score(json_number_at(json_object_get(result, keys[i]), name));
+            cells[i] = texts[i].text;
+        }
+        html_row(page, cells, width);
     }
     html_end_table(page);
     html_element(page, "p style=\"margin-top:12px\"",
                  format_phrase("The baseline is %s.", summary_of_baseline(result)).text);
     html_element(page, "strong", summary_of_verdict(result).text);
+    if (json_object_get(result, "columns_alone"))
+        html_element(page, "strong", summary_of_images(result).text);
     html_end_section(page);
 }
 

@@ -29,9 +29,14 @@ bool saved_run_load(context *ctx, const char *folder, const char *kernels, saved
         return fail(ctx, SNUG_BAD_INPUT, "%s is a backtest that saved no model; run it again with --save-models",
                     folder);
     bool has_model = !forecast || run_has_file(out->description, out->engine->model_file);
+    const json_t *trained = json_object_get(out->description, "settings");
+    out->image_column = json_string_value(json_object_get(trained, "image"));
+    out->image_size = size_max(1, size_min((size_t)setting_table[SET_IMAGE_SIZE].high,
+                                           json_size_at(json_object_get(trained, "params"), "image_size")));
     if (!target_from_json(ctx, json_object_get(out->description, "target"), &out->goal) ||
-        (has_model && !schema_from_json(ctx, json_object_get(out->description, "columns"), &out->map)) ||
-        (forecast && !history_recipe_read(ctx, json_incref(json_object_get(forecast, "recipe")), &out->recipe)))
+        (forecast && !history_recipe_read(ctx, json_incref(json_object_get(forecast, "recipe")), &out->recipe)) ||
+        (has_model &&
+         !schema_from_json(ctx, json_object_get(out->description, "columns"), saved_run_reads_samples(out), &out->map)))
         return fail_within(ctx, path_join(folder, "run.json").text);
     return !has_model || load_model(ctx, folder, out);
 }
@@ -40,6 +45,7 @@ void saved_run_free(saved_run *run) {
     if (run->model)
         run->engine->free(run->model);
     schema_free(&run->map);
+    images_free(&run->images);
     history_recipe_free(&run->recipe);
     text_list_free(&run->category_columns);
     target_free(&run->goal);
@@ -74,6 +80,8 @@ static bool list_columns(context *ctx, saved_run *run, const json_t *trained) {
                            &run->source_types) &&
               text_list_add(ctx, &run->unneeded_columns, slice_of(run->goal.name)) &&
               (!*weight || text_list_add(ctx, &run->unneeded_columns, slice_of(weight)));
+    ok = ok && (!run->image_column || (text_list_add(ctx, &run->feature_names, slice_of(run->image_column)) &&
+                                       text_list_add(ctx, &run->spelt_columns, slice_of(run->image_column))));
     if (run->recipe.description)
         return ok && list_history_columns(ctx, run);
     for (const feature *each = run->map.columns; ok && each < run->map.columns + run->map.column_count; each++)

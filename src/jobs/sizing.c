@@ -20,7 +20,12 @@ static job_needs needs_of_job(const sizing *fit_size, const job_size *size) {
                     (size->valid_rows ? size->valid_rows : rows) * (outcome + 2 * output_width(shape));
     if (fit_size->task->refit) /* the --valid rows are encoded apart, and then appended */
         floats += fit_size->task->valid_known.usable.count * (shape->width + outcome);
-    return (job_needs){shape->rows, shape->width, fit_size->held_bytes, floats * sizeof(float)};
+    return (job_needs){shape->rows,
+                       shape->width,
+                       fit_size->held_bytes,
+                       (floats + (shape->sample.positions ? rows : 0)) * sizeof(float),
+                       images_cache_bytes(&fit_size->task->images),
+                       fit_size->task->images.decoding_bytes};
 }
 
 static void place_precision(const session *now, placement *where) {

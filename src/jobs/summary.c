@@ -19,10 +19,6 @@ void summary_line(buffer *out, const char *heading, const char *format, ...) {
     buffer_format(out, "%-11s%s\n", heading, line);
 }
 
-static bool is_regression(const json_t *result) {
-    return text_equal(json_text_at(json_object_get(result, "target"), "task"), "regression");
-}
-
 phrase summary_of_target(const json_t *result) {
     const json_t *classes = json_object_get(json_object_get(result, "target"), "classes");
     size_t count = json_array_size(classes);
@@ -66,49 +62,6 @@ phrase summary_of_column(const json_t *column) {
     return missing ? format_phrase("%s, missing in %s", text.text, format_counted(missing, "training row").text) : text;
 }
 
-const char *summary_of_baseline(const json_t *result) {
-    if (json_object_get(result, "history"))
-        return "each entity's exponential average, span 10";
-    return is_regression(result) ? "always the training mean" : "always the training rows' class shares";
-}
-
-/* The model's loss over a rival's, less 1. */
-static double excess_over(const json_t *result, const char *rival, const char *loss) {
-    double ours = json_number_at(json_object_get(result, "metrics"), loss),
-           theirs = json_number_at(json_object_get(result, rival), loss);
-    return ours == theirs ? 0 : ours / theirs - 1;
-}
-
-static phrase describe_excess(const char *loss, double excess) {
-    if (excess == 0 || isinf(excess))
-        return format_phrase("its %s is %s", loss, excess == 0 ? "the same" : "higher");
-    return format_phrase("its %s is %.*f%% %s", loss, fabs(excess) < 0.001 ? 2 : 1, 100 * fabs(excess),
-                         excess > 0 ? "higher" : "lower");
-}
-
-phrase summary_of_verdict(const json_t *result) {
-    const bool amount = is_regression(result);
-    const double first = excess_over(result, "baseline", amount ? "rmse" : "logloss"),
-                 second = amount ? excess_over(result, "baseline", "mae") : first;
-    if (isnan(first))
-        return format_phrase("No tested row has a target yet, so there is no score.");
-    if (!json_object_get(result, "history"))
-        return format_phrase("%s", first >= 0 ? "The model does no better than the baseline." : "");
-    const char *outcome = first < 0 && second < 0     ? "beats"
-                          : first < 0 || second < 0   ? "partly loses to"
-                          : first == 0 && second == 0 ? "does no better than"
-                                                      : "loses to";
-    if (!amount)
-        return format_phrase("The model %s the baseline: %s.", outcome, describe_excess("log loss", first).text);
-    const double last = excess_over(result, "last_value", "rmse");
-    return format_phrase("The model %s the baseline: %s, and %s.%s", outcome, describe_excess("RMSE", first).text,
-                         describe_excess("MAE", second).text,
-                         last > first ? format_phrase(" The last value is the harder rival; against that, %s.",
-                                                      describe_excess("RMSE", last).text)
-                                            .text
-                                      : "");
-}
-
 void summarise_data(buffer *out, const json_t *result) {
     const json_t *data = json_object_get(result, "data"), *goal = json_object_get(result, "target");
     summary_line(out, "data", "%s: %s", json_text_at(data, "name"),
@@ -139,9 +92,34 @@ void summarise_reasons(buffer *out, const json_t *result) {
         summary_line(out, i ? "" : "plan", "%s", json_string_value(json_array_get(reasons, i)));
 }
 
+static phrase list_names(const json_t *names) {
+    phrase list = {{0}};
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        if (strlen(list.text) > LINE_LETTERS)
+            return format_phrase("%s, ...", list.text);
+        list = format_phrase("%s%s%.60s", list.text, i ? ", " : "", json_string_value(json_array_get(names, i)));
+    }
+    return list;
+}
+
+static void summarise_samples(buffer *out, const json_t *result) {
+    const json_t *window = json_object_get(result, "window"), *images = json_object_get(result, "images");
+    const json_t *columns = json_object_get(window, "columns"), *drifting = json_object_get(window, "drifting");
+    if (window)
+        summary_line(out, "window", "%s of %s: %s", format_counted(json_size_at(window, "rows"), "earlier row").text,
+                     format_counted(json_array_size(columns), "column").text, list_names(columns).text);
+    if (json_array_size(drifting) > 0)
+        summary_line(out, "", "measured from their latest value, as they drift: %s", list_names(drifting).text);
+    if (images)
+        summary_line(out, "images", "%s in %s, as %zu by %zu RGB",
+                     format_counted(json_size_at(images, "files"), "file").text, json_text_at(images, "column"),
+                     json_size_at(images, "size"), json_size_at(images, "size"));
+}
+
 void summarise_columns(buffer *out, const json_t *result) {
     const json_t *columns = json_object_get(result, "columns");
     size_t longest = 0;
+    summarise_samples(out, result);
     for (size_t i = 0; i < json_array_size(columns); i++)
         longest = size_max(longest, strlen(json_text_at(json_array_get(columns, i), "name")));
     for (size_t i = 0; i < json_array_size(columns); i++) {
@@ -182,24 +160,10 @@ void summarise_features(buffer *out, const json_t *result) {
     static const char *const kinds[][2] = {
         {"number", "numbers"}, {"category", "categories"}, {"date", "dates"}, {NULL, "with gaps"}};
     const char *heading = "features";
+    summarise_samples(out, result);
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (add_column_kind(out, heading, json_object_get(result, "columns"), kinds[i][0], kinds[i][1]))
             heading = "";
-}
-
-void summarise_scores(buffer *out, const json_t *result) {
-    const json_t *last = json_object_get(result, "last_value");
-    json_t *metrics = json_object_get(result, "metrics"), *value;
-    const char *name;
-    summary_line(out, "", "%-11s%10s%12s%s  (%s%s)", "", "model", "baseline", last ? "  last value" : "",
-                 last ? "the baseline is " : "", summary_of_baseline(result));
-    json_object_foreach(metrics, name, value) {
-        summary_line(out, "", "%-11s%10s%12s%*s", name, format_score(json_number_at(metrics, name)).text,
-                     format_score(json_number_at(json_object_get(result, "baseline"), name)).text, last ? 12 : 0,
-                     last ? format_score(json_number_at(last, name)).text : "");
-    }
-    if (summary_of_verdict(result).text[0])
-        summary_line(out, "", "%s", summary_of_verdict(result).text);
 }
 
 void summarise_importance(buffer *out, const json_t *result) {

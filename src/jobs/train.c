@@ -14,8 +14,10 @@ static bool save_run(session *now, const training *work, run_writer *run) {
               run_add_file(ctx, run, work->engine->model_file, buffer_slice(&text));
     buffer_free(&text);
     json_t *forecast = ok && work->task.timed ? forecast_save(ctx, run, &work->task, work->train_rows) : NULL;
-    ok = succeeded(ctx) && describe_costs(now, work->load_seconds, work->fit_seconds) &&
-         training_report(now, work, &text) && run_add_file(ctx, run, REPORT_FILE, buffer_slice(&text));
+    ok = succeeded(ctx) &&
+         (!work->entity_scores || scores_write_entities(ctx, run, now->result, work->entity_scores)) &&
+         describe_costs(now, work->load_seconds, work->fit_seconds) && training_report(now, work, &text) &&
+         run_add_file(ctx, run, REPORT_FILE, buffer_slice(&text));
     buffer_free(&text);
     if (ok)
         summarise_training(&now->summary, now->result);
@@ -27,9 +29,11 @@ static bool save_run(session *now, const training *work, run_writer *run) {
 static bool fit_and_save(session *now, training *work, run_writer *run) {
     context *ctx = now->ctx;
     return run_check_free(ctx, run, work->engine->model_file) && run_check_free(ctx, run, REPORT_FILE) &&
-           (!work->task.timed || run_check_free(ctx, run, HISTORY_FILE)) &&
+           (!work->task.timed || (run_check_free(ctx, run, HISTORY_FILE) && run_check_free(ctx, run, ENTITIES_FILE))) &&
+           problem_decode_images(now, &work->task, &work->choices) &&
            (!work->run || (training_open_checkpoint(now, work) && publish_settings(now, run))) &&
-           training_fit(now, work) && training_describe_model(now, work) && save_run(now, work, run);
+           training_score_columns_alone(now, work) && training_fit(now, work) && training_describe_model(now, work) &&
+           save_run(now, work, run);
 }
 
 bool training_run(session *now, const table_source *source, const char *target_name, run_writer *run, bool resumable) {

@@ -3,16 +3,8 @@
 #define SNUG_JOBS_TRAINING_H
 
 #include "jobs/fit.h"
+#include "jobs/scores.h"
 #include "runs/run_folder.h"
-
-/* The rows that were scored, from every fold. */
-typedef struct scored_rows {
-    dataset truth;                 /* without features */
-    float *predictions, *baseline; /* [rows, output_width] */
-    float *last; /* [rows], for an amount under --time: the entity's last target, or else the baseline */
-} scored_rows;
-
-void scored_rows_free(scored_rows *scored);
 
 typedef struct training {
     problem task;
@@ -22,6 +14,7 @@ typedef struct training {
     run_writer *run;       /* NULL if it keeps no checkpoints */
     state_stream resuming; /* open until the fit that was under way has been restored */
     bool stage_is_saved;   /* the checkpoint is of the fit under way */
+    bool columns_alone;    /* it is only to show what the images add */
     size_t held_bytes;     /* when it was first planned */
     double load_seconds, fit_seconds;
 
@@ -35,18 +28,25 @@ typedef struct training {
     size_t round_total;  /* over the folds */
     fit_history history; /* of the first scored fit */
     scored_rows scored;
+    json_t *entity_scores; /* under --entity */
 } training;
 
 /* Reads the table, plans, and puts the plan and the data's description in the result. Free `out` even after a
  * failure. */
 bool training_plan(session *now, const table_source *source, const char *target_name, training *out);
 void training_free(training *work);
+/* All but its problem. */
+void training_free_fits(training *work);
 /* With rows chosen. It may be called again, after the session has fallen back. */
 bool training_make_plan(session *now, training *work);
 
 /* Sets the rows and schema for a fold, or with ALL_ROWS for a fit that holds nothing out. */
 bool training_choose_rows(session *now, training *work, size_t fold);
 static const size_t ALL_ROWS = SIZE_MAX;
+
+/* Under --image, with other columns: adds "columns_alone", the scores of the same head on the same folds without
+ * images. */
+bool training_score_columns_alone(session *now, training *work);
 
 /* Fits each fold and any refit, leaving the model to save and the scored rows. */
 bool training_fit(session *now, training *work);
@@ -67,7 +67,7 @@ bool training_run(session *now, const table_source *source, const char *target_n
 /* The result's "data", "target", "columns" and "validation". */
 bool training_describe_data(session *now, const training *work);
 /* The result's "metrics", "baseline", "rounds" and "importance". */
-bool training_describe_model(session *now, const training *work);
+bool training_describe_model(session *now, training *work);
 
 /* report.html, from the result. */
 bool training_report(session *now, const training *work, buffer *page);

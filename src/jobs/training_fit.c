@@ -10,14 +10,15 @@
 /* `valid` is left without rows if none are held out. */
 static bool encode_rows(session *now, const training *work, bool announce_unseen, dataset *train, dataset *valid) {
     const problem *task = &work->task;
-    encoding request = {&work->map,   task->offered.data,       &work->train_rows,
-                        &task->known, task->goal.classes.count, NULL};
+    encoding request = {&work->map, task->offered.data,   &work->train_rows, &task->known, task->goal.classes.count,
+                        NULL,       task->offered.samples};
     if (!schema_encode(now->ctx, &request, train))
         return false;
     request.rows = &work->valid_rows;
     if (task->method == VALIDATE_FILE)
         request = (encoding){&work->map,         &task->valid_data,   &task->valid_known.usable,
-                             &task->valid_known, request.class_count, announce_unseen ? json_object() : NULL};
+                             &task->valid_known, request.class_count, announce_unseen ? json_object() : NULL,
+                             request.samples,    task->data.rows};
     bool ok = request.rows->count == 0 || schema_encode(now->ctx, &request, valid);
     json_decref(request.unseen);
     return ok;
@@ -102,13 +103,15 @@ static bool start_model(session *now, training *work, fit *current) {
 static bool run_stage(session *now, training *work, const dataset *train, const dataset *valid) {
     const problem *task = &work->task;
     bool refitting = work->stage == task->fold_count;
-    phrase name = refitting              ? format_phrase("all rows")
+    phrase name = work->columns_alone    ? format_phrase("columns alone")
+                  : refitting            ? format_phrase("all rows")
                   : task->fold_count > 1 ? format_phrase("fold %zu of %zu", work->stage + 1, task->fold_count)
                                          : format_phrase("training");
     schedule timing =
         refitting ? (schedule){divide_up(work->round_total, size_max(1, task->fold_count)), 0} : task->timing;
     fit current = {work->engine,
-                   {&now->given, &work->choices, train, valid, task->timing.most_rounds, timing.patience > 0},
+                   {&now->given, &work->choices, train, valid, task->timing.most_rounds, timing.patience > 0,
+                    problem_earlier_model(task), work->columns_alone},
                    timing,
                    name.text,
                    work->run ? save_checkpoint : NULL,
@@ -118,7 +121,7 @@ static bool run_stage(session *now, training *work, const dataset *train, const 
     work->rounds = current.history.rounds_kept;
     work->round_total += ok ? work->rounds : 0;
     const model_family *family = family_of(&now->given);
-    if (ok && timing.patience && work->rounds == timing.most_rounds)
+    if (ok && timing.patience && work->rounds == timing.most_rounds && !work->columns_alone)
         notice(now->ctx, "the score was still improving at %s %s; raise %s", family->round_noun,
                format_count(work->rounds).text, setting_table[family->rounds_setting].name);
     if (ok && work->stage == 0)
@@ -135,7 +138,7 @@ static bool run_stage_somehow(session *now, training *work, const dataset *train
         work->engine->free(work->model);
         work->model = NULL;
         work->scored.truth.shape.rows = scored_before;
-        if (!session_fall_back(now, &work->choices) || !training_make_plan(now, work) ||
+        if (work->columns_alone || !session_fall_back(now, &work->choices) || !training_make_plan(now, work) ||
             !training_reopen_checkpoint(now, work))
             return false;
     }

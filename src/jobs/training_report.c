@@ -43,6 +43,8 @@ bool training_report(session *now, const training *work, buffer *page) {
     if (work->engine->importance)
         report_importance(page, now->result);
     report_errors(page, &work->scored, &task->goal.classes);
+    if (work->entity_scores)
+        report_entities(page, now->result, work->entity_scores);
     report_columns(page, now->result);
     html_end(page);
     return succeeded(now->ctx);

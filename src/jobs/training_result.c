@@ -43,15 +43,29 @@ static json_t *describe_importance(context *ctx, const training *work) {
     return importance;
 }
 
-bool training_describe_model(session *now, const training *work) {
+/* They come in the order that the folds scored them. */
+static bool list_scored_rows(context *ctx, training *work) {
+    const problem *task = &work->task;
+    const row_set usable = task->known.usable;
+    uint32_t *listed = work->scored.table_rows = allocate(ctx, usable.count, sizeof *listed);
+    for (size_t fold = 0; listed && fold < task->fold_count; fold++) {
+        for (size_t i = 0; i < usable.count; i++) {
+            const double time = task->story.line.times[usable.rows[i]];
+            if (!task->cut_times || (time >= task->cut_times[fold] && time < task->cut_times[fold + 1]))
+                *listed++ = usable.rows[i];
+        }
+    }
+    return listed != NULL;
+}
+
+bool training_describe_model(session *now, training *work) {
     context *ctx = now->ctx;
-    const scored_rows *scored = &work->scored;
+    const history *story = work->task.timed ? &work->task.story : NULL;
     return json_put(ctx, now->result, "plan", plan_to_json(ctx, &work->choices)) &&
            json_put(ctx, now->result, "rounds", json_from_size(work->rounds)) &&
            json_put(ctx, now->result, "round_name", json_string(family_of(&now->given)->round_noun)) &&
-           json_put(ctx, now->result, "metrics", metrics_to_json(ctx, &scored->truth, scored->predictions)) &&
-           json_put(ctx, now->result, "baseline", metrics_to_json(ctx, &scored->truth, scored->baseline)) &&
-           (!scored->last ||
-            json_put(ctx, now->result, "last_value", metrics_to_json(ctx, &scored->truth, scored->last))) &&
+           (!story || list_scored_rows(ctx, work)) && scores_add(ctx, story, &work->scored, now->result) &&
+           (!story || !story->line.entity ||
+            (work->entity_scores = scores_by_entity(ctx, story, &work->scored, now->result))) &&
            json_put(ctx, now->result, "importance", describe_importance(ctx, work));
 }

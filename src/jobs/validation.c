@@ -37,8 +37,10 @@ static bool read_valid_file(session *now, table_source source, problem *task) {
     source.spelt = &spelt;
     source.expected = &expected;
     source.rules.usual_decimal = task->data.rules.usual_decimal;
-    ok = ok && table_read(ctx, &source, &task->valid_data) &&
-         outcomes_read(ctx, &task->valid_data, &task->goal, setting_text(&now->given, SET_WEIGHT), &task->valid_known);
+    ok =
+        ok && table_read(ctx, &source, &task->valid_data) &&
+        outcomes_read(ctx, &task->valid_data, &task->goal, setting_text(&now->given, SET_WEIGHT), &task->valid_known) &&
+        problem_add_images(now, &source, &task->valid_data, task);
     text_list_free(&path);
     text_list_free(&spelt);
     text_list_free(&expected);

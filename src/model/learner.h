@@ -14,6 +14,8 @@ typedef struct fit_request {
     const dataset *valid;  /* NULL if no rows are held out */
     size_t planned_rounds; /* what a schedule spreads over, though the fit may end sooner */
     bool stops_early;
+    slice earlier_model; /* to start from; or with NULL bytes, none */
+    bool columns_alone;  /* the rows have no samples, though the model would read them */
 } fit_request;
 
 /* The largest fit that a job will make. */
@@ -77,6 +79,8 @@ typedef struct round_defaults {
     size_t unwatched;      /* without it */
 } round_defaults;
 
+typedef enum model_input { INPUT_ROWS, INPUT_WINDOWS, INPUT_IMAGES } model_input;
+
 /* The engines behind some values of --model, and what they share. */
 typedef struct model_family {
     const char *models; /* `|`-separated */
@@ -91,7 +95,8 @@ typedef struct model_family {
     job_work (*work)(context *ctx, const settings *given, const job_size *size);
     /* The engine for these settings, or NULL if they are at fault. Sets `reason` if the engine's own will not do. */
     const learner *(*choose)(context *ctx, const settings *given, const job_size *size, phrase *reason);
-    const learner *const *engines; /* ends with NULL */
+    const learner *const *engines;               /* ends with NULL */
+    model_input (*input)(const settings *given); /* NULL for rows */
 } model_family;
 
 #endif

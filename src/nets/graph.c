@@ -10,10 +10,11 @@ enum { WIDEST_EMBEDDING = 16 };
 
 /* Weights each start on a cache line. Constants lie end to end, so that several can make one table. */
 static tensor add_parameter(context *ctx, graph *net, phrase name, parameter made) {
-    size_t length = made.rows * size_max(1, made.columns), *used = &net->floats[made.at.slot];
+    size_t length = made.rows * size_max(1, made.columns) * (made.is_filter ? 9 : 1),
+           *used = &net->floats[made.at.slot];
     made.at = (tensor){made.at.slot, *used, length};
     *used += made.at.slot == SLOT_WEIGHTS ? divide_up(length, TENSOR_ALIGNMENT) * TENSOR_ALIGNMENT : length;
-    snprintf(made.name, sizeof made.name, "%.47s", name.text);
+    snprintf(made.name, sizeof made.name, "%.63s", name.text);
     if (succeeded(ctx) && reserve(ctx, &net->parameters, net->parameter_count + 1, sizeof made))
         net->parameters[net->parameter_count++] = made;
     return made.at;
@@ -30,7 +31,8 @@ static size_t add_node(context *ctx, graph *net, node made) {
     return net->node_count++;
 }
 
-size_t graph_input(context *ctx, graph *net, const uint32_t *category_counts, size_t feature_count, size_t flag_count) {
+size_t graph_columns(context *ctx, graph *net, const uint32_t *category_counts, size_t feature_count,
+                     size_t flag_count) {
     size_t width = flag_count;
     for (size_t i = 0; i < feature_count; i++) {
         embedding made = {i, category_counts[i], size_min(WIDEST_EMBEDDING, category_counts[i] / 2 + 1)};
@@ -51,34 +53,103 @@ size_t graph_input(context *ctx, graph *net, const uint32_t *category_counts, si
     net->number_table.length += add_constant(ctx, net, "number_scale", net->number_count).length;
     net->target = add_constant(ctx, net, "target_mean", 1);
     net->target.length += add_constant(ctx, net, "target_scale", 1).length;
-    return add_node(ctx, net, (node){NODE_INPUT, width});
+    return add_node(ctx, net, (node){NODE_COLUMNS, width});
 }
 
-/* It starts as PyTorch's nn.Linear does. */
-size_t graph_linear(context *ctx, graph *net, size_t input, size_t width, bool relu, const char *name) {
-    size_t in_width = graph_width(net, input);
-    parameter each = {
-        .rows = width, .columns = in_width, .at.slot = SLOT_WEIGHTS, .bound = 1 / sqrtf((float)size_max(1, in_width))};
-    tensor weight = add_parameter(ctx, net, format_phrase("%s.weight", name), each);
-    each.columns = 0;
-    tensor bias = add_parameter(ctx, net, format_phrase("%s.bias", name), each);
-    return add_node(ctx, net, (node){NODE_LINEAR, width, {input}, weight, bias, relu});
+size_t graph_samples(context *ctx, graph *net, size_t positions, size_t channels, size_t side) {
+    net->sample_table = add_constant(ctx, net, "sample_mean", channels);
+    net->sample_table.length += add_constant(ctx, net, "sample_scale", channels).length;
+    return add_node(ctx, net, (node){NODE_SAMPLES, channels, {0}, positions, side});
 }
 
-size_t graph_norm(context *ctx, graph *net, size_t input, bool relu, const char *name) {
-    parameter each = {.rows = graph_width(net, input), .at.slot = SLOT_WEIGHTS, .initial = INITIAL_ONES};
-    tensor weight = add_parameter(ctx, net, format_phrase("%s.weight", name), each);
-    each.initial = INITIAL_ZEROS;
-    tensor bias = add_parameter(ctx, net, format_phrase("%s.bias", name), each);
-    return add_node(ctx, net, (node){NODE_NORM, each.rows, {input}, weight, bias, relu});
+/* With its input's shape. */
+static node following(const graph *net, node_kind kind, size_t input) {
+    const node from = graph_node(net, input);
+    return (node){kind, from.width, {input}, from.positions, from.side};
 }
 
-size_t graph_dropout(context *ctx, graph *net, size_t input, float rate) {
-    return add_node(ctx, net, (node){NODE_DROPOUT, graph_width(net, input), {input}, .rate = rate});
+/* As PyTorch starts one: uniform, within 1 over the root of `fan_in`. */
+static tensor add_weights(context *ctx, graph *net, const char *name, const char *ending, parameter made,
+                          size_t fan_in) {
+    made.at.slot = SLOT_WEIGHTS;
+    made.bound = 1 / sqrtf((float)size_max(1, fan_in));
+    return add_parameter(ctx, net, format_phrase("%s%s", name, ending), made);
 }
 
-size_t graph_add(context *ctx, graph *net, size_t first, size_t second) {
-    return add_node(ctx, net, (node){NODE_ADD, graph_width(net, first), {first, second}});
+size_t graph_linear(context *ctx, graph *net, size_t input, size_t width, const char *name) {
+    node made = following(net, NODE_LINEAR, input);
+    made.weight = add_weights(ctx, net, name, "weight", (parameter){.rows = width, .columns = made.width}, made.width);
+    made.bias = add_weights(ctx, net, name, "bias", (parameter){.rows = width}, made.width);
+    made.width = width;
+    return add_node(ctx, net, made);
+}
+
+static size_t add_norm(context *ctx, graph *net, node made, const char *name) {
+    made.weight = add_weights(ctx, net, name, "weight", (parameter){.rows = made.width, .initial = INITIAL_ONES}, 1);
+    made.bias = add_weights(ctx, net, name, "bias", (parameter){.rows = made.width, .initial = INITIAL_ZEROS}, 1);
+    return add_node(ctx, net, made);
+}
+
+size_t graph_norm(context *ctx, graph *net, size_t input, const char *name) {
+    return add_norm(ctx, net, following(net, NODE_NORM, input), name);
+}
+
+size_t graph_position(context *ctx, graph *net, size_t input, const char *name) {
+    node made = following(net, NODE_POSITION, input);
+    made.weight =
+        add_weights(ctx, net, name, "weight", (parameter){.rows = made.positions, .columns = made.width}, made.width);
+    return add_node(ctx, net, made);
+}
+
+/* PyTorch's two biases are only ever added together, so the second stays 0. */
+size_t graph_lstm(context *ctx, graph *net, size_t input, size_t width, const char *name) {
+    node made = following(net, NODE_LSTM, input);
+    made.weight =
+        add_weights(ctx, net, name, "weight_ih_l0", (parameter){.rows = 4 * width, .columns = made.width}, width);
+    made.recurrent =
+        add_weights(ctx, net, name, "weight_hh_l0", (parameter){.rows = 4 * width, .columns = width}, width);
+    made.bias = add_weights(ctx, net, name, "bias_ih_l0", (parameter){.rows = 4 * width}, width);
+    add_constant(ctx, net, format_phrase("%sbias_hh_l0", name).text, 4 * width);
+    made.width = width;
+    return add_node(ctx, net, made);
+}
+
+size_t graph_convolution(context *ctx, graph *net, size_t input, size_t width, const char *name) {
+    node made = following(net, NODE_CONVOLUTION, input);
+    made.weight = add_weights(ctx, net, name, "weight",
+                              (parameter){.rows = width, .columns = made.width, .is_filter = true}, 9 * made.width);
+    made.width = width;
+    return add_node(ctx, net, made);
+}
+
+size_t graph_group_norm(context *ctx, graph *net, size_t input, size_t groups, size_t pool, const char *name) {
+    node made = following(net, NODE_GROUP_NORM, input);
+    made.count = groups;
+    made.side /= pool;
+    made.positions = made.side * made.side;
+    return add_norm(ctx, net, made, name);
+}
+
+size_t graph_plain(context *ctx, graph *net, node made) {
+    const node from = graph_node(net, made.inputs[0]);
+    const bool keeps_positions = made.kind != NODE_LAST && made.kind != NODE_MEAN && made.kind != NODE_FLATTEN;
+    made.positions = keeps_positions ? from.positions : 0;
+    made.side = keeps_positions ? from.side : 0;
+    made.width = made.kind == NODE_ATTENTION ? from.width / 3
+                 : made.kind == NODE_FLATTEN ? node_cells(&from)
+                 : made.kind == NODE_JOIN    ? from.width + graph_node(net, made.inputs[1]).width
+                                             : from.width;
+    return add_node(ctx, net, made);
+}
+
+double graph_work(const graph *net) {
+    double total = 0;
+    for (const node *each = net->nodes; each < net->nodes + net->node_count; each++)
+        total += (double)size_max(1, each->positions) * (double)(each->kind == NODE_ATTENTION ? 2 * node_cells(each)
+                                                                 : each->kind == NODE_POSITION
+                                                                     ? each->width
+                                                                     : each->weight.length + each->recurrent.length);
+    return total;
 }
 
 void graph_free(graph *net) {

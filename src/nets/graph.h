@@ -1,4 +1,5 @@
-/* A net as a static graph. Each node makes one tensor, [rows, width], from earlier nodes; the last is the output. */
+/* A net as a static graph. Each node makes one tensor, [rows, width] or [rows, positions, width], from earlier nodes;
+ * the last is the output. */
 #ifndef SNUG_NETS_GRAPH_H
 #define SNUG_NETS_GRAPH_H
 
@@ -9,23 +10,50 @@ typedef enum initial_value { INITIAL_UNIFORM, INITIAL_ONES, INITIAL_ZEROS } init
 
 /* A named tensor of the saved model, with PyTorch's name and layout. */
 typedef struct parameter {
-    char name[48];
+    char name[64];
     size_t rows, columns; /* `columns` is 0 for a vector */
     tensor at;            /* in SLOT_WEIGHTS if it is trained, or else in SLOT_CONSTANTS */
     initial_value initial;
-    float bound; /* of a uniform start */
+    float bound;    /* of a uniform start */
+    bool is_filter; /* PyTorch's [rows, columns, 3, 3], held as [9, columns, rows] */
 } parameter;
 
-typedef enum node_kind { NODE_INPUT, NODE_LINEAR, NODE_NORM, NODE_DROPOUT, NODE_ADD } node_kind;
+typedef enum node_kind {
+    NODE_COLUMNS,
+    NODE_SAMPLES,
+    NODE_LINEAR,
+    NODE_NORM,
+    NODE_DROPOUT,
+    NODE_ADD,
+    NODE_POSITION,
+    NODE_LSTM,
+    NODE_ATTENTION,
+    NODE_CONVOLUTION,
+    NODE_GROUP_NORM,
+    NODE_LAST,
+    NODE_MEAN,
+    NODE_FLATTEN,
+    NODE_JOIN
+} node_kind;
 
 typedef struct node {
     node_kind kind;
     size_t width;
-    size_t inputs[2]; /* the second only for NODE_ADD */
-    tensor weight, bias;
+    size_t inputs[2];       /* the second only for NODE_ADD and NODE_JOIN */
+    size_t positions, side; /* 0 for a plain row; `side` only for an image */
+    tensor weight, bias, recurrent;
     bool relu;
     float rate;
+    size_t count; /* of heads or groups */
 } node;
+
+static inline size_t node_cells(const node *each) {
+    return size_max(1, each->positions) * each->width;
+}
+
+static inline size_t node_input_count(const node *each) {
+    return each->kind <= NODE_SAMPLES ? 0 : each->kind == NODE_ADD || each->kind == NODE_JOIN ? 2 : 1;
+}
 
 typedef struct embedding {
     size_t feature, categories, width;
@@ -40,25 +68,39 @@ typedef struct graph {
     size_t node_count, parameter_count, embedding_count;
     size_t floats[SLOT_COUNT]; /* of SLOT_WEIGHTS and SLOT_CONSTANTS */
 
+    size_t body_floats;   /* the weights before the join, or without one, before the head */
+    size_t frozen_floats; /* the first weights, which are not trained */
+
     size_t feature_count, number_count, flag_count;
     tensor number_table; /* as OP_NUMBERS takes it */
     tensor target;       /* mean and scale */
+    tensor sample_table; /* each channel's mean, and then each one's scale */
 } graph;
 
-/* The first node: the numeric features, a flag for each of `flag_count` that has gaps, and each category's embedding.
- * Each of these returns the new node's index. */
-size_t graph_input(context *ctx, graph *net, const uint32_t *category_counts, size_t feature_count, size_t flag_count);
-size_t graph_linear(context *ctx, graph *net, size_t input, size_t width, bool relu, const char *name);
-size_t graph_norm(context *ctx, graph *net, size_t input, bool relu, const char *name);
-size_t graph_dropout(context *ctx, graph *net, size_t input, float rate);
-size_t graph_add(context *ctx, graph *net, size_t first, size_t second);
+/* Each of these returns the new node's index. The columns are the numeric features, a flag for each of `flag_count`
+ * that has gaps, and each category's embedding. Names are PyTorch's, up to the word "weight" or "bias". */
+size_t graph_columns(context *ctx, graph *net, const uint32_t *category_counts, size_t feature_count,
+                     size_t flag_count);
+size_t graph_samples(context *ctx, graph *net, size_t positions, size_t channels, size_t side);
+size_t graph_linear(context *ctx, graph *net, size_t input, size_t width, const char *name);
+size_t graph_norm(context *ctx, graph *net, size_t input, const char *name);
+size_t graph_position(context *ctx, graph *net, size_t input, const char *name);
+size_t graph_lstm(context *ctx, graph *net, size_t input, size_t width, const char *name);
+size_t graph_convolution(context *ctx, graph *net, size_t input, size_t width, const char *name);
+size_t graph_group_norm(context *ctx, graph *net, size_t input, size_t groups, size_t pool, const char *name);
+/* Any node without weights. `made` has its kind, its inputs, and any rate or count. */
+size_t graph_plain(context *ctx, graph *net, node made);
 void graph_free(graph *net);
+
+/* The multiply-adds of one row's forward pass. */
+double graph_work(const graph *net);
 
 /* Fills `weights` with the seed's starting values. */
 void graph_initialise(const graph *net, uint64_t seed, float *weights);
 
-static inline size_t graph_width(const graph *net, size_t index) {
-    return index < net->node_count ? net->nodes[index].width : 0;
+/* After a failure, an empty one. */
+static inline node graph_node(const graph *net, size_t index) {
+    return index < net->node_count ? net->nodes[index] : (node){0};
 }
 
 #endif

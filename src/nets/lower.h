@@ -16,6 +16,7 @@ typedef struct lowering {
     bool recompute;       /* keep only some nodes' tensors, and make the others again when their gradients are due */
     op loss;              /* its kind, parameter and callback */
     storage_kind storage; /* of activations and their gradients */
+    bool on_gpu;
 } lowering;
 
 /* Release `out->ops` even after a failure. */

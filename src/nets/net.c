@@ -1,23 +1,24 @@
 #include "nets/net.h"
 
 #include "base/memory.h"
+#include "nets/feed.h"
 
 #include <math.h>
 
-enum { CPU_PREDICTING_ROWS = 96, GPU_PREDICTING_BYTES = 256 << 20 };
+enum { CPU_PREDICTING_ROWS = 96, CPU_PREDICTING_BYTES = 1 << 20, GPU_PREDICTING_BYTES = 256 << 20 };
 
-bool net_new(context *ctx, const mlp_design *design, const dataset_shape *shape, const device_options *where,
-             net *out) {
-    *out = (net){*design, *shape, .where = *where};
-    if (!mlp_build(ctx, design, shape, &out->layers))
+bool net_build(context *ctx, net *model, const dataset_shape *shape, size_t flag_count) {
+    model->shape = *shape;
+    if (!graph_build(ctx, &model->design, shape, flag_count, &model->layers))
         return false;
-    out->values[SLOT_WEIGHTS] = allocate(ctx, out->layers.floats[SLOT_WEIGHTS], sizeof(float));
-    out->values[SLOT_CONSTANTS] = allocate(ctx, out->layers.floats[SLOT_CONSTANTS], sizeof(float));
-    return out->values[SLOT_WEIGHTS] && out->values[SLOT_CONSTANTS];
+    model->values[SLOT_WEIGHTS] = allocate(ctx, model->layers.floats[SLOT_WEIGHTS], sizeof(float));
+    model->values[SLOT_CONSTANTS] = allocate(ctx, model->layers.floats[SLOT_CONSTANTS], sizeof(float));
+    return model->values[SLOT_WEIGHTS] && model->values[SLOT_CONSTANTS];
 }
 
 void net_free(net *model) {
     graph_free(&model->layers);
+    release(model->design.items);
     release(model->values[SLOT_WEIGHTS]);
     release(model->values[SLOT_CONSTANTS]);
     *model = (net){0};
@@ -79,21 +80,30 @@ typedef struct predicting {
 static bool plan_predicting(context *ctx, const net *model, size_t count, predicting *out) {
     op_list list;
     size_t row_floats = 1;
-    bool ok = graph_lower(ctx, &model->layers, &(lowering){TO_PREDICT, 1}, &list, &row_floats);
+    bool ok = graph_lower(ctx, &model->layers, &(lowering){TO_PREDICT, 1, .on_gpu = model->where.link != NULL}, &list,
+                          &row_floats);
     release(list.ops);
     const device_options *where = &model->where;
     *out = (predicting){{where->kernels, 1, where->link, PRECISION_FP32, where->budget_bytes}, .chunk_rows = count};
     if (where->link) {
         size_t held = (model->layers.floats[SLOT_WEIGHTS] + model->layers.floats[SLOT_CONSTANTS]) * sizeof(float);
         size_t room = size_min(GPU_PREDICTING_BYTES, (where->budget_bytes - size_min(where->budget_bytes, held)) / 2);
-        out->micro_batch = out->chunk_rows = size_max(
-            1,
-            size_min(count, room / ((row_floats + model->shape.width + output_width(&model->shape)) * sizeof(float))));
+        const size_t cells = sample_cells(model->shape.sample), width = model->shape.width;
+        const size_t row_bytes = (row_floats + output_width(&model->shape)) * sizeof(float) +
+                                 (cells ? gpu_staging_bytes(1, width, cells) : width * sizeof(float));
+        out->micro_batch = out->chunk_rows =
+            size_max(1, size_min(count, size_min(room, cells ? memory_room_bytes(ctx) / 2 : room) / row_bytes));
+        out->options.staged_rows = cells ? out->micro_batch : 0;
+        out->options.feature_count = width;
+        out->options.sample_cells = cells;
+        out->options.staging_threads = where->staging_threads;
         return ok;
     }
     size_t rows = size_max(1, memory_room_bytes(ctx) / 2 / (row_floats * sizeof(float)));
     out->options.lanes = size_min(pool_size(ctx->pool), rows);
-    out->micro_batch = size_min(CPU_PREDICTING_ROWS, rows / size_max(1, out->options.lanes));
+    out->micro_batch =
+        size_min(size_min(CPU_PREDICTING_ROWS, divide_up(CPU_PREDICTING_BYTES, row_floats * sizeof(float))),
+                 rows / size_max(1, out->options.lanes));
     return ok;
 }
 
@@ -102,11 +112,15 @@ bool net_predict(context *ctx, const net *model, const dataset *rows, float *out
     size_t row_floats = 0;
     net_session placed;
     predicting how;
+    net_feed feed = feed_of(rows, model->values[SLOT_CONSTANTS] + model->layers.sample_table.offset);
+    if (rows->shape.sample.positions != model->shape.sample.positions ||
+        rows->shape.sample.channels != model->shape.sample.channels)
+        return fail(ctx, SNUG_BAD_INPUT, "the model does not suit this run's window or images");
     if (!plan_predicting(ctx, model, count, &how))
         return false;
     net_session_open(ctx, model, &how.options, &placed);
-    device_program *program =
-        net_session_compile(&placed, model, &(lowering){TO_PREDICT, how.micro_batch}, &row_floats);
+    device_program *program = net_session_compile(
+        &placed, model, &(lowering){TO_PREDICT, how.micro_batch, .on_gpu = how.options.link != NULL}, &row_floats);
     const backend *calls = placed.calls;
     if (succeeded(ctx))
         placed.buffers.at[SLOT_ARENA] =
@@ -114,6 +128,8 @@ bool net_predict(context *ctx, const net *model, const dataset *rows, float *out
     for (size_t first = 0; first < count && succeeded(ctx); first += how.chunk_rows) {
         const size_t some = size_min(how.chunk_rows, count - first);
         net_session_mirror(&placed, &placed.buffers, SLOT_FEATURES, rows->features + first * width, some * width);
+        feed.first = first;
+        net_session_mirror(&placed, &placed.buffers, SLOT_SAMPLES, rows->samples ? &feed : NULL, 0);
         net_session_mirror(&placed, &placed.buffers, SLOT_PREDICTIONS, out + first * outputs, some * outputs);
         if (succeeded(ctx) && calls->run(placed.on, program, NULL, &placed.buffers, (range){0, some}, NULL))
             calls->download(placed.on, out + first * outputs, placed.buffers.at[SLOT_PREDICTIONS], 0,

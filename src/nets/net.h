@@ -4,19 +4,19 @@
 
 #include "base/buffer.h"
 #include "device/backend.h"
+#include "nets/build.h"
 #include "nets/lower.h"
-#include "nets/mlp.h"
 
 typedef struct net {
-    mlp_design design;
+    layer_list design;
     dataset_shape shape;
     graph layers;
     float *values[SLOT_COUNT]; /* on the host: SLOT_WEIGHTS and SLOT_CONSTANTS */
     device_options where;      /* it predicts */
 } net;
 
-/* With every value 0. Free `out` even after a failure. */
-bool net_new(context *ctx, const mlp_design *design, const dataset_shape *shape, const device_options *where, net *out);
+/* With its design and its place set: builds it, with every value 0. */
+bool net_build(context *ctx, net *model, const dataset_shape *shape, size_t flag_count);
 void net_free(net *model);
 bool net_is_finite(const net *model);
 
@@ -45,5 +45,9 @@ bool net_predict(context *ctx, const net *model, const dataset *rows, float *out
 bool net_write(const net *model, buffer *out);
 /* Free `out` even after a failure. */
 bool net_read(context *ctx, slice bytes, const dataset_shape *shape, const device_options *where, net *out);
+
+/* Takes each weight that an earlier net's file has in the same name and shape. Sets how many leading floats that
+ * covers. */
+bool net_adopt(context *ctx, net *model, slice bytes, size_t *leading_floats);
 
 #endif

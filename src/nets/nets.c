@@ -2,32 +2,57 @@
 #include "nets/nets.h"
 
 #include "base/memory.h"
+#include "nets/designs.h"
 #include "nets/trainer.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-/* Left alone, a net gets 100 epochs, or on a small table as many as make 3,000 steps. */
-enum { USUAL_EPOCHS = 100, FEWEST_STEPS = 3000, MOST_EPOCHS = 1000 };
+/* Left alone, an MLP gets 100 epochs, or on a small table as many as make 3,000 steps. The others' epochs cost far
+ * more. */
+enum {
+    USUAL_EPOCHS = 100,
+    FEWEST_STEPS = 3000,
+    MOST_EPOCHS = 1000,
+    USUAL_SAMPLE_EPOCHS = 25,
+    FEWEST_SAMPLE_STEPS = 700
+};
 
 typedef struct net_model {
     net weights;
     trainer training; /* until it is finished */
 } net_model;
 
+static model_input input_of(const settings *given) {
+    return setting_is(given, SET_MODEL, "mlp")   ? INPUT_ROWS
+           : setting_is(given, SET_MODEL, "cnn") ? INPUT_IMAGES
+                                                 : INPUT_WINDOWS;
+}
+
+/* Free `out` even after a failure. */
+static bool sketch(context *ctx, const settings *given, const job_size *size, recipe *how, graph *out) {
+    layer_list design = {0};
+    bool ok = recipe_read(ctx, given, &size->shape, how) && design_layers(ctx, given, &design) &&
+              graph_build(ctx, &design, &size->shape, size->features_with_gaps, out);
+    release(design.items);
+    return ok;
+}
+
 static size_t batch_size_for(const settings *given, size_t rows) {
-    return setting_given(given, SET_BATCH_SIZE) ? setting_size(given, SET_BATCH_SIZE)
-           : rows >= 8192                       ? 256
-           : rows >= 1024                       ? 64
-                                                : 32;
+    return setting_given(given, SET_BATCH_SIZE)            ? setting_size(given, SET_BATCH_SIZE)
+           : rows >= 8192 && input_of(given) == INPUT_ROWS ? 256
+           : rows >= 1024                                  ? 64
+                                                           : 32;
 }
 
 static bool arena_row_bytes(context *ctx, const graph *layers, const recipe *how, const job_size *size, bool recompute,
                             size_t *bytes) {
     op_list list;
     bool ok = graph_lower(
-        ctx, layers, &(lowering){TO_ACCUMULATE, 1, recompute, how->loss, storage_of(size->arithmetic)}, &list, bytes);
+        ctx, layers,
+        &(lowering){TO_ACCUMULATE, 1, recompute, how->loss, storage_of(size->arithmetic), size->card != NULL}, &list,
+        bytes);
     *bytes *= sizeof(float);
     release(list.ops);
     return ok;
@@ -39,24 +64,28 @@ static void add_gpu_needs(const job_size *size, const graph *layers, const recip
     out->device_bytes = (weights + moments + layers->floats[SLOT_CONSTANTS]) * sizeof(float) +
                         gpu_own_bytes(size->card, size->arithmetic, weights);
     out->largest_bytes = size_max(moments, gradient_floats(layers)) * sizeof(float);
+    if (shape->sample.positions) {
+        out->staged_row_bytes = gpu_staging_bytes(1, shape->width, sample_cells(shape->sample));
+        for (size_t i = 0; i < COUNT_OF(out->batches.row_bytes); i++)
+            out->batches.row_bytes[i] += out->staged_row_bytes;
+        return;
+    }
     out->data_bytes =
         ((shape->rows + size->valid_rows) * (shape->width + 1 + shape->weighted) + shape->rows) * sizeof(float);
-    out->staging_bytes = gpu_staging_bytes(out->batches.batch_size, shape->width);
+    out->staging_bytes = gpu_staging_bytes(out->batches.batch_size, shape->width, 0);
 }
 
 static bool net_needs(context *ctx, const settings *given, const job_size *size, learner_needs *out) {
-    recipe how;
+    recipe how = {0};
     graph layers = {0};
     *out = (learner_needs){.engine = "builtin_net",
                            .widest_kernels = "avx512",
                            .runs_ops = true,
                            .batches.batch_size = size_min(batch_size_for(given, size->table_rows), size->shape.rows)};
-    bool ok = recipe_read(ctx, given, &size->shape, &how);
+    bool ok = sketch(ctx, given, size, &how, &layers);
     if (ok)
         recipe_mention_unused(ctx, given, &how);
-    how.design.flag_count = size->features_with_gaps;
-    ok = ok && mlp_build(ctx, &how.design, &size->shape, &layers) &&
-         arena_row_bytes(ctx, &layers, &how, size, false, &out->batches.row_bytes[0]) &&
+    ok = ok && arena_row_bytes(ctx, &layers, &how, size, false, &out->batches.row_bytes[0]) &&
          arena_row_bytes(ctx, &layers, &how, size, true, &out->batches.row_bytes[1]);
     size_t weight_bytes = layers.floats[SLOT_WEIGHTS] * sizeof(float), weights = 0;
     for (size_t i = 0; i < layers.parameter_count; i++)
@@ -64,11 +93,14 @@ static bool net_needs(context *ctx, const settings *given, const job_size *size,
     out->shared_bytes =
         weight_bytes * (1 + size_max(1, how.update.count) + size->stops_early) + size->shape.rows * sizeof(uint32_t);
     out->batches.lane_bytes = gradient_floats(&layers) * sizeof(float);
+    out->batches.weight_uses = size_max(1, (size_t)graph_work(&layers) / size_max(1, weights));
+    for (size_t i = 0; i < layers.node_count; i++)
+        out->batches.walks = out->batches.walks || layers.nodes[i].kind == NODE_LSTM;
     if (ok && size->card)
         add_gpu_needs(size, &layers, &how, out);
-    out->engine_reason =
-        format_phrase("an MLP of %s, with hidden=%s, trained by %s on %s", format_counted(weights, "weight").text,
-                      setting_text(given, SET_HIDDEN), setting_text(given, SET_OPTIMIZER), ok ? how.loss_name : "");
+    out->engine_reason = format_phrase("%s of %s, with %s, trained by %s on %s", design_noun(given),
+                                       format_counted(weights, "weight").text, design_sizes(given).text,
+                                       setting_text(given, SET_OPTIMIZER), ok ? how.loss_name : "");
     graph_free(&layers);
     return ok;
 }
@@ -172,10 +204,10 @@ static const double CPU_FLOPS = 4e10, CPU_BYTES = 1e10;
 
 static job_work predicting_work(const void *state, size_t rows, size_t threads) {
     const net *model = &((const net_model *)state)->weights;
-    const double flops = 2 * (double)rows * (double)model->layers.floats[SLOT_WEIGHTS];
+    const double flops = 2 * (double)rows * graph_work(&model->layers);
     return (job_work){flops / CPU_FLOPS / (double)threads, .flops = flops,
-                      .bytes = 200 * (double)(rows * model->shape.width), .usable = {true, true},
-                      .preferred_index = -1};
+                      .bytes = 200 * (double)(rows * (model->shape.width + sample_cells(model->shape.sample))),
+                      .usable = {true, true}, .preferred_index = -1};
 }
 
 static void net_move(void *state, const device_options *where) {
@@ -216,14 +248,12 @@ static job_work training_work(context *ctx, const settings *given, const job_siz
     job_work work = {.usable = {true, true}, .preferred_index = -1};
     recipe how;
     graph layers = {0};
-    if (recipe_read(ctx, given, &size->shape, &how) && mlp_build(ctx, &how.design, &size->shape, &layers)) {
+    if (sketch(ctx, given, size, &how, &layers)) {
         const double epochs = (double)size->rounds / (1 + size->stops_early),
                      steps = epochs * (double)size->shape.rows /
                              (double)size_max(1, size_min(size->shape.rows, batch_size_for(given, size->table_rows)));
-        double product_weights = 0;
-        for (const node *each = layers.nodes; each < layers.nodes + layers.node_count; each++)
-            product_weights += (double)each->weight.length;
-        work.flops = epochs * (6 * (double)size->shape.rows + 2 * (double)size->valid_rows) * product_weights;
+
+        work.flops = epochs * (6 * (double)size->shape.rows + 2 * (double)size->valid_rows) * graph_work(&layers);
         work.bytes = steps * 32 * (double)layers.floats[SLOT_WEIGHTS];
         work.launches = steps * (double)(6 * layers.node_count + 2 * layers.embedding_count);
         work.cpu_seconds = (work.flops / CPU_FLOPS + work.bytes / CPU_BYTES / 4) / (double)size->threads;
@@ -242,13 +272,15 @@ static bool takes_any_amount(const settings *given) {
 }
 
 static round_defaults default_rounds(const settings *given, size_t rows) {
-    size_t epochs = size_min(
-        MOST_EPOCHS,
-        size_max(USUAL_EPOCHS, FEWEST_STEPS / size_max(1, divide_up(rows, size_max(1, batch_size_for(given, rows))))));
+    const bool plain = input_of(given) == INPUT_ROWS;
+    size_t epochs =
+        size_min(MOST_EPOCHS, size_max(plain ? USUAL_EPOCHS : USUAL_SAMPLE_EPOCHS,
+                                       (plain ? FEWEST_STEPS : FEWEST_SAMPLE_STEPS) /
+                                           size_max(1, divide_up(rows, size_max(1, batch_size_for(given, rows))))));
     return (round_defaults){.most = epochs, .unwatched = epochs, .patience = epochs / 5};
 }
 
-const model_family net_family = {"mlp",
+const model_family net_family = {"mlp|lstm|transformer|cnn",
                                  "epoch",
                                  SET_EPOCHS,
                                  SET_PATIENCE,
@@ -258,4 +290,5 @@ const model_family net_family = {"mlp",
                                  true,
                                  training_work,
                                  choose_engine,
-                                 (const learner *const[]){&net_learner, NULL}};
+                                 (const learner *const[]){&net_learner, NULL},
+                                 input_of};

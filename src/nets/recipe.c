@@ -73,28 +73,16 @@ static bool read_optimiser(context *ctx, const settings *given, recipe *out) {
     return true;
 }
 
-static bool read_design(context *ctx, const settings *given, mlp_design *design) {
-    design->layer_norm = setting_on(given, SET_LAYER_NORM);
-    design->residual = setting_on(given, SET_RESIDUAL);
-    design->dropout = (float)setting_number(given, SET_DROPOUT);
-    if (!mlp_read_widths(ctx, setting_text(given, SET_HIDDEN), design))
-        return false;
-    bool repeats = false;
-    for (size_t i = 1; i < design->layers; i++)
-        repeats = repeats || design->widths[i] == design->widths[i - 1];
-    return !design->residual || repeats ||
-           fail(ctx, SNUG_BAD_INPUT,
-                "residual joins neighbouring layers of one width, and hidden=%s has none; try hidden=128,128,128",
-                setting_text(given, SET_HIDDEN));
-}
-
 bool recipe_read(context *ctx, const settings *given, const dataset_shape *shape, recipe *out) {
     *out = (recipe){.warmup = setting_number(given, SET_WARMUP),
                     .cosine = setting_is(given, SET_SCHEDULE, "cosine"),
+                    .augments = shape->sample.side && setting_on(given, SET_AUGMENT),
+                    .freezes = setting_on(given, SET_FREEZE),
                     .seed = setting_size(given, SET_RANDOM_STATE)};
+    if (out->freezes && !setting_given(given, SET_INIT_FROM))
+        return fail(ctx, SNUG_BAD_INPUT, "freeze keeps an earlier run's weights, so it needs --init-from");
     if (given->other_count == 0)
-        return read_design(ctx, given, &out->design) && read_loss(ctx, given, shape->class_count > 0, out) &&
-               read_optimiser(ctx, given, out);
+        return read_loss(ctx, given, shape->class_count > 0, out) && read_optimiser(ctx, given, out);
     near_miss miss = {.wanted = given->others[0]->name};
     setting_offer_names(&miss, setting_text(given, SET_MODEL));
     near_miss_offer_each(&miss, "epochs|batch_size|seed");

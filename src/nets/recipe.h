@@ -2,15 +2,16 @@
 #ifndef SNUG_NETS_RECIPE_H
 #define SNUG_NETS_RECIPE_H
 
-#include "nets/mlp.h"
+#include "device/ops.h"
+#include "features/dataset.h"
 #include "settings/settings.h"
 
 typedef struct recipe {
-    mlp_design design;
+
     op loss, update; /* as graph_lower and graph_lower_step take them */
     const char *loss_name;
     double learning_rate, warmup; /* `warmup` is a share of all the steps */
-    bool cosine;
+    bool cosine, augments, freezes;
     uint64_t seed;
 } recipe;
 

@@ -3,33 +3,51 @@
 #include "base/memory.h"
 #include "nets/net.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Of what the tensors and metadata mean. */
 static const char net_version[] = "1";
 
-static json_t *describe_design(context *ctx, const mlp_design *design) {
-    buffer widths = {.ctx = ctx};
-    for (size_t i = 0; i < design->layers; i++)
-        buffer_format(&widths, "%s%zu", i ? "," : "", design->widths[i]);
+static json_t *describe_design(context *ctx, const net *model) {
+    const sample_shape sample = model->shape.sample;
+    buffer text = {.ctx = ctx};
+    layers_write(&model->design, &text);
     json_t *metadata =
-        json_pack("{ss ss ss ss ss ss}", "format", "pt", "snug_model", "mlp", "snug_version", net_version, "hidden",
-                  buffer_text(&widths), "layer_norm", design->layer_norm ? "true" : "false", "residual",
-                  design->residual ? "true" : "false");
-    buffer_free(&widths);
+        json_pack("{ss ss ss}", "format", "pt", "snug_version", net_version, "layers", buffer_text(&text));
+    if (sample.positions)
+        json_put(ctx, metadata, sample.side ? "image_size" : "window",
+                 json_string(format_phrase("%zu", sample.side ? sample.side : sample.positions).text));
+    buffer_free(&text);
     return metadata;
 }
 
 static json_t *shape_of(const parameter *each) {
-    return each->columns ? json_pack("[II]", (json_int_t)each->rows, (json_int_t)each->columns)
-                         : json_pack("[I]", (json_int_t)each->rows);
+    const json_int_t rows = (json_int_t)each->rows, columns = (json_int_t)each->columns;
+    return each->is_filter ? json_pack("[IIii]", rows, columns, 3, 3)
+           : columns       ? json_pack("[II]", rows, columns)
+                           : json_pack("[I]", rows);
+}
+
+/* Where the file's `index`th value is held. */
+static size_t held_at(const parameter *each, size_t index) {
+    return each->at.offset + (each->is_filter ? (index % 9 * each->columns + index / 9 % each->columns) * each->rows +
+                                                    index / 9 / each->columns
+                                              : index);
+}
+
+static void write_tensor(const net *model, const parameter *each, buffer *out) {
+    char *to = buffer_room(out, each->at.length * sizeof(float));
+    for (size_t i = 0; to && i < each->at.length; i++)
+        memcpy(to + i * sizeof(float), model->values[each->at.slot] + held_at(each, i), sizeof(float));
+    out->length += to ? each->at.length * sizeof(float) : 0;
 }
 
 bool net_write(const net *model, buffer *out) {
     context *ctx = out->ctx;
     const graph *layers = &model->layers;
     json_t *header = json_object();
-    json_put(ctx, header, "__metadata__", describe_design(ctx, &model->design));
+    json_put(ctx, header, "__metadata__", describe_design(ctx, model));
     size_t offset = 0;
     for (const parameter *each = layers->parameters; each < layers->parameters + layers->parameter_count; each++) {
         size_t end = offset + each->at.length * sizeof(float);
@@ -46,8 +64,7 @@ bool net_write(const net *model, buffer *out) {
         buffer_add(out, (const char *)&length, sizeof length);
         buffer_add(out, text.bytes, text.length);
         for (const parameter *each = layers->parameters; each < layers->parameters + layers->parameter_count; each++)
-            buffer_add(out, (const char *)(model->values[each->at.slot] + each->at.offset),
-                       each->at.length * sizeof(float));
+            write_tensor(model, each, out);
     }
     buffer_free(&text);
     json_decref(header);
@@ -59,16 +76,43 @@ static size_t size_in(const json_t *entry, const char *key, size_t position) {
     return value > 0 ? (size_t)value : 0;
 }
 
-static bool read_tensor(context *ctx, const json_t *header, slice data, const parameter *each, float *values) {
-    const json_t *entry = json_object_get(header, each->name);
+typedef struct tensor_file {
+    json_t *header;
+    slice data;
+} tensor_file;
+
+/* Free the header even after a failure. */
+static bool open_tensors(context *ctx, slice bytes, tensor_file *out) {
+    uint64_t length = 0;
+    *out = (tensor_file){0};
+    memcpy(&length, bytes.bytes, size_min(bytes.length, sizeof length));
+    if (bytes.length < sizeof length || length > bytes.length - sizeof length)
+        return fail(ctx, SNUG_BAD_INPUT, "it is cut short, or is not a safetensors file");
+    const slice text = {bytes.bytes + sizeof length, length};
+    *out = (tensor_file){json_parse(ctx, "its header", text),
+                         {text.bytes + length, bytes.length - sizeof length - length}};
+    return out->header &&
+           (text_equal(json_text_at(json_object_get(out->header, "__metadata__"), "snug_version"), net_version) ||
+            fail(ctx, SNUG_BAD_INPUT, "it is not a net that this snug knows"));
+}
+
+static bool has_tensor(const tensor_file *file, const parameter *each) {
+    const json_t *entry = json_object_get(file->header, each->name);
+    return text_equal(json_text_at(entry, "dtype"), "F32") && size_in(entry, "shape", 0) == each->rows &&
+           size_in(entry, "shape", 1) == each->columns;
+}
+
+static bool read_tensor(context *ctx, const tensor_file *file, const parameter *each, net *out) {
+    const json_t *entry = json_object_get(file->header, each->name);
     size_t begin = size_in(entry, "data_offsets", 0), end = size_in(entry, "data_offsets", 1);
-    if (!text_equal(json_text_at(entry, "dtype"), "F32") || size_in(entry, "shape", 0) != each->rows ||
-        size_in(entry, "shape", 1) != each->columns)
+    if (!has_tensor(file, each))
         return fail(ctx, SNUG_BAD_INPUT, "its tensor %s is missing, or does not suit this run's features and classes",
                     each->name);
-    if (end > data.length || begin > end || end - begin != each->at.length * sizeof(float))
+    if (end > file->data.length || begin > end || end - begin != each->at.length * sizeof(float))
         return fail(ctx, SNUG_BAD_INPUT, "it is cut short, or misplaces its tensor %s", each->name);
-    memcpy(values + each->at.offset, data.bytes + begin, end - begin);
+    for (size_t i = 0; i < each->at.length; i++)
+        memcpy(out->values[each->at.slot] + held_at(each, i), file->data.bytes + begin + i * sizeof(float),
+               sizeof(float));
     return true;
 }
 
@@ -81,35 +125,56 @@ static bool check_values(context *ctx, const net *model) {
     return ok || fail(ctx, SNUG_BAD_INPUT, "it holds a weight that is not finite, or a column out of range");
 }
 
-static bool read_net(context *ctx, const json_t *header, slice data, const dataset_shape *shape,
-                     const device_options *where, net *out) {
+static sample_shape read_sample_shape(const json_t *header) {
     const json_t *metadata = json_object_get(header, "__metadata__");
-    if (!text_equal(json_text_at(metadata, "snug_model"), "mlp") ||
-        !text_equal(json_text_at(metadata, "snug_version"), net_version))
-        return fail(ctx, SNUG_BAD_INPUT, "it is not a net that this snug knows");
-    mlp_design design = {.layer_norm = text_equal(json_text_at(metadata, "layer_norm"), "true"),
-                         .residual = text_equal(json_text_at(metadata, "residual"), "true"),
-                         .flag_count =
-                             size_min(shape->width, size_in(json_object_get(header, "gap_columns"), "shape", 0))};
-    bool ok =
-        mlp_read_widths(ctx, json_text_at(metadata, "hidden"), &design) && net_new(ctx, &design, shape, where, out);
-    for (size_t i = 0; ok && i < out->layers.parameter_count; i++) {
-        const parameter *each = &out->layers.parameters[i];
-        ok = read_tensor(ctx, header, data, each, out->values[each->at.slot]);
-    }
-    return ok && check_values(ctx, out);
+    const size_t side = size_min(WIDEST_LAYER, strtoul(json_text_at(metadata, "image_size"), NULL, 10)),
+                 window = size_min(WIDEST_LAYER, strtoul(json_text_at(metadata, "window"), NULL, 10));
+    return (sample_shape){side ? side * side : window,
+                          size_min(WIDEST_LAYER, size_in(json_object_get(header, "sample_mean"), "shape", 0)), side};
 }
 
 bool net_read(context *ctx, slice bytes, const dataset_shape *shape, const device_options *where, net *out) {
-    *out = (net){0};
-    uint64_t length = 0;
-    memcpy(&length, bytes.bytes, size_min(bytes.length, sizeof length));
-    if (bytes.length < sizeof length || length > bytes.length - sizeof length)
-        return fail(ctx, SNUG_BAD_INPUT, "it is cut short, or is not a safetensors file");
-    slice text = {bytes.bytes + sizeof length, length},
-          data = {text.bytes + length, bytes.length - sizeof length - length};
-    json_t *header = json_parse(ctx, "its header", text);
-    bool ok = header && read_net(ctx, header, data, shape, where, out);
-    json_decref(header);
-    return ok;
+    tensor_file file;
+    dataset_shape whole = *shape;
+    *out = (net){.where = *where};
+    bool ok = open_tensors(ctx, bytes, &file);
+    whole.sample = read_sample_shape(file.header);
+    ok = ok && layers_read(ctx, json_text_at(json_object_get(file.header, "__metadata__"), "layers"), &out->design) &&
+         net_build(ctx, out, &whole,
+                   size_min(shape->width, size_in(json_object_get(file.header, "gap_columns"), "shape", 0)));
+    for (size_t i = 0; ok && i < out->layers.parameter_count; i++)
+        ok = read_tensor(ctx, &file, &out->layers.parameters[i], out);
+    json_decref(file.header);
+    return ok && check_values(ctx, out);
+}
+
+/* A body that is taken whole keeps the scaling of its samples too. The columns' and the target's are this table's. */
+bool net_adopt(context *ctx, net *model, slice bytes, size_t *leading_floats) {
+    const graph *layers = &model->layers;
+    const parameter *first = layers->parameters, *end = first + layers->parameter_count;
+    tensor_file file;
+    phrase others = {{0}};
+    size_t taken = 0;
+    bool ok = open_tensors(ctx, bytes, &file);
+    *leading_floats = layers->floats[SLOT_WEIGHTS];
+    for (const parameter *each = first; ok && each < end; each++) {
+        if (each->at.slot == SLOT_WEIGHTS && has_tensor(&file, each)) {
+            ok = read_tensor(ctx, &file, each, model);
+            taken++;
+        } else if (each->at.slot == SLOT_WEIGHTS) {
+            *leading_floats = size_min(*leading_floats, each->at.offset);
+            others = format_phrase("%s%s%s", others.text, others.text[0] ? ", " : "", each->name);
+        }
+    }
+    for (const parameter *each = first; ok && *leading_floats >= layers->body_floats && each < end; each++)
+        ok = !starts_with(each->name, "sample_") || !has_tensor(&file, each) || read_tensor(ctx, &file, each, model);
+    json_decref(file.header);
+    if (!ok)
+        return fail_within(ctx, "cannot use the model of --init-from");
+    if (taken == 0)
+        return fail(ctx, SNUG_BAD_INPUT,
+                    "the model of --init-from has no layer like this net's; give the same --model and sizes");
+    if (others.text[0])
+        notice(ctx, "--init-from has no weights of these shapes, so they start afresh: %s", others.text);
+    return true;
 }

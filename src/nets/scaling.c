@@ -1,8 +1,11 @@
 #include "nets/scaling.h"
 
+#include "base/memory.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A column's running sums, about its first value so that they lose nothing to a large mean. */
 typedef struct column_sums {
@@ -93,4 +96,28 @@ void fit_scaling(const graph *net, const dataset *train, float *constants) {
     column_sums labels = unfenced;
     sum_columns(train->labels, train->shape.class_count ? 0 : train->shape.rows, 1, 1, &labels);
     standardise(&labels, constants + net->target.offset, constants + net->target.offset + 1);
+}
+
+/* From evenly spaced rows' samples, of which a long one gives evenly spaced positions. */
+bool fit_sample_scaling(context *ctx, const dataset *train, float *table) {
+    enum { SURVEYED_ROWS = 256, SURVEYED_FLOATS = 1 << 17 };
+    const sample_shape shape = train->shape.sample;
+    const size_t rows = size_min(train->shape.rows, SURVEYED_ROWS), channels = shape.channels,
+                 taken = size_min(shape.positions, size_max(2, SURVEYED_FLOATS / rows / channels));
+    float *sample = allocate(ctx, sample_cells(shape), sizeof *sample),
+          *values = allocate(ctx, rows * taken * channels, sizeof *values);
+    for (size_t i = 0; sample && values && i < rows && succeeded(ctx); i++) {
+        train->samples->read(ctx, train->samples, train->sample_indices[i * train->shape.rows / rows], 0, sample);
+        for (size_t j = 0; j < taken; j++)
+            memcpy(values + (j * rows + i) * channels,
+                   sample + (j * shape.positions / taken + i) % shape.positions * channels, channels * sizeof *values);
+    }
+    for (size_t j = 0; sample && values && j < channels; j++) {
+        column_sums sums = fence_outliers(values + j, rows * taken, channels);
+        sum_columns(values + j, rows * taken, channels, 1, &sums);
+        standardise(&sums, table + j, table + channels + j);
+    }
+    release(sample);
+    release(values);
+    return succeeded(ctx);
 }

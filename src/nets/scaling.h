@@ -9,4 +9,7 @@ size_t count_features_with_gaps(const dataset *train);
 /* Fills the graph's constants from the training rows. */
 void fit_scaling(const graph *net, const dataset *train, float *constants);
 
+/* `table` is the graph's `sample_table`. */
+bool fit_sample_scaling(context *ctx, const dataset *train, float *table);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "nets/designs.h"
 #include "nets/scaling.h"
 
 #include <float.h>
@@ -23,7 +24,10 @@ static size_t moment_floats(const trainer *state) {
     return weight_floats(state) * size_max(1, state->how.update.count);
 }
 
-static void bind_rows(const trainer *state, bindings *buffers, const dataset *rows) {
+static void bind_rows(trainer *state, bindings *buffers, const dataset *rows) {
+    net_feed *feed = &state->feeds[rows == state->valid];
+    *feed = feed_of(rows, state->model->values[SLOT_CONSTANTS] + state->model->layers.sample_table.offset);
+    net_session_mirror(&state->placed, buffers, SLOT_SAMPLES, rows->samples ? feed : NULL, 0);
     net_session_mirror(&state->placed, buffers, SLOT_FEATURES, rows->features, rows->shape.rows * rows->shape.width);
     net_session_mirror(&state->placed, buffers, SLOT_LABELS, rows->labels, rows->shape.rows);
     net_session_mirror(&state->placed, buffers, SLOT_ROW_WEIGHTS, rows->weights, rows->shape.rows);
@@ -44,12 +48,13 @@ static bool place_on_device(context *ctx, trainer *state, const plan *choices) {
     device_options options = state->model->where;
     options.weight_count = weight_floats(state);
     options.feature_count = state->train->shape.width;
+    options.sample_cells = sample_cells(state->train->shape.sample);
     net_session_open(ctx, state->model, &options, placed);
     size_t row_floats = 0;
-    lowering how = {TO_ACCUMULATE, choices->split.micro_batch, choices->split.recompute, state->how.loss,
-                    storage_of(state->arithmetic)};
+    lowering how = {TO_ACCUMULATE,   choices->split.micro_batch,    choices->split.recompute,
+                    state->how.loss, storage_of(state->arithmetic), choices->on_gpu};
     state->accumulate = net_session_compile(placed, state->model, &how, &row_floats);
-    how = (lowering){TO_MEASURE, how.micro_batch, false, how.loss, how.storage};
+    how = (lowering){TO_MEASURE, how.micro_batch, false, how.loss, how.storage, how.on_gpu};
     state->measure = net_session_compile(placed, state->model, &how, &row_floats);
     state->update = compile_step(state, &state->how.update);
     state->total = compile_step(state, NULL);
@@ -69,6 +74,33 @@ static bool place_on_device(context *ctx, trainer *state, const plan *choices) {
     return succeeded(ctx);
 }
 
+static bool start_from_earlier(context *ctx, const recipe *how, slice earlier, net *model) {
+    size_t leading_floats;
+    if (!net_adopt(ctx, model, earlier, &leading_floats))
+        return false;
+    model->layers.frozen_floats = how->freezes ? model->layers.body_floats : 0;
+    return leading_floats >= model->layers.frozen_floats ||
+           fail(
+               ctx, SNUG_BAD_INPUT,
+               "freeze needs every layer before the head from --init-from; give that run's sizes, or leave freeze off");
+}
+
+static bool make_model(context *ctx, const fit_request *request, const recipe *how, net *model) {
+    const dataset *train = request->train;
+    const graph *layers = &model->layers;
+    if (!design_layers(ctx, request->given, &model->design))
+        return false;
+    if (request->columns_alone)
+        design_keep_head(&model->design);
+    if (!net_build(ctx, model, &train->shape, count_features_with_gaps(train)))
+        return false;
+    graph_initialise(layers, how->seed, model->values[SLOT_WEIGHTS]);
+    fit_scaling(layers, train, model->values[SLOT_CONSTANTS]);
+    return (!train->samples ||
+            fit_sample_scaling(ctx, train, model->values[SLOT_CONSTANTS] + layers->sample_table.offset)) &&
+           (!request->earlier_model.bytes || start_from_earlier(ctx, how, request->earlier_model, model));
+}
+
 bool trainer_new(context *ctx, const fit_request *request, net *model, trainer *out) {
     const dataset *train = request->train;
     *out = (trainer){model,
@@ -78,16 +110,11 @@ bool trainer_new(context *ctx, const fit_request *request, net *model, trainer *
                      .counts.loss_scale = FIRST_LOSS_SCALE,
                      .arithmetic = request->choices->arithmetic,
                      .ordered_epoch = SIZE_MAX};
-    const device_options where = plan_device_options(request->choices);
+    model->where = plan_device_options(request->choices);
     out->epoch_steps = divide_up(train->shape.rows, out->batch_size);
     out->planned_steps = out->epoch_steps * request->planned_rounds;
-    if (!recipe_read(ctx, request->given, &train->shape, &out->how))
+    if (!recipe_read(ctx, request->given, &train->shape, &out->how) || !make_model(ctx, request, &out->how, model))
         return false;
-    out->how.design.flag_count = count_features_with_gaps(train);
-    if (!net_new(ctx, &out->how.design, &train->shape, &where, model))
-        return false;
-    graph_initialise(&model->layers, out->how.seed, model->values[SLOT_WEIGHTS]);
-    fit_scaling(&model->layers, train, model->values[SLOT_CONSTANTS]);
     out->moments = allocate(ctx, moment_floats(out), sizeof(float));
     out->best_weights = request->stops_early ? allocate(ctx, weight_floats(out), sizeof(float)) : NULL;
     out->order = allocate(ctx, train->shape.rows, sizeof(uint32_t));
@@ -157,10 +184,12 @@ bool trainer_advance(trainer *state) {
     if (state->ordered_epoch != epoch) {
         random_order(random_stream(state->how.seed, RANDOM_BATCHES, epoch), state->order, rows);
         state->ordered_epoch = epoch;
+        state->feeds[0].variations = state->how.augments ? random_stream(state->how.seed, RANDOM_AUGMENT, epoch) : 0;
         ok = upload(state, SLOT_ORDER, state->order, rows * sizeof(uint32_t));
     }
     size_t turn = size_max(1, (state->model->where.link ? GPU_WORK_A_TURN : WORK_A_TURN) /
-                                  (weight_floats(state) * size_max(state->batch_size, 16)));
+                                  ((weight_floats(state) + (size_t)graph_work(&state->model->layers)) / 2 *
+                                   size_max(state->batch_size, 16)));
     size_t end = size_min(state->step + turn, (epoch + 1) * state->epoch_steps);
     ok = ok && tally(state, &state->counts, true);
     while (ok && state->step < end)

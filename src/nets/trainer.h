@@ -3,6 +3,7 @@
 #define SNUG_NETS_TRAINER_H
 
 #include "model/learner.h"
+#include "nets/feed.h"
 #include "nets/net.h"
 #include "nets/recipe.h"
 
@@ -20,6 +21,7 @@ typedef struct trainer {
     uint32_t *order; /* this epoch's rows */
     size_t ordered_epoch;
 
+    net_feed feeds[2]; /* of the training rows, and the held-out ones */
     net_session placed;
     bindings valid_buffers; /* its own only from SLOT_FEATURES on */
     device_program *accumulate, *update, *measure, *total;

@@ -26,14 +26,18 @@ size_t plan_largest_batch(const plan *choices) {
 phrase plan_memory_parts(const plan *choices) {
     const size_t feature_bytes = choices->workers * choices->job.feature_bytes,
                  arena = choices->on_gpu ? 0 : arena_bytes(choices);
-    const size_t engine_bytes = plan_bytes(choices) - PROGRAM_BYTES - choices->job.held_bytes - feature_bytes - arena;
+    const size_t image_bytes =
+        choices->threads * choices->job.decoding_bytes + (choices->caches_images ? choices->job.image_bytes : 0);
+    const size_t engine_bytes =
+        plan_bytes(choices) - image_bytes - PROGRAM_BYTES - choices->job.held_bytes - feature_bytes - arena;
     phrase engine = arena ? format_phrase("weights, gradients and optimiser %s, arena %s",
                                           format_bytes(engine_bytes).text, format_bytes(arena).text)
                           : format_phrase("engine %s%s", choices->learner.estimated ? "an estimated " : "",
                                           format_bytes(engine_bytes).text);
-    return format_phrase("program %s, table %s, features %s, %s%s", format_bytes(PROGRAM_BYTES).text,
-                         format_bytes(choices->job.held_bytes).text, format_bytes(feature_bytes).text, engine.text,
-                         choices->on_gpu ? "; the driver's own is not counted" : "");
+    return format_phrase("program %s, table %s, features %s, %s%s%s", format_bytes(PROGRAM_BYTES).text,
+                         format_bytes(choices->job.held_bytes).text, format_bytes(feature_bytes).text,
+                         image_bytes ? format_phrase("images %s, ", format_bytes(image_bytes).text).text : "",
+                         engine.text, choices->on_gpu ? "; the driver's own is not counted" : "");
 }
 
 phrase plan_gpu_memory_parts(const plan *choices) {
@@ -96,6 +100,11 @@ static json_t *list_reasons(context *ctx, const plan *choices) {
         add_reason(ctx, reasons, "largest batch %s: that would fit unsplit; any larger is split, and trains the same",
                    format_count(plan_largest_batch(choices)).text);
     }
+    if (choices->job.image_bytes)
+        add_reason(ctx, reasons,
+                   choices->caches_images ? "images cached: decoded once, into %s"
+                                          : "images streamed: decoded at each use, as a cache would take %s",
+                   format_bytes(choices->job.image_bytes).text);
     if (choices->on_gpu) {
         add_reason(ctx, reasons, "GPU memory %s: %s", format_bytes(plan_gpu_bytes(choices)).text,
                    plan_gpu_memory_parts(choices).text);
@@ -134,6 +143,8 @@ json_t *plan_to_json(context *ctx, const plan *choices) {
         json_put(ctx, object, "arena_bytes", json_from_size(arena_bytes(choices)));
         json_put(ctx, object, "unsplit_arena_bytes", json_from_size(needs->batch_size * needs->row_bytes[0]));
     }
+    if (choices->job.image_bytes)
+        json_put(ctx, object, "images_cached", json_boolean(choices->caches_images));
     if (choices->fits)
         json_put(ctx, object, "workers", json_from_size(choices->workers));
     json_put(ctx, object, "reasons", list_reasons(ctx, choices));

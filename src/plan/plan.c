@@ -56,7 +56,9 @@ bool plan_allowance(context *ctx, const machine *host, const settings *given, al
 static size_t fixed_bytes(const plan *choices) {
     return PROGRAM_BYTES + choices->job.held_bytes +
            choices->workers * (choices->job.feature_bytes + choices->learner.shared_bytes) +
-           choices->threads * choices->learner.thread_bytes + (choices->staged ? choices->learner.staging_bytes : 0);
+           choices->threads * (choices->learner.thread_bytes + choices->job.decoding_bytes) +
+           (choices->caches_images ? choices->job.image_bytes : 0) +
+           (choices->staged ? choices->learner.staging_bytes : 0);
 }
 
 static size_t fixed_gpu_bytes(const plan *choices) {
@@ -65,8 +67,9 @@ static size_t fixed_gpu_bytes(const plan *choices) {
 }
 
 size_t plan_bytes(const plan *choices) {
-    return fixed_bytes(choices) +
-           (choices->on_gpu ? 0 : choices->workers * split_bytes(&choices->learner.batches, choices->split));
+    return fixed_bytes(choices) + (choices->on_gpu
+                                       ? choices->split.micro_batch * choices->learner.staged_row_bytes
+                                       : choices->workers * split_bytes(&choices->learner.batches, choices->split));
 }
 
 size_t plan_gpu_bytes(const plan *choices) {
@@ -78,10 +81,18 @@ static size_t largest_buffer_bytes(const plan *choices, size_t otherwise) {
 }
 
 size_t plan_room_bytes(const plan *choices) {
+    const size_t host_room =
+        choices->allowed.budget_bytes - size_min(choices->allowed.budget_bytes, fixed_bytes(choices));
     if (!choices->on_gpu)
-        return choices->allowed.budget_bytes - size_min(choices->allowed.budget_bytes, fixed_bytes(choices));
+        return host_room;
+    const learner_needs *learner = &choices->learner;
+    const size_t largest = largest_buffer_bytes(choices, LARGEST_ARENA_BYTES),
+                 pinned_rows = host_room / size_max(1, learner->staged_row_bytes),
+                 arena = learner->staged_row_bytes && pinned_rows < largest / learner->batches.row_bytes[0]
+                             ? pinned_rows * learner->batches.row_bytes[1]
+                             : largest;
     return size_min(choices->gpu_budget_bytes - size_min(choices->gpu_budget_bytes, fixed_gpu_bytes(choices)),
-                    choices->learner.batches.lane_bytes + largest_buffer_bytes(choices, LARGEST_ARENA_BYTES));
+                    learner->batches.lane_bytes + arena);
 }
 
 device_options plan_device_options(const plan *choices) {
@@ -90,7 +101,9 @@ device_options plan_device_options(const plan *choices) {
                             choices->link,
                             choices->arithmetic,
                             choices->gpu_budget_bytes,
-                            .staged_rows = choices->staged ? choices->learner.batches.batch_size : 0,
+                            .staged_rows = choices->learner.staged_row_bytes ? choices->split.micro_batch
+                                           : choices->staged                 ? choices->learner.batches.batch_size
+                                                                             : 0,
                             .staging_threads = choices->allowed.staging_threads};
 }
 
@@ -125,6 +138,7 @@ static void fit_on_gpu(const settings *given, plan *out) {
     out->allowed.budget_bytes = out->allowed.host_bytes;
     out->allowed.budget_reason = out->allowed.host_reason;
     budget_gpu(given, out);
+    out->staged = out->learner.staged_row_bytes > 0;
     if (out->learner.staging_bytes == 0)
         return;
     plan staged = *out;
@@ -164,6 +178,12 @@ static bool refuse(context *ctx, const plan *choices) {
                     : "");
 }
 
+/* Images get what room is left. */
+static bool fit_on_host(context *ctx, plan *out) {
+    out->caches_images = out->job.image_bytes && plan_bytes(out) + out->job.image_bytes <= out->allowed.budget_bytes;
+    return plan_bytes(out) <= out->allowed.budget_bytes || refuse(ctx, out);
+}
+
 bool plan_make(context *ctx, const allowance *allowed, const settings *given, const placement *where,
                const learner_needs *learner, const job_needs *job, plan *out) {
     const device_choice *chosen = &where->device;
@@ -181,15 +201,16 @@ bool plan_make(context *ctx, const allowance *allowed, const settings *given, co
                   .job = *job};
     if (out->on_gpu) {
         fit_on_gpu(given, out);
-        return (plan_bytes(out) <= out->allowed.budget_bytes || refuse(ctx, out)) && check_gpu_fit(ctx, out);
+        return fit_on_host(ctx, out) && check_gpu_fit(ctx, out);
     }
     if (text_equal(out->kernels, "avx512") && text_equal(learner->widest_kernels, "avx2"))
         out->kernels = learner->widest_kernels;
-    while (out->threads > 1 && learner->thread_bytes > 0 && fixed_bytes(out) > allowed->budget_bytes)
+    while (out->threads > 1 && learner->thread_bytes + job->decoding_bytes > 0 &&
+           fixed_bytes(out) > allowed->budget_bytes)
         out->threads--;
     if (learner->batches.batch_size)
         choose_split(given, out);
-    return plan_bytes(out) <= allowed->budget_bytes || refuse(ctx, out);
+    return fit_on_host(ctx, out);
 }
 
 void plan_many_fits(plan *choices, const allowance *allowed, size_t fits) {

@@ -42,13 +42,16 @@ typedef struct learner_needs {
     bool runs_ops;                      /* through snug's own back end, which the job must connect to */
     size_t device_bytes, largest_bytes; /* but for the split and the data; and the largest single buffer among those */
     size_t data_bytes, staging_bytes;   /* to hold the data there; or if it can be staged, for that */
+    size_t
+        staged_row_bytes; /* of samples, which are always staged: this is in the split's rows, and pinned on the host */
 } learner_needs;
 
 /* What the job needs besides its learner. */
 typedef struct job_needs {
     size_t rows, width;
-    size_t held_bytes;    /* allocated so far, which is mostly the table */
-    size_t feature_bytes; /* the rows as float32, and their predictions */
+    size_t held_bytes;                  /* allocated so far, which is mostly the table */
+    size_t feature_bytes;               /* the rows as float32, and their predictions */
+    size_t image_bytes, decoding_bytes; /* to keep every image; and for a thread to decode one */
 } job_needs;
 
 /* Where a job computes. */
@@ -64,7 +67,8 @@ typedef struct plan {
     gpu card;
     size_t gpu_budget_bytes;
     phrase gpu_budget_reason;
-    bool staged;    /* the data stays on the host */
+    bool staged; /* the data stays on the host */
+    bool caches_images;
     gpu_link *link; /* the job's to set, once it has connected */
     precision arithmetic;
     phrase arithmetic_reason;

@@ -3,6 +3,7 @@
 enum {
     CACHE_BYTES = 1 << 20, /* about what a core keeps near it */
     FEWEST_CACHED_ROWS = 128,
+    FEWEST_WALKING_ROWS = 12,
     /* Each micro-batch reads every weight and gradient, which costs about as much as this many more rows. */
     OVERHEAD_ROWS = 8,
     GPU_OVERHEAD_ROWS = 256 /* and on a GPU, launches every kernel */
@@ -15,12 +16,14 @@ size_t split_bytes(const split_needs *needs, batch_split split) {
 /* In rows' worth of one thread's time. */
 static double step_cost(const split_needs *needs, const split_wishes *wishes, batch_split split, size_t threads) {
     size_t rows = divide_up(needs->batch_size, split.lanes), turns = divide_up(rows, split.micro_batch);
-    double cost =
-        (double)(rows + turns * (wishes->on_gpu ? GPU_OVERHEAD_ROWS : OVERHEAD_ROWS)) * (split.recompute ? 4.0 / 3 : 1);
+    const size_t uses = size_max(1, needs->weight_uses);
+    double cost = (double)(rows * uses + turns * (wishes->on_gpu ? GPU_OVERHEAD_ROWS : OVERHEAD_ROWS) *
+                                             (needs->walks ? uses / 4 + 1 : 1)) *
+                  (split.recompute ? 4.0 / 3 : 1);
     if (split.lanes > 1) /* every lane's gradients cross between cores to be summed */
         return cost + OVERHEAD_ROWS * (double)split.lanes / (double)threads + OVERHEAD_ROWS;
     /* Threads can share one lane's ops only as far as those are large, and they wait for each other after each. */
-    double useful = (double)split.micro_batch * (double)needs->lane_bytes / (64.0 * CACHE_BYTES);
+    double useful = (double)(split.micro_batch * uses) * (double)needs->lane_bytes / (64.0 * CACHE_BYTES);
     double helpers = useful < (double)threads - 1 ? useful : (double)threads - 1;
     return cost / (1 + 0.9 * helpers);
 }
@@ -37,9 +40,11 @@ static batch_split fit_rows(const split_needs *needs, const split_wishes *wishes
         return split;
     }
     /* Beyond the cache a larger micro-batch gains nothing, unless the weights are beyond it too. */
+    const size_t fewest = divide_up(needs->lane_bytes > CACHE_BYTES ? 4 * FEWEST_CACHED_ROWS : FEWEST_CACHED_ROWS,
+                                    size_max(1, needs->weight_uses));
     if (!wishes->on_gpu)
-        most = size_min(most, size_max(needs->lane_bytes > CACHE_BYTES ? 4 * FEWEST_CACHED_ROWS : FEWEST_CACHED_ROWS,
-                                       CACHE_BYTES / row_bytes));
+        most =
+            size_min(most, size_max(size_max(fewest, needs->walks ? FEWEST_WALKING_ROWS : 1), CACHE_BYTES / row_bytes));
     split.micro_batch = most ? divide_up(rows, size_max(1, divide_up(rows, most))) : 0;
     return split;
 }

@@ -14,6 +14,8 @@ typedef struct split_needs {
     size_t batch_size;   /* 0 for a model without batches */
     size_t lane_bytes;   /* a lane's gradients */
     size_t row_bytes[2]; /* of a lane's arena, for each row: without recomputation, and with */
+    size_t weight_uses;  /* by one row, on average; more than 1 for windows and images */
+    bool walks;          /* along a window, with only a micro-batch's rows in each product */
 } split_needs;
 
 /* What the user and the device fixed. */

@@ -67,7 +67,7 @@ static void add_axes(buffer *page, const plot *chart, const axis *x, const axis 
         add_line(page, "grid", (point){LEFT, pixel}, (point){WIDTH - RIGHT, pixel});
         add_label(page, (point){LEFT - 8, pixel + 4}, "end", "", tick_label(y, value).text);
     }
-    for (long tick = 0; tick <= lround((x->high - x->low) / x->step) - (chart->spell_x != NULL);
+    for (long tick = chart->spell_x != NULL; tick <= lround((x->high - x->low) / x->step) - (chart->spell_x != NULL);
          tick += chart->spell_x ? 2 : 1) {
         double value = x->low + (double)tick * x->step;
         add_label(page, (point){pixel_of(x, value), HEIGHT - BOTTOM + 18}, "middle", "",

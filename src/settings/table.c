@@ -19,8 +19,14 @@
 #define XGBOOST .group = "trees and xgboost", .jobs = FITTING_JOBS, .models = "trees|xgboost"
 #define LIGHTGBM .group = "lightgbm", .jobs = FITTING_JOBS, .models = "lightgbm"
 
-#define EVERY_MODEL .group = "every model", .jobs = FITTING_JOBS, .models = "trees|xgboost|lightgbm|mlp"
+#define EVERY_MODEL                                                                                                    \
+    .group = "every model", .jobs = FITTING_JOBS, .models = "trees|xgboost|lightgbm|mlp|lstm|transformer|cnn"
 #define MLP .group = "mlp", .jobs = FITTING_JOBS, .models = "mlp"
+
+#define WINDOWED .group = "lstm and transformer", .jobs = FITTING_JOBS, .models = "lstm|transformer"
+#define TRANSFORMER .group = "transformer", .jobs = FITTING_JOBS, .models = "transformer"
+#define CNN .group = "cnn", .jobs = FITTING_JOBS, .models = "cnn"
+#define NETS .group = "every net", .jobs = FITTING_JOBS, .models = "mlp|lstm|transformer|cnn"
 
 #define COLUMN .type = TYPE_TEXT, .value = "COL"
 #define COLUMNS .type = TYPE_LIST, .value = "COLS"
@@ -47,8 +53,13 @@ const snug_setting setting_table[SETTING_COUNT] = {
     [SET_DROP] = {"drop", ROLE, COLUMNS, .help = "leave these columns out"},
     [SET_CATEGORICAL] = {"categorical", ROLE, COLUMNS, .help = "read these columns as categories, as they are spelt"},
     [SET_WEIGHT] = {"weight", ROLE, COLUMN, .help = "each row's weight, in training and in scores"},
+    [SET_IMAGE] = {"image", ROLE, COLUMN,
+                   .help = "each row's JPEG or PNG, as a path from the table's folder; for --model cnn"},
     [SET_RUN] = {"run", .group = "data", .jobs = "predict", .value = "DIR", .help = "the same as RUN: a run's folder"},
     [SET_KEEP] = {"keep", .group = "data", .jobs = "predict", COLUMNS, .help = "copy these columns to the output"},
+
+    [SET_NEXT] = {"next", .group = "data", .jobs = "predict", .type = TYPE_SWITCH,
+                  .help = "forecast each entity's next row, after DATA or, without it, after the run's own rows"},
 
     [SET_DELIMITER] = {"delimiter", "sep", TEXT_FORM, .value = "CHAR", .fallback = "auto",
                        .help = "one character, \"tab\" or \"space\""},
@@ -107,9 +118,9 @@ const snug_setting setting_table[SETTING_COUNT] = {
     [SET_REFIT] = {"refit", VALIDATION, .type = TYPE_SWITCH,
                    .help = "after scoring, fit the saved model on all rows (the default under --time)"},
 
-    [SET_MODEL] = {"model", MODEL, CHOICE("trees|xgboost|lightgbm|mlp"), .fallback = "trees",
+    [SET_MODEL] = {"model", MODEL, CHOICE("trees|xgboost|lightgbm|mlp|lstm|transformer|cnn"), .fallback = "trees",
                    .help = "trees is XGBoost's algorithm on the fastest engine; xgboost and lightgbm are always those "
-                           "libraries; mlp is a neural net"},
+                           "libraries; the rest are nets, on rows, windows (two) and images"},
     [SET_CONFIG] = {"config", "model-config", .group = "model", .jobs = ALL_JOBS, .value = "FILE",
                     .help = "YAML in which any flag is a key, with `model: {type, params}`"},
     [SET_SET] = {"set", MODEL, .type = TYPE_REPEATED, .value = "KEY=VALUE",
@@ -121,6 +132,8 @@ const snug_setting setting_table[SETTING_COUNT] = {
     [SET_BATCH_SIZE] = {"batch-size", MODEL, INTEGER(1, 2147483647),
                         .help = "rows in each of a net's steps (otherwise 32, 64 or 256, by the table's size)"},
 
+    [SET_INIT_FROM] = {"init-from", MODEL, .value = "RUN", .help = "start a net from that run's weights"},
+
     [SET_DEVICE] = {"device", HARDWARE, .value = "NAME", .fallback = "auto",
                     .help = "auto, cpu, gpu, cuda[:N], opencl[:N] or mps; a named device is used or the job fails"},
     [SET_USE_GPU] = {"use-gpu", HARDWARE, .type = TYPE_SWITCH, .help = "the same as --device gpu"},
@@ -130,9 +143,8 @@ const snug_setting setting_table[SETTING_COUNT] = {
                     .help = "which GPU, when one is used (otherwise the one with the most free memory)"},
     [SET_THREADS] = {"threads", "n-jobs|nthread|num-threads", HARDWARE, INTEGER(-1, 1024), .fallback = "-1",
                      .help = "-1 for every usable core"},
-    [SET_NUM_WORKERS] =
-        {"num-workers", HARDWARE, INTEGER(0, 1024),
-         .help = "threads that prepare a GPU's batches, when the data does not fit on it (otherwise up to 8)"},
+    [SET_NUM_WORKERS] = {"num-workers", HARDWARE, INTEGER(0, 1024),
+                         .help = "threads that decode images, and prepare a GPU's next batch (otherwise up to 8)"},
     [SET_PRECISION] = {"precision", HARDWARE, CHOICE("auto|fp32|tf32|fp16|bf16"), .fallback = "auto",
                        .help = "how a GPU trains a net; auto is the quickest that it has natively"},
     [SET_NO_MIXED_PRECISION] = {"no-mixed-precision", HARDWARE, .type = TYPE_SWITCH,
@@ -217,37 +229,60 @@ const snug_setting setting_table[SETTING_COUNT] = {
                         .help = "normalise each hidden layer before its ReLU"},
     [SET_RESIDUAL] = {"residual", MLP, .type = TYPE_SWITCH, .fallback = "false",
                       .help = "a hidden layer as wide as the one before adds its input to its output"},
-    [SET_DROPOUT] = {"dropout", MLP, NUMBER(0, 0.99), .fallback = "0",
+
+    [SET_WINDOW] = {"window", WINDOWED, INTEGER(1, 100000), .fallback = "30",
+                    .help = "the entity's earlier rows that it reads"},
+    [SET_WIDTH] = {"hidden", WINDOWED, INTEGER(1, 65536), .fallback = "64", .help = "the width of each layer"},
+    [SET_HEADS] = {"heads", TRANSFORMER, INTEGER(1, 65536), .fallback = "4",
+                   .help = "of attention; they divide the width"},
+    [SET_FEEDFORWARD] = {"feedforward", TRANSFORMER, INTEGER(1, 1048576),
+                         .help = "the inner width (otherwise four times hidden)"},
+
+    [SET_CHANNELS] = {"channels", CNN, .value = "WIDTHS", .fallback = "16,32,64,128",
+                      .help = "a convolution block each"},
+    [SET_HEAD_WIDTHS] = {"hidden", CNN, .value = "WIDTHS", .fallback = "64",
+                         .help = "the layers after the columns join, or \"none\""},
+    [SET_IMAGE_SIZE] = {"image_size", CNN, INTEGER(2, 2048), .fallback = "64",
+                        .help = "the side of the square that each image is stretched to"},
+    [SET_AUGMENT] = {"augment", CNN, .type = TYPE_SWITCH, .fallback = "true",
+                     .help = "flip and shift the training images at random"},
+
+    [SET_LAYERS] =
+        {"layers", NETS, .value = "N|LIST",
+         .help = "the depth of an lstm (otherwise 2) or a transformer (4); or for any net, a list of its own layers"},
+    [SET_FREEZE] = {"freeze", NETS, .type = TYPE_SWITCH, .fallback = "false",
+                    .help = "with --init-from, train only what follows the join; in an mlp, only the last layer"},
+    [SET_DROPOUT] = {"dropout", NETS, NUMBER(0, 0.99), .fallback = "0",
                      .help = "the share of each hidden layer dropped in training"},
-    [SET_OPTIMIZER] = {"optimizer", "optimiser", MLP, .value = "sgd|adam|adamw|rmsprop|lion", .fallback = "adamw",
+    [SET_OPTIMIZER] = {"optimizer", "optimiser", NETS, .value = "sgd|adam|adamw|rmsprop|lion", .fallback = "adamw",
                        .help = "or one added through the library"},
-    [SET_NET_LEARNING_RATE] = {"learning_rate", "lr", MLP, NUMBER(0, 1e9), .above_low = true,
+    [SET_NET_LEARNING_RATE] = {"learning_rate", "lr", NETS, NUMBER(0, 1e9), .above_low = true,
                                .help = "at its peak (otherwise 0.02 for SGD, 0.0003 for Lion, and 0.001 for others)"},
-    [SET_MOMENTUM] = {"momentum", MLP, NUMBER(0, 0.9999), .fallback = "0.9",
+    [SET_MOMENTUM] = {"momentum", NETS, NUMBER(0, 0.9999), .fallback = "0.9",
                       .help = "SGD's momentum, and the first beta of Adam, AdamW and Lion"},
-    [SET_WEIGHT_DECAY] = {"weight_decay", MLP, NUMBER(0, 1000),
+    [SET_WEIGHT_DECAY] = {"weight_decay", NETS, NUMBER(0, 1000),
                           .help = "as in PyTorch (otherwise 0.01 for AdamW, 0.1 for Lion, and 0 for others)"},
-    [SET_SCHEDULE] = {"schedule", MLP, CHOICE("cosine|constant"), .fallback = "cosine",
+    [SET_SCHEDULE] = {"schedule", NETS, CHOICE("cosine|constant"), .fallback = "cosine",
                       .help = "how the rate moves after the warm-up"},
-    [SET_WARMUP] = {"warmup", MLP, NUMBER(0, 1), .fallback = "0.01",
+    [SET_WARMUP] = {"warmup", NETS, NUMBER(0, 1), .fallback = "0.01",
                     .help = "the share of the planned steps over which the rate rises"},
-    [SET_CLIP_NORM] = {"clip_norm", MLP, NUMBER(0, 1e30), .fallback = "0",
+    [SET_CLIP_NORM] = {"clip_norm", NETS, NUMBER(0, 1e30), .fallback = "0",
                        .help = "the most for the whole gradient's norm; 0 for no limit"},
     [SET_PATIENCE] =
-        {"patience", MLP, INTEGER(0, 1000000),
+        {"patience", NETS, INTEGER(0, 1000000),
          .help = "stop after this many epochs with no gain (a fifth of those planned, unless --epochs is given)"},
-    [SET_LOSS] = {"loss", MLP, .value = "mse|mae|huber|quantile|cross_entropy|focal",
+    [SET_LOSS] = {"loss", NETS, .value = "mse|mae|huber|quantile|cross_entropy|focal",
                   .help = "or one added through the library (otherwise mse or cross_entropy)"},
-    [SET_HUBER_DELTA] = {"huber_delta", MLP, NUMBER(0, 1e9), .above_low = true, .fallback = "1",
+    [SET_HUBER_DELTA] = {"huber_delta", NETS, NUMBER(0, 1e9), .above_low = true, .fallback = "1",
                          .help = "where Huber's loss turns linear, in standard deviations of the target"},
-    [SET_QUANTILE] = {"quantile", MLP, NUMBER(0.0001, 0.9999), .fallback = "0.5",
+    [SET_QUANTILE] = {"quantile", NETS, NUMBER(0.0001, 0.9999), .fallback = "0.5",
                       .help = "what the quantile loss predicts"},
-    [SET_LABEL_SMOOTHING] = {"label_smoothing", MLP, NUMBER(0, 0.99), .fallback = "0", .help = "for cross_entropy"},
-    [SET_FOCAL_GAMMA] = {"focal_gamma", MLP, NUMBER(0, 100), .fallback = "2",
+    [SET_LABEL_SMOOTHING] = {"label_smoothing", NETS, NUMBER(0, 0.99), .fallback = "0", .help = "for cross_entropy"},
+    [SET_FOCAL_GAMMA] = {"focal_gamma", NETS, NUMBER(0, 100), .fallback = "2",
                          .help = "how far the focal loss discounts easy rows"},
-    [SET_MICRO_BATCH] = {"micro_batch", MLP, INTEGER(1, 2147483647),
+    [SET_MICRO_BATCH] = {"micro_batch", NETS, INTEGER(1, 2147483647),
                          .help = "rows computed at a time (otherwise the plan chooses)"},
-    [SET_RECOMPUTE] = {"recompute", MLP, CHOICE("auto|yes|no"), .fallback = "auto",
+    [SET_RECOMPUTE] = {"recompute", NETS, CHOICE("auto|yes|no"), .fallback = "auto",
                        .help = "compute activations again, to save their memory"},
 };
 

@@ -11,6 +11,7 @@ typedef struct config_reader {
     const char *path;
     yaml_document_t *document;
     entry_list *entries;
+    bool in_layers; /* the one value that may hold mappings */
 } config_reader;
 
 /* Which keys a mapping holds. */
@@ -24,14 +25,29 @@ static phrase origin_of(const config_reader *reader, const yaml_node_t *node, co
     return format_phrase("%s line %zu: %s", reader->path, node->start_mark.line + 1, name);
 }
 
-/* A scalar as it stands, and a sequence as [a,b], which is how the libraries take one. */
+/* A scalar as it stands, and a sequence as [a,b], which is how the libraries take one. Within a sequence, a mapping is
+ * {a:b}. */
 static bool flatten(config_reader *reader, const yaml_node_t *node, buffer *out, int depth) {
-    if (node->type == YAML_MAPPING_NODE || depth > DEEPEST_VALUE || out->length > LONGEST_VALUE_BYTES)
+    if ((node->type == YAML_MAPPING_NODE && (depth == 0 || !reader->in_layers)) || depth > DEEPEST_VALUE ||
+        out->length > LONGEST_VALUE_BYTES)
         return fail(reader->ctx, SNUG_BAD_INPUT, "%s",
                     origin_of(reader, node, "a setting takes a value or a short list here").text);
     if (node->type == YAML_SCALAR_NODE) {
         buffer_add_text(out, scalar_text(node));
         return buffer_ok(out);
+    }
+    if (node->type == YAML_MAPPING_NODE) {
+        const yaml_node_pair_t *first = node->data.mapping.pairs.start;
+        bool ok = true;
+        buffer_add_text(out, "{");
+        for (const yaml_node_pair_t *pair = first; ok && pair < node->data.mapping.pairs.top; pair++) {
+            buffer_add_text(out, pair > first ? "," : "");
+            ok = flatten(reader, node_at(reader, pair->key), out, depth + 1);
+            buffer_add_text(out, ":");
+            ok = ok && flatten(reader, node_at(reader, pair->value), out, depth + 1);
+        }
+        buffer_add_text(out, "}");
+        return ok && buffer_ok(out);
     }
     buffer_add_text(out, "[");
     for (const yaml_node_item_t *item = node->data.sequence.items.start; item < node->data.sequence.items.top; item++) {
@@ -45,6 +61,7 @@ static bool flatten(config_reader *reader, const yaml_node_t *node, buffer *out,
 
 static bool add_value(config_reader *reader, const char *name, const yaml_node_t *node, bool for_model) {
     buffer text = {.ctx = reader->ctx};
+    reader->in_layers = text_equal(name, "layers");
     bool ok =
         flatten(reader, node, &text, 0) && entries_add(reader->ctx, reader->entries, name, buffer_text(&text),
                                                        origin_of(reader, node, name).text, FROM_CONFIG, for_model);
@@ -87,6 +104,8 @@ static bool read_pair(config_reader *reader, const char *name, const yaml_node_t
         return read_mapping(reader, value, PARAMS_SECTION, depth + 1);
     if (within == MODEL_SECTION && text_equal(name, "type"))
         return add_value(reader, "model", value, false);
+    if (within == MODEL_SECTION && text_equal(name, "layers"))
+        return add_value(reader, name, value, true);
     if (within == MODEL_SECTION)
         return fail(reader->ctx, SNUG_BAD_INPUT,
                     "%s does not belong under `model:`, which holds `type:` and a mapping "

@@ -148,16 +148,23 @@ column_type column_type_named(const char *name) {
     return COLUMN_UNSETTLED;
 }
 
-phrase table_place(const table *data, size_t row) {
+const char *table_file(const table *data, size_t row) {
     row = data->origin_rows ? data->origin_rows[row] : row;
-    if (row == NO_ROW)
-        return format_phrase("the run's history");
-    if (data->origin)
-        return table_place(data->origin, row);
     if (!data->lines)
-        return format_phrase("%.220s row %zu", data->name, row + 1);
+        return NULL;
     size_t file = data->files.count - 1;
     while (data->file_starts[file] > row)
         file--;
-    return format_phrase("%.220s line %u", data->files.items[file], data->lines[row]);
+    return data->files.items[file];
+}
+
+phrase table_place(const table *data, size_t row) {
+    const size_t first = data->origin_rows ? data->origin_rows[row] : row;
+    if (first == NO_ROW)
+        return format_phrase("the run's history");
+    if (data->origin)
+        return table_place(data->origin, first);
+    if (!data->lines)
+        return format_phrase("%.220s row %zu", data->name, first + 1);
+    return format_phrase("%.220s line %u", table_file(data, row), data->lines[first]);
 }

@@ -100,6 +100,8 @@ bool names_include(const text_list *names, const char *name);
 const char *column_type_name(column_type type);
 column_type column_type_named(const char *name);
 
+/* The file that a row was read from; NULL if it came from SQL or from arrays. */
+const char *table_file(const table *data, size_t row);
 /* "homes.csv line 7" */
 phrase table_place(const table *data, size_t row);
 

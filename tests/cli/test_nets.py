@@ -172,7 +172,7 @@ def test_damaged_weights_are_refused(snug, data):
     path.write_bytes(content[:-999] + bytes(999))
     snug.refuses("predict", result["run"], data, saying="damaged")
     changes = [content[: draw.randrange(len(content))] for _ in range(8)]
-    for changed in [*changes, content[:-4] + b"\xff" * 4, content.replace(b'"hidden":"64"', b'"hidden":"65"')]:
+    for changed in [*changes, content[:-4] + b"\xff" * 4, content.replace(b"linear 64", b"linear 65")]:
         path.write_bytes(changed)
         reseal(result["run"])
         snug.refuses("predict", result["run"], data, saying="cannot use")

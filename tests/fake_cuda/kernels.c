@@ -15,6 +15,7 @@ static void wait_at_barrier(void);
 #define ITEM current_item
 #define GROUP current_group
 #define BARRIER() wait_at_barrier()
+#define GLOBAL_BARRIER() wait_at_barrier()
 #define UNROLL
 #define LOAD_HALF(at, index) read_cell(at, STORE_FP16, index)
 #define STORE_HALF(at, index, value) write_cell(at, STORE_FP16, index, value)
@@ -28,7 +29,7 @@ static void wait_at_barrier(void);
 
 enum { STACK_BYTES = 64 << 10, JUMP_WORDS = 5, NOT_FOUND = 500, MOST_GROUPS = 0x7fffffff };
 
-typedef void kernel_body(kernel_arguments a, char *b0, char *b1, char *b2, char *b3, char *b4, char *data,
+typedef void kernel_body(kernel_arguments a, char *b0, char *b1, char *b2, char *b3, char *b4, char *b5, char *data,
                          char *row_weights, char *order, device_control *control);
 
 #define KERNEL_ENTRY(name) {#name, name},
@@ -44,8 +45,8 @@ static bool started[GROUP_ITEMS], at_barrier, taking_turns;
 
 static void run_item(void) {
     char **at = views;
-    bodies[running->kernel].body(running->arguments, at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7],
-                                 (device_control *)at[8]);
+    bodies[running->kernel].body(running->arguments, at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], at[8],
+                                 (device_control *)at[9]);
 }
 
 /* These jumps make no system call, as swapcontext would. */

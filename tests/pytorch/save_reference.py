@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pandas as pd
 import torch
-from load_in_pytorch import SnugMlp
+from load_in_pytorch import SnugNet
 from torch.nn import functional
 
 HERE = Path(__file__).resolve().parent
@@ -95,7 +95,7 @@ def reference(table, case):
     with tempfile.TemporaryDirectory() as run:
         command = [HERE / "../../build/snug", "train", HERE / "rows.csv", *flags, "--set=lr=1e-30", "--out", run]
         subprocess.run(command, check=True, capture_output=True)
-        net = SnugMlp(f"{run}/model.safetensors")
+        net = SnugNet(f"{run}/model.safetensors")
     features = torch.tensor(table.assign(kind=table["kind"].map("uvw".index))[["a", "kind", "b"]].to_numpy()).float()
     labels, weights = torch.tensor(table[target]), torch.tensor(table["w"]).float()
     if target == "amount":

@@ -38,6 +38,8 @@ static outcome run_case(op_case *c, device_options options) {
     context *ctx = &c->test->ctx;
     const backend *calls = backend_for(&options);
     options.weight_count = c->floats[SLOT_WEIGHTS];
+    options.sample_cells = c->feed.cells;
+    options.staged_rows = c->feed.cells ? c->rows : 0;
     device *on = calls->open(ctx, &options);
     expect_ok(c->test, on);
     outcome result = {0};
@@ -48,9 +50,13 @@ static outcome run_case(op_case *c, device_options options) {
     if (options.link)
         repack(c, result.values, true);
     bindings buffers = {0};
+    for (buffer_slot slot = 0; c->feed.cells && slot < SLOT_COUNT; slot++)
+        if (slot == SLOT_SAMPLES || (slot == SLOT_ORDER && c->values[slot]))
+            buffers.at[slot] =
+                calls->buffer_mirror(on, slot, slot == SLOT_ORDER ? (void *)c->values[slot] : &c->feed, 0);
     for (buffer_slot slot = 0; slot < SLOT_COUNT; slot++)
         expect_ok(c->test,
-                  !c->values[slot] ||
+                  !c->values[slot] || buffers.at[slot] ||
                       ((buffers.at[slot] = calls->buffer_new(on, c->floats[slot] * sizeof(float), false)) &&
                        calls->upload(on, buffers.at[slot], 0, result.values[slot], c->floats[slot] * sizeof(float))));
     device_program *over_rows = calls->compile(on, &(op_list){c->over_rows, c->over_rows_count, c->rows}),
@@ -62,8 +68,9 @@ static outcome run_case(op_case *c, device_options options) {
                            calls->tally(on, &counts, false));
     result.loss = counts.loss_sum;
     for (buffer_slot slot = 0; slot < SLOT_COUNT; slot++) {
-        expect_ok(c->test, !c->values[slot] || calls->download(on, result.values[slot], buffers.at[slot], 0,
-                                                               c->floats[slot] * sizeof(float)));
+        expect_ok(c->test,
+                  !c->values[slot] || slot == SLOT_ORDER ||
+                      calls->download(on, result.values[slot], buffers.at[slot], 0, c->floats[slot] * sizeof(float)));
         calls->buffer_free(buffers.at[slot]);
     }
     if (options.link)
@@ -89,7 +96,10 @@ static void compare(const op_case *c, const outcome *wanted, const outcome *foun
         for (size_t i = 0; i < c->floats[slot]; i++) {
             const case_tensor *in = tensor_at(c, slot, i);
             const float_bits a = {wanted->values[slot][i]}, b = {found->values[slot][i]};
-            const double allowed = !in ? 0 : arithmetic == PRECISION_TF32 ? 2e-2 : roundings[in->at.storage];
+            const double allowed = !in                            ? 0
+                                   : arithmetic == PRECISION_TF32 ? 2e-2
+                                   : c->chained                   ? 2 * roundings[c->storage]
+                                                                  : roundings[in->at.storage];
             expect(a.bits == b.bits || (in && in->unchecked) ||
                        fabsf(a.value - b.value) <= allowed * (1 + fabsf(a.value)),
                    "%s: cell %zu of %s %td is %.7g, and the CPU's is %.7g", label, in ? i - in->at.offset : i,

@@ -13,14 +13,21 @@ typedef struct case_tensor {
     bool unchecked; /* scratch, which each back end uses in its own way */
 } case_tensor;
 
+typedef struct case_feed {
+    sample_feed base;
+    size_t cells; /* 0 if it has no samples */
+} case_feed;
+
 typedef struct op_case {
     fixture *test;
     storage_kind storage;
     size_t rows, width, in_width; /* the data has twice the rows, so that a second micro-batch adds to the first */
+    bool chained;                 /* its ops read each other's rounded results */
     bool flag;                    /* picks between an op's two forms */
 
     float *values[SLOT_COUNT]; /* every cell as a float, with guards between the tensors */
     size_t floats[SLOT_COUNT];
+    case_feed feed;
     case_tensor tensors[MOST_CASE_TENSORS];
     op over_rows[MOST_CASE_OPS], once[MOST_CASE_OPS];
     size_t tensor_count, over_rows_count, once_count;

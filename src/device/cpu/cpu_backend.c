@@ -127,7 +127,15 @@ static void run_part(void *argument, size_t part, size_t worker) {
 
 /* Roughly, in multiply-adds. */
 static size_t work_of(const op *of, size_t rows) {
+    rows *= size_max(1, of->positions);
     switch (of->kind) {
+    case OP_LSTM:
+    case OP_LSTM_BACKWARD:
+        return 4 * rows * of->width * of->width;
+    case OP_CONVOLUTION:
+    case OP_CONVOLUTION_BACKWARD_INPUT:
+    case OP_CONVOLUTION_BACKWARD_WEIGHTS:
+        return 9 * rows * of->width * of->in_width;
     case OP_LINEAR:
     case OP_LINEAR_BACKWARD_INPUT:
     case OP_LINEAR_BACKWARD_WEIGHTS:
@@ -169,7 +177,8 @@ static void run_lane(void *argument, size_t lane, size_t worker) {
     const device_buffer *gradients = run->buffers->at[SLOT_GRADIENTS];
     kernel_call call = {.lanes = run->on->lanes_used,
                         .lane_floats = gradients ? gradients->lane_bytes / sizeof(float) : 0,
-                        .fresh = true};
+                        .fresh = true,
+                        .ctx = run->on->ctx};
     for (buffer_slot slot = 0; slot < SLOT_COUNT; slot++) {
         const device_buffer *held = run->buffers->at[slot];
         call.slots[slot] = held ? (float *)(held->bytes + lane * held->lane_bytes) : NULL;
@@ -198,7 +207,7 @@ static bool cpu_run(device *on, const device_program *over_rows, const device_pr
     if (once)
         run_lane(&(list_run){on, once, buffers, rows, on->ctx->pool}, 0, 0);
     on->counts.loss_sum = on->control.loss_sum;
-    return true;
+    return succeeded(on->ctx);
 }
 
 static bool cpu_tally(device *on, device_tally *counts, bool putting) {

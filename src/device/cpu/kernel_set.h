@@ -13,6 +13,7 @@ typedef struct kernel_call {
     size_t first, rows;
     bool fresh;                /* the lane's first micro-batch */
     size_t lanes, lane_floats; /* the gradients in use, and the distance between them */
+    context *ctx;
 } kernel_call;
 
 /* Does one of `parts` shares of the op. The result does not depend on `parts`. */

@@ -131,7 +131,8 @@ static device *gpu_open(context *ctx, const device_options *options) {
     bool ok = on->control && gpu_tally(on, &(device_tally){.loss_scale = 1}, true);
     if (ok && on->link->has_blas && options->weight_count && keeps_narrow_weights(&on->link->card, options->arithmetic))
         ok = (on->narrow_weights = gpu_buffer_new(on, options->weight_count * sizeof(uint16_t), false)) != NULL;
-    const size_t stage_bytes = gpu_staging_bytes(options->staged_rows, options->feature_count) / STAGES;
+    const size_t stage_bytes =
+        gpu_staging_bytes(options->staged_rows, options->feature_count, options->sample_cells) / STAGES;
     for (size_t i = 0; ok && stage_bytes && i < STAGES; i++) {
         on->staged[i] = gpu_buffer_new(on, stage_bytes, false);
         on->stages[i].memory = on->staged[i] ? on->staged[i]->memory : (gpu_memory){0};
@@ -209,7 +210,7 @@ static bool launch_step(device *on, const recording *work) {
     return found->replayable && driver->replay(on->link, found->replayable);
 }
 
-/* Staged rows go a stage at a time. A step's batch fits one. */
+/* Staged rows go a stage at a time. */
 static bool gpu_run(device *on, const device_program *over_rows, const device_program *once, const bindings *buffers,
                     range rows, const step_control *control) {
     const bool staging = over_rows && on->options.staged_rows;

@@ -3,16 +3,26 @@
 
 #include <string.h>
 
-enum { LEAST_PART_BYTES = 1 << 18 };
+enum { LEAST_PART_BYTES = 1 << 16 };
 
-/* Each row's number, label and weight, and then the features, which leaves a short batch's unused room at the end. */
+/* A sample ends with its length. */
+static size_t sample_floats(size_t sample_cells) {
+    return sample_cells ? sample_cells + 1 : 0;
+}
+
+/* Each row's number, label and weight; the features; and any samples. So most of a short batch's unused room is at the
+ * end. */
 size_t stage_offset_bytes(const device_options *options, buffer_slot slot) {
-    size_t before = slot == SLOT_ORDER ? 0 : slot == SLOT_LABELS ? 1 : slot == SLOT_ROW_WEIGHTS ? 2 : 3;
+    size_t before = slot == SLOT_ORDER         ? 0
+                    : slot == SLOT_LABELS      ? 1
+                    : slot == SLOT_ROW_WEIGHTS ? 2
+                    : slot == SLOT_FEATURES    ? 3
+                                               : 3 + options->feature_count;
     return before * options->staged_rows * sizeof(float);
 }
 
-size_t gpu_staging_bytes(size_t rows, size_t feature_count) {
-    return STAGES * rows * (3 + feature_count) * sizeof(float);
+size_t gpu_staging_bytes(size_t rows, size_t feature_count, size_t sample_cells) {
+    return STAGES * rows * (3 + feature_count + sample_floats(sample_cells)) * sizeof(float);
 }
 
 typedef struct gathering {
@@ -40,16 +50,23 @@ static void gather_part(void *argument, size_t part, size_t worker) {
         for (size_t i = own.begin; from && i < own.end; i++)
             memcpy(to + i * row_bytes, (const char *)from->host + numbers[i] * row_bytes, row_bytes);
     }
+    const sample_feed *feed = work->buffers->at[SLOT_SAMPLES] ? work->buffers->at[SLOT_SAMPLES]->host : NULL;
+    for (size_t i = own.begin; feed && i < own.end; i++) {
+        float *sample =
+            (float *)(pinned + stage_offset_bytes(options, SLOT_SAMPLES)) + i * sample_floats(options->sample_cells);
+        sample[options->sample_cells] = (float)feed->fill(work->on->ctx, feed, numbers[i], sample);
+    }
 }
 
 bool stage_rows(device *on, const bindings *buffers, range rows) {
     const gpu_driver *driver = on->link->driver;
-    const size_t bytes = stage_offset_bytes(&on->options, SLOT_FEATURES) +
-                         (rows.end - rows.begin) * on->options.feature_count * sizeof(float);
+    const size_t sampled = sample_floats(on->options.sample_cells);
+    const size_t bytes = stage_offset_bytes(&on->options, sampled ? SLOT_SAMPLES : SLOT_FEATURES) +
+                         (rows.end - rows.begin) * (sampled ? sampled : on->options.feature_count) * sizeof(float);
     on->stage = (on->stage + 1) % STAGES;
     if (!driver->stage_await(on->link, &on->stages[on->stage]))
         return false;
     gathering work = {on, buffers, rows, size_max(1, size_min(on->options.staging_threads, bytes / LEAST_PART_BYTES))};
     pool_run(on->ctx->pool, work.parts, gather_part, &work);
-    return driver->stage_send(on->link, &on->stages[on->stage], bytes);
+    return succeeded(on->ctx) && driver->stage_send(on->link, &on->stages[on->stage], bytes);
 }

@@ -8,18 +8,19 @@
 
 #define GROUP_ITEMS 128
 
-#define GPU_KERNELS(X)                                                                                                 \
-    X(set_control)                                                                                                     \
-    X(gather_numbers)                                                                                                  \
-    X(embed)                                                                                                           \
-    X(embed_backward) X(multiply) X(finish_product) X(sum_columns) X(norm_rows) X(norm_backward_input)                 \
-        X(relu_backward) X(dropout) X(add) X(narrow) X(gather_labels) X(loss) X(sum_losses) X(predict) X(total_loss)   \
-            X(gradient_norm) X(judge_step) X(update)
+/* clang-format off */
+#define GPU_KERNELS(X) \
+    X(set_control) X(gather_numbers) X(take_samples) X(embed) X(embed_backward) X(multiply) X(finish_product) \
+    X(sum_columns) X(norm_rows) X(norm_backward_input) X(relu_backward) X(dropout) X(add) X(narrow) X(copy_columns) \
+    X(mean_positions) X(mean_backward) X(lstm) X(lstm_backward) X(attend) X(attend_backward) X(unfold) X(fold) \
+    X(group_norm) X(group_norm_backward) X(sum_group_slopes) X(gather_labels) X(loss) X(sum_losses) X(predict) \
+    X(total_loss) X(gradient_norm) X(judge_step) X(update)
+/* clang-format on */
 
-/* Every kernel takes an op's five tensors, and then these. */
-enum { BUFFER_DATA = 5, BUFFER_ROW_WEIGHTS, BUFFER_ORDER, BUFFER_CONTROL, KERNEL_BUFFERS };
+/* Every kernel takes an op's six tensors, and then these. */
+enum { BUFFER_DATA = 6, BUFFER_ROW_WEIGHTS, BUFFER_ORDER, BUFFER_CONTROL, KERNEL_BUFFERS };
 
-enum { TILE_SIDE = 64, SUMMED_COLUMNS = 16 };
+enum { TILE_SIDE = 64, SUMMED_COLUMNS = 16, HEAD_PIECE = 16 };
 
 enum {
     FLAG_FRESH = 1, /* the first micro-batch, whose sums replace what is there */
@@ -32,7 +33,9 @@ enum {
     FLAG_SCALED = 128, /* the loss is scaled, and a step that overflows is skipped */
     FLAG_JUDGED = 256, /* judge_step has run */
     FLAG_NORMED = 512,
-    FLAG_STEP = 1024
+    FLAG_STEP = 1024,
+    FLAG_CLEARS = 2048,
+    FLAG_LENGTHS = 4096
 };
 
 typedef struct kernel_arguments {
@@ -41,9 +44,9 @@ typedef struct kernel_arguments {
     word storage[BUFFER_DATA];
     word flags, kind;
     word first, rows; /* of the micro-batch, within the batch */
-    word width, in_width, count, index, column, embedding_width;
+    word width, in_width, count, index, column, embedding_width, positions, side;
     word strides[4];
-    float numbers[5];
+    float numbers[6]; /* even, so that no compiler pads the end */
 } kernel_arguments;
 
 /* It lives on the device, so that a recorded step can be replayed. */

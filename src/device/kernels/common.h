@@ -1,7 +1,7 @@
 /* What the GPU kernels share. Each runs in groups of GROUP_ITEMS, and src/device/ops.h says what its tensors are. */
 #define KERNEL(name)                                                                                                   \
     ENTRY void name(const kernel_arguments a, GLOBAL char *b0, GLOBAL char *b1, GLOBAL char *b2, GLOBAL char *b3,      \
-                    GLOBAL char *b4, GLOBAL char *data, GLOBAL char *row_weights, GLOBAL char *order,                  \
+                    GLOBAL char *b4, GLOBAL char *b5, GLOBAL char *data, GLOBAL char *row_weights, GLOBAL char *order, \
                     GLOBAL device_control *control)
 
 /* A tensor that is always float32; and a cell of one that may be narrower. */
@@ -15,6 +15,9 @@
 /* For a row of the micro-batch: its number in the whole data, and its place in the data buffers. */
 #define DATA_ROW(row) data_row(a.flags, order + a.offsets[BUFFER_ORDER], control->first, a.first + (row))
 #define STORED_ROW(row) ((word64)(a.flags & FLAG_STAGED ? a.first + (row) : DATA_ROW(row)))
+
+/* The first of a row's positions that is real, by the lengths in tensor `n`. */
+#define FIRST_REAL(n, row) (a.positions - (word)FLOATS(n)[row])
 
 HELPER word data_row(word flags, GLOBAL const char *order, word batch_first, word row) {
     word at = flags & FLAG_STAGED ? row : batch_first + row;

@@ -16,6 +16,16 @@ KERNEL(gather_numbers) {
     STORE(0, row * a.width + column, result);
 }
 
+/* Each staged sample is its cells and then its length. */
+KERNEL(take_samples) {
+    const word cells = a.positions * a.width, row = CELL / cells, cell = CELL % cells;
+    if (row >= a.rows)
+        return;
+    STORE(0, CELL, DATA[STORED_ROW(row) * (cells + 1) + cell]);
+    if (cell == 0)
+        FLOATS(1)[row] = DATA[STORED_ROW(row) * (cells + 1) + cells];
+}
+
 HELPER word table_row(float code, word count) {
     return code != code ? count : (word)code;
 }

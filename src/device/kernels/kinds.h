@@ -26,4 +26,7 @@ typedef enum optimiser_kind {
 
 enum { NORM_PARTS = 64 };
 
+/* What a group norm keeps for each of a row's channels. The last two are the CPU's scratch. */
+enum { GROUP_MEAN, GROUP_INVERSE, GROUP_GAIN_SLOPE, GROUP_BIAS_SLOPE, GROUP_FACTOR, GROUP_SHIFT, GROUP_STATS };
+
 #endif

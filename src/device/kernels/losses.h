@@ -99,10 +99,10 @@ KERNEL(predict) {
         return;
     GLOBAL const float *y = FLOATS(0) + start;
     if (a.width <= 2) {
-        DATA[STORED_ROW(row)] = a.width == 1 ? y[0] * FLOATS(1)[1] + FLOATS(1)[0] : 1 / (1 + EXP(y[0] - y[1]));
+        DATA[DATA_ROW(row)] = a.width == 1 ? y[0] * FLOATS(1)[1] + FLOATS(1)[0] : 1 / (1 + EXP(y[0] - y[1]));
         return;
     }
     const float log_total = log_total_of(y, a.width);
     for (word j = 0; j < a.width; j++)
-        DATA[STORED_ROW(row) * a.width + j] = EXP(y[j] - log_total);
+        DATA[(word64)DATA_ROW(row) * a.width + j] = EXP(y[j] - log_total);
 }

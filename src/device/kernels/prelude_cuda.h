@@ -10,6 +10,7 @@ typedef unsigned long long word64;
 #define ITEM ((word)__nvvm_read_ptx_sreg_tid_x())
 #define GROUP ((word)__nvvm_read_ptx_sreg_ctaid_x())
 #define BARRIER() __syncthreads()
+#define GLOBAL_BARRIER() __syncthreads()
 #define UNROLL _Pragma("unroll")
 
 HELPER float from_half(unsigned short bits) {

@@ -10,6 +10,7 @@ typedef ulong word64;
 #define ITEM ((word)get_local_id(0))
 #define GROUP ((word)get_group_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define GLOBAL_BARRIER() barrier(CLK_GLOBAL_MEM_FENCE)
 #define UNROLL _Pragma("unroll")
 
 #define LOAD_HALF(at, index) vload_half(index, (__global const half *)(at))

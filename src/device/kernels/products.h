@@ -30,19 +30,21 @@ HELPER float finished(float value, word flags, GLOBAL const char *extra, word st
     return flags & FLAG_RELU && value < 0 ? 0 : value;
 }
 
-/* A group for each tile of c. */
+/* A group for each tile of c; and that again for each further stretch of `count` along the depth, with a c of its own.
+ */
 KERNEL(multiply) {
     LOCAL_ARRAY float x[TILE_DEPTH * TILE_PITCH], y[TILE_DEPTH * TILE_PITCH];
-    const word across = (a.width + TILE_SIDE - 1) / TILE_SIDE, top = GROUP / across * TILE_SIDE,
-               left = GROUP % across * TILE_SIDE;
+    const word across = (a.width + TILE_SIDE - 1) / TILE_SIDE, down = (a.rows + TILE_SIDE - 1) / TILE_SIDE;
+    const word stretch = GROUP / across / down, top = GROUP / across % down * TILE_SIDE,
+               left = GROUP % across * TILE_SIDE, end = (stretch + 1) * a.count;
     const word own_top = ITEM / ITEMS_ACROSS * ITEM_ROWS, own_left = ITEM % ITEMS_ACROSS;
     float sums[ITEM_ROWS * ITEM_COLUMNS];
     UNROLL
     for (word i = 0; i < ITEM_ROWS * ITEM_COLUMNS; i++)
         sums[i] = 0;
-    for (word depth = 0; depth < a.count; depth += TILE_DEPTH) {
-        load_tile(x, b1 + a.offsets[1], a.storage[1], top, a.rows, a.strides[0], depth, a.count, a.strides[1]);
-        load_tile(y, b2 + a.offsets[2], a.storage[2], left, a.width, a.strides[3], depth, a.count, a.strides[2]);
+    for (word depth = stretch * a.count; depth < end; depth += TILE_DEPTH) {
+        load_tile(x, b1 + a.offsets[1], a.storage[1], top, a.rows, a.strides[0], depth, end, a.strides[1]);
+        load_tile(y, b2 + a.offsets[2], a.storage[2], left, a.width, a.strides[3], depth, end, a.strides[2]);
         BARRIER();
         for (word k = 0; k < TILE_DEPTH; k++) {
             UNROLL
@@ -55,7 +57,7 @@ KERNEL(multiply) {
     UNROLL
     for (word i = 0; i < ITEM_ROWS * ITEM_COLUMNS; i++) {
         const word row = top + own_top + i / ITEM_COLUMNS, column = left + own_left + i % ITEM_COLUMNS * ITEMS_ACROSS,
-                   cell = row * a.width + column;
+                   cell = (stretch * a.rows + row) * a.width + column;
         if (row < a.rows && column < a.width)
             STORE(0, cell,
                   a.flags & FLAG_FRESH ? finished(sums[i], a.flags, b3 + a.offsets[3], a.storage[3], cell, column)

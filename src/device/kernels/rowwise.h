@@ -45,7 +45,36 @@ KERNEL(relu_backward) {
 
 KERNEL(add) {
     if (CELL < a.rows * a.width)
-        STORE(0, CELL, LOAD(1, CELL) + LOAD(2, CELL));
+        STORE(0, CELL, LOAD(1, CELL) + LOAD(2, a.count ? CELL % a.width : CELL));
+}
+
+KERNEL(copy_columns) {
+    const word row = CELL / a.width, column = CELL % a.width;
+    const bool copied = column >= a.column && column < a.column + a.count;
+    if (row < a.rows && (copied || a.flags & FLAG_CLEARS))
+        STORE(0, CELL, copied ? LOAD(1, row * a.in_width + a.index + column - a.column) : 0);
+}
+
+KERNEL(mean_positions) {
+    const word row = CELL / a.width;
+    if (row >= a.rows)
+        return;
+    const word first = a.flags & FLAG_LENGTHS ? FIRST_REAL(2, row) : 0;
+    float sum = 0;
+    for (word position = first; position < a.positions; position++)
+        sum += LOAD(1, (row * a.positions + position) * a.width + CELL % a.width);
+    STORE(0, CELL, sum / (float)(a.positions - first));
+}
+
+KERNEL(mean_backward) {
+    const word row = CELL / a.width / a.positions;
+    if (row >= a.rows)
+        return;
+    const word first = a.flags & FLAG_LENGTHS ? FIRST_REAL(2, row) : 0;
+    STORE(0, CELL,
+          CELL / a.width % a.positions < first
+              ? 0
+              : LOAD(1, row * a.width + CELL % a.width) / (float)(a.positions - first));
 }
 
 /* Copies tensor 1 into tensor 0's type. */

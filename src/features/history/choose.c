@@ -142,7 +142,9 @@ static size_t add_windows(const chooser *work, const column *cells, json_t *entr
                      work->request->config_path, cells->name);
             continue;
         }
-        json_put(work->ctx, entry, key, windows_of(work, given, key, usual_windows[is_target][kind]));
+        json_put(work->ctx, entry, key,
+                 windows_of(work, given, key,
+                            work->request->window ? (const uint32_t[]){0} : usual_windows[is_target][kind]));
         count += json_array_size(json_object_get(entry, key));
     }
     return count;
@@ -156,6 +158,8 @@ static void add_column(const chooser *work, const column *cells, json_t *columns
     bool has_history = cells != request->time && cells != request->entity && (is_target || is_amount || asked);
     json_t *entry = describe_column(work->ctx, cells);
     size_t features = known + (has_history ? add_windows(work, cells, entry) : 0);
+    if (request->window && has_history && (is_target || cells->type == COLUMN_NUMBER))
+        features += json_put(work->ctx, entry, "in_window", json_true());
     if (known)
         json_put(work->ctx, entry, "known", json_true());
     if (is_target && cells->type == COLUMN_CATEGORY)
@@ -180,6 +184,8 @@ json_t *history_recipe_choose(context *ctx, const recipe_request *request) {
     json_put(ctx, recipe, "time", describe_column(ctx, request->time));
     json_put(ctx, recipe, "entity", request->entity ? describe_column(ctx, request->entity) : json_null());
     json_put(ctx, recipe, "label_delay", json_from_size(request->label_delay));
+    if (request->window)
+        json_put(ctx, recipe, "window", json_from_size(request->window));
     json_put(ctx, recipe, "transform", json_string(transform_name(TRANSFORM_NONE)));
     json_put(ctx, recipe, "rest", switch_of(&work, "rest"));
     json_put(ctx, recipe, "count", switch_of(&work, "count"));

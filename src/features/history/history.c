@@ -46,6 +46,8 @@ static void average_target(history *story, size_t output, double level, series_s
         for (size_t row = rows.begin; row < rows.end; row++) {
             size_t seen = story->labels_seen[row] = space->earlier.seen[row - rows.begin];
             story->last[row] = seen ? space->earlier.values[seen - 1] : NAN;
+            story->last_moves[row] =
+                (signed char)(seen < 2 ? 0 : compare_numbers(&story->last[row], &space->earlier.values[seen - 2]));
             story->averages[row * history_width(story) + output] = (float)space->results[seen];
         }
     }
@@ -57,6 +59,7 @@ bool history_derive(context *ctx, const target *goal, history *out) {
     series_space space;
     buffer key = {.ctx = ctx};
     bool ok = series_space_new(ctx, &out->line, &space) && resize(ctx, &out->last, rows, sizeof(double)) &&
+              resize(ctx, &out->last_moves, rows, 1) &&
               resize(ctx, &out->averages, rows * history_width(out), sizeof(float)) &&
               resize(ctx, &out->labels_seen, rows, sizeof(uint32_t));
     for (size_t output = 0; ok && output < history_width(out); output++) {
@@ -68,7 +71,8 @@ bool history_derive(context *ctx, const target *goal, history *out) {
     }
     buffer_free(&key);
     series_space_free(&space);
-    return succeeded(ctx) && derive_features(ctx, out);
+    return succeeded(ctx) && derive_features(ctx, out) &&
+           (!out->recipe.window || windows_make(ctx, out, &out->windows));
 }
 
 void history_free(history *story) {
@@ -76,7 +80,9 @@ void history_free(history *story) {
     release(story->sources);
     timeline_free(&story->line);
     table_free(&story->features);
+    windows_free(&story->windows);
     release(story->last);
+    release(story->last_moves);
     release(story->averages);
     release(story->labels_seen);
     *story = (history){0};

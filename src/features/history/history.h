@@ -3,11 +3,12 @@
 #define SNUG_FEATURES_HISTORY_HISTORY_H
 
 #include "features/history/recipe.h"
+#include "features/history/windows.h"
 
 /* The baseline's span; and where the count of earlier rows stops, so that a run need not keep them all. */
 enum { BASELINE_SPAN = 10, MOST_ROWS_COUNTED = 250 };
 
-typedef struct history {
+struct history {
     history_recipe recipe;
     const table *data;
     const column **sources; /* [recipe.column_count] */
@@ -15,10 +16,12 @@ typedef struct history {
 
     table features; /* with `data`'s rows: the known columns, and then those made from history */
     size_t known_count, class_count;
-    double *last;          /* [rows]: the latest known target, or NaN */
-    float *averages;       /* [rows, output_width]: its exponential mean, or that of each class's share */
-    uint32_t *labels_seen; /* [rows] */
-} history;
+    double *last;            /* [rows]: the latest known target, or NaN */
+    signed char *last_moves; /* [rows]: the sign of that one's change from the one before */
+    float *averages;         /* [rows, output_width]: its exponential mean, or that of each class's share */
+    uint32_t *labels_seen;   /* [rows] */
+    window_source windows;   /* if the recipe has one */
+};
 
 /* With the recipe read: finds its columns, which must be settled, and reorders the table. */
 bool history_order(context *ctx, table *data, history *out);

@@ -20,7 +20,9 @@ static bool read_column(const json_t *object, recipe_column *out) {
     *out = (recipe_column){json_string_value(json_object_get(object, "name")),
                            column_type_named(json_text_at(object, "type")), json_text_at(object, "date_order")[0],
                            json_is_true(json_object_get(object, "known")), .levels = json_object_get(object, "levels")};
-    bool ok = out->name && out->type != COLUMN_UNSETTLED;
+    out->in_window = json_is_true(json_object_get(object, "in_window"));
+    out->drift = json_object_get(object, "drift") ? transform_named(json_text_at(object, "drift")) : TRANSFORM_NONE;
+    bool ok = out->name && out->type != COLUMN_UNSETTLED && out->drift != TRANSFORM_COUNT;
     for (statistic kind = 0; kind < STATISTIC_COUNT; kind++)
         ok = ok && read_windows(json_object_get(object, statistic_keys[kind]), &out->windows[kind]);
     for (size_t i = 0; i < json_array_size(out->levels); i++)
@@ -33,12 +35,13 @@ bool history_recipe_read(context *ctx, json_t *description, history_recipe *out)
     *out = (history_recipe){description,
                             .column_count = json_array_size(columns),
                             .label_delay = json_size_at(description, "label_delay"),
+                            .window = json_size_at(description, "window"),
                             .rest = json_is_true(json_object_get(description, "rest")),
                             .count = json_is_true(json_object_get(description, "count")),
                             .transform = transform_named(json_text_at(description, "transform"))};
     if (!description || !resize(ctx, &out->columns, out->column_count, sizeof(recipe_column)))
         return false;
-    bool ok = out->column_count > 0 && out->transform != TRANSFORM_COUNT &&
+    bool ok = out->column_count > 0 && out->window <= LONGEST_WINDOW && out->transform != TRANSFORM_COUNT &&
               read_column(json_object_get(description, "time"), &out->time) && out->time.type != COLUMN_CATEGORY &&
               (!json_is_object(entity) || (read_column(entity, &out->entity) && out->entity.type == COLUMN_CATEGORY)) &&
               read_windows(json_object_get(description, "recent"), &out->recent);
@@ -63,8 +66,14 @@ bool history_recipe_set_transform(context *ctx, history_recipe *recipe, target_t
            json_put(ctx, recipe->description, "transform_reason", json_string(reason));
 }
 
+bool history_recipe_set_drift(context *ctx, history_recipe *recipe, size_t index, target_transform drift) {
+    recipe->columns[index].drift = drift;
+    return json_put(ctx, json_array_get(json_object_get(recipe->description, "columns"), index), "drift",
+                    json_string(transform_name(drift)));
+}
+
 size_t history_recipe_reach(const history_recipe *recipe) {
-    size_t reach = LEAST_REACH;
+    size_t reach = size_max(LEAST_REACH, recipe->window);
     for (const recipe_column *each = recipe->columns; each < recipe->columns + recipe->column_count; each++)
         for (statistic kind = 0; kind < STATISTIC_COUNT; kind++)
             for (size_t i = 0; i < each->windows[kind].count; i++)

@@ -17,8 +17,9 @@ typedef struct recipe_column {
     const char *name;
     column_type type;
     char date_order;
-    bool known, is_target;
-    const json_t *levels; /* of a category: the values whose shares have statistics */
+    bool known, is_target, in_window;
+    target_transform drift; /* how a window measures it */
+    const json_t *levels;   /* of a category: the values whose shares have statistics */
     window_list windows[STATISTIC_COUNT];
 } recipe_column;
 
@@ -27,6 +28,7 @@ typedef struct history_recipe {
     recipe_column time, entity; /* the entity's name may be NULL */
     recipe_column *columns;     /* the target first */
     size_t column_count, label_delay;
+    size_t window; /* the earlier rows that a model reads whole; or 0 */
     bool rest, count;
     window_list recent; /* days over which rows are counted */
     target_transform transform;
@@ -40,6 +42,7 @@ typedef struct recipe_request {
     size_t offered_count, label_delay;
     const text_list *known, *insisted;
     const char *config_path; /* or NULL */
+    size_t window;           /* with one, there are only the lags and statistics that the config asks for */
 } recipe_request;
 
 /* The defaults under the config's changes. Gives notice of the columns that it leaves out. NULL on failure. */
@@ -61,6 +64,8 @@ static inline bool history_is_outcome(const history_recipe *recipe, size_t index
 }
 
 bool history_recipe_set_transform(context *ctx, history_recipe *recipe, target_transform transform, const char *reason);
+
+bool history_recipe_set_drift(context *ctx, history_recipe *recipe, size_t index, target_transform drift);
 
 /* How many of a column's latest values settle every feature, to well within float32's precision. */
 size_t history_recipe_reach(const history_recipe *recipe);

@@ -188,7 +188,8 @@ static bool run_fits(backtest *work) {
 static bool fit_and_save(backtest *work, run_writer *run) {
     context *ctx = work->now->ctx;
     return_unused_memory();
-    bool ok = check_files_free(work, run) && run_check_free(ctx, run, SETTINGS_FILE) && open_ledger(work, run) &&
+    bool ok = check_files_free(work, run) && run_check_free(ctx, run, SETTINGS_FILE) &&
+              problem_decode_images(work->now, &work->task, &work->choices) && open_ledger(work, run) &&
               publish_settings(work->now, run) && run_fits(work);
     work->fit_seconds = clock_seconds() - work->fit_start_seconds;
     return_unused_memory();

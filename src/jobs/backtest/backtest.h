@@ -44,9 +44,9 @@ bool backtest_read_fit(backtest *work, size_t index, size_t test_rows, buffer *b
 bool backtest_describe_walk(backtest *work);
 /* Gathers the predictions, and adds the result's "fits", "metrics", "baseline", "folds" and the like. */
 bool backtest_score(backtest *work);
-/* Of some of `rows`, or with NULL of the table's, those tested that have a target and a weight. Free `out` even after a
+/* Of some of the rows in order of time, those tested that have a target and a weight. Free `out` even after a
  * failure. */
-bool backtest_scored_rows(const backtest *work, const uint32_t *rows, range some, scored_rows *out);
+bool backtest_scored_rows(const backtest *work, range some, scored_rows *out);
 
 /* predictions.csv, entities.csv, and under --save-features features.csv. */
 bool backtest_write_tables(const backtest *work, run_writer *run);
@@ -61,7 +61,7 @@ phrase summary_of_walk(const json_t *result);
 phrase summary_of_short_histories(const json_t *result);
 
 #define PREDICTIONS_FILE "predictions.csv"
-#define ENTITIES_FILE "entities.csv"
+
 #define FEATURES_FILE "features.csv"
 
 #endif

@@ -34,29 +34,6 @@ static bool write_predictions(const backtest *work, run_writer *run) {
     return csv_close(&csv);
 }
 
-static bool write_entities(const backtest *work, run_writer *run) {
-    static const char *const sides[] = {"metrics", "baseline"};
-    json_t *metrics = json_object_get(work->now->result, "metrics"), *value;
-    const char *name;
-    csv_output csv;
-    if (!csv_open_in_run(work->now->ctx, run, ENTITIES_FILE, &csv))
-        return false;
-    csv_words(&csv, "entity|rows");
-    json_object_foreach(metrics, name, value) {
-        csv_words(&csv, format_phrase("%s|baseline_%s", name, name).text);
-    }
-    for (size_t i = 0; csv_end_row(&csv) && i < json_array_size(work->entity_scores); i++) {
-        const json_t *scores = json_array_get(work->entity_scores, i);
-        csv_text(&csv, slice_of(json_text_at(scores, "entity")));
-        csv_number(&csv, json_number_at(scores, "scored_rows"));
-        json_object_foreach(metrics, name, value) {
-            for (size_t side = 0; side < COUNT_OF(sides); side++)
-                csv_float(&csv, (float)json_number_at(json_object_get(scores, sides[side]), name));
-        }
-    }
-    return csv_close(&csv);
-}
-
 /* Categories are numbered as they first appear, so a later row cannot change an earlier one's number. */
 static void add_feature(csv_output *csv, const column *cells, size_t row, dictionary *numbered) {
     double value = column_value(cells, row);
@@ -94,14 +71,15 @@ static bool write_features(const backtest *work, run_writer *run) {
 }
 
 bool backtest_write_tables(const backtest *work, run_writer *run) {
-    return write_predictions(work, run) && write_entities(work, run) &&
+    return write_predictions(work, run) &&
+           scores_write_entities(work->now->ctx, run, work->now->result, work->entity_scores) &&
            (!setting_on(&work->now->given, SET_SAVE_FEATURES) || write_features(work, run));
 }
 
 static bool save_pooled(const backtest *work, run_writer *run, const fit_result *found, schema *map) {
     context *ctx = work->now->ctx;
     json_t *columns = json_parse(ctx, work->book.file.path.text, found->columns);
-    bool ok = columns && schema_from_json(ctx, columns, map) &&
+    bool ok = columns && schema_from_json(ctx, columns, work->task.offered.samples != NULL, map) &&
               run_add_file(ctx, run, work->engine->model_file, found->model);
     json_decref(columns);
     return ok;

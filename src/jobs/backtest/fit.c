@@ -31,10 +31,10 @@ static void fitted_free(const backtest *work, fitted *done) {
 
 static bool encode(fitter *job, const schema *map, const row_set *rows, bool labelled, dataset *out) {
     const problem *task = &job->work->task;
-    return schema_encode(
-        job->own.ctx,
-        &(encoding){map, task->offered.data, rows, labelled ? &task->known : NULL, task->goal.classes.count, NULL},
-        out);
+    return schema_encode(job->own.ctx,
+                         &(encoding){map, task->offered.data, rows, labelled ? &task->known : NULL,
+                                     task->goal.classes.count, NULL, task->offered.samples},
+                         out);
 }
 
 /* A net's batch follows its own rows, and not the largest fit's, which lie in its future. Settings that list the
@@ -64,10 +64,10 @@ static bool fit_rows(fitter *job, row_set train_rows, row_set valid_rows, schedu
     }
     dataset train = {0}, valid = {0};
     plan choices;
-    fit current = {
-        work->engine,
-        {&job->own.given, &choices, &train, valid_rows.count ? &valid : NULL, job->planned_rounds, timing.patience > 0},
-        timing};
+    fit current = {work->engine,
+                   {&job->own.given, &choices, &train, valid_rows.count ? &valid : NULL, job->planned_rounds,
+                    timing.patience > 0, problem_earlier_model(&work->task)},
+                   timing};
     bool ok = plan_own(job, &out->map, train_rows, valid_rows, timing, &choices) &&
               encode(job, &out->map, &train_rows, true, &train) &&
               (!valid_rows.count || encode(job, &out->map, &valid_rows, true, &valid));

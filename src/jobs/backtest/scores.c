@@ -97,21 +97,16 @@ static bool is_scored(const backtest *work, size_t row) {
            (!task->known.weights || task->known.weights[row] > 0);
 }
 
-bool backtest_scored_rows(const backtest *work, const uint32_t *rows, range some, scored_rows *out) {
+bool backtest_scored_rows(const backtest *work, range some, scored_rows *out) {
     context *ctx = work->now->ctx;
     const problem *task = &work->task;
-    const size_t width = history_width(&task->story), most = some.end - some.begin;
-    *out = (scored_rows){{{.class_count = task->goal.classes.count},
-                          NULL,
-                          allocate(ctx, most, sizeof(float)),
-                          task->known.weights ? allocate(ctx, most, sizeof(float)) : NULL},
-                         allocate(ctx, most * width, sizeof(float)),
-                         allocate(ctx, most * width, sizeof(float)),
-                         has_last_values(task) ? allocate(ctx, most, sizeof(float)) : NULL};
+    const size_t width = history_width(&task->story);
+    scored_rows_new(ctx, task->goal.classes.count, task->known.weights, some.end - some.begin, out);
     for (size_t i = some.begin; succeeded(ctx) && i < some.end; i++) {
-        const size_t row = rows ? rows[i] : i, at = out->truth.shape.rows;
+        const size_t row = work->steps.by_time[i], at = out->truth.shape.rows;
         if (!is_scored(work, row))
             continue;
+        out->table_rows[at] = (uint32_t)row;
         out->truth.labels[out->truth.shape.rows++] = task->actual[row];
         if (task->known.weights)
             out->truth.weights[at] = task->known.weights[row];
@@ -123,60 +118,29 @@ bool backtest_scored_rows(const backtest *work, const uint32_t *rows, range some
     return succeeded(ctx);
 }
 
-static json_t *scores_of(context *ctx, const dataset *truth, const float *predictions) {
-    json_t *scores = metrics_to_json(ctx, truth, predictions);
-    if (truth->shape.class_count == 0)
-        json_put(ctx, scores, "correlation", json_from_number(metric_correlation(truth, predictions)));
-    return scores;
-}
-
-/* Adds "scored_rows", "metrics" and "baseline" to `into`, and to the whole result "last_value". */
-static bool add_scores(const backtest *work, const uint32_t *rows, range some, json_t *into) {
+static bool add_scores(backtest *work, range some, json_t *into) {
     context *ctx = work->now->ctx;
     scored_rows scored;
-    bool ok = backtest_scored_rows(work, rows, some, &scored) &&
-              json_put(ctx, into, "scored_rows", json_from_size(scored.truth.shape.rows)) &&
-              json_put(ctx, into, "metrics", scores_of(ctx, &scored.truth, scored.predictions)) &&
-              json_put(ctx, into, "baseline", scores_of(ctx, &scored.truth, scored.baseline)) &&
-              (!scored.last || into != work->now->result ||
-               json_put(ctx, into, "last_value", scores_of(ctx, &scored.truth, scored.last)));
+    bool ok =
+        backtest_scored_rows(work, some, &scored) &&
+        json_put(ctx, into, "scored_rows", json_from_size(scored.truth.shape.rows)) &&
+        scores_add(ctx, &work->task.story, &scored, into) &&
+        (into != work->now->result || (work->entity_scores = scores_by_entity(ctx, &work->task.story, &scored, into)));
     scored_rows_free(&scored);
     return ok;
 }
 
-static json_t *score_folds(const backtest *work) {
+static json_t *score_folds(backtest *work) {
     context *ctx = work->now->ctx;
     json_t *folds = json_array();
     for (const walk_fold *fold = work->steps.folds; fold < work->steps.folds + work->steps.fold_count && succeeded(ctx);
          fold++) {
         json_t *scores = json_pack("{so sI sI}", "start", time_to_json(work, fold->cut_time), "train_rows",
                                    (json_int_t)fold->train_rows, "fits", (json_int_t)fold->fits);
-        add_scores(work, work->steps.by_time, fold->tested, scores);
+        add_scores(work, fold->tested, scores);
         json_push(ctx, folds, scores);
     }
     return folds;
-}
-
-static bool score_entities(backtest *work) {
-    context *ctx = work->now->ctx;
-    const timeline *line = &work->task.story.line;
-    const char *loss = work->task.goal.classes.count ? "logloss" : "rmse";
-    size_t won = 0, lost = 0;
-    work->entity_scores = json_array();
-    for (size_t entity = 0; entity < line->entity_count && succeeded(ctx); entity++) {
-        slice name = entity_name(line, entity);
-        json_t *scores = json_pack("{ss%}", "entity", name.bytes, name.length);
-        if (add_scores(work, NULL, entity_rows(line, entity), scores) && json_size_at(scores, "scored_rows") > 0)
-            json_push(ctx, work->entity_scores, json_incref(scores));
-        double excess = json_number_at(json_object_get(scores, "metrics"), loss) -
-                        json_number_at(json_object_get(scores, "baseline"), loss);
-        won += excess < 0;
-        lost += excess > 0;
-        json_decref(scores);
-    }
-    return json_put(ctx, work->now->result, "entities",
-                    json_pack("{sI sI sI}", "scored", (json_int_t)json_array_size(work->entity_scores), "won",
-                              (json_int_t)won, "lost", (json_int_t)lost));
 }
 
 bool backtest_score(backtest *work) {
@@ -186,9 +150,9 @@ bool backtest_score(backtest *work) {
            json_put(ctx, result, "rounds", json_from_size((work->rounds + work->fits / 2) / size_max(1, work->fits))) &&
            json_put(ctx, result, "round_name", json_string(family_of(&work->now->given)->round_noun)) &&
            json_put(ctx, result, "baseline_rows", json_from_size(work->baseline_rows)) &&
-           add_scores(work, work->steps.by_time, tested_rows(&work->steps), result) &&
+           add_scores(work, tested_rows(&work->steps), result) &&
 
-           json_put(ctx, result, "folds", score_folds(work)) && score_entities(work) &&
+           json_put(ctx, result, "folds", score_folds(work)) &&
            json_put(ctx, result, "importance",
                     work->engine->importance && work->fits ? describe_shares(ctx, &work->map, work->gains)
                                                            : json_object()) &&

@@ -50,7 +50,7 @@ void summarise_walk(buffer *out, const json_t *result) {
 }
 
 void summarise_backtest(buffer *out, const json_t *result) {
-    const json_t *entities = json_object_get(result, "entities");
+
     const size_t saved = json_size_at(result, "saved_models");
     summarise_data(out, result);
     summarise_features(out, result);
@@ -67,10 +67,5 @@ void summarise_backtest(buffer *out, const json_t *result) {
                  format_counted(json_size_at(result, "scored_rows"), "row").text);
     summarise_scores(out, result);
 
-    if (json_size_at(entities, "scored") > 1)
-        summary_line(out, "", "Of %s entities, it beats the baseline on %s and loses on %s.",
-                     format_count(json_size_at(entities, "scored")).text,
-                     format_count(json_size_at(entities, "won")).text,
-                     format_count(json_size_at(entities, "lost")).text);
     summarise_costs(out, result);
 }

@@ -1,7 +1,11 @@
 /* Defines KERNEL_SET, for the VECTOR_FLOATS and TILE_ROWS of the file that includes it. */
+#include "device/cpu/kernels/attention.h"
+#include "device/cpu/kernels/convolution.h"
+#include "device/cpu/kernels/group_norm.h"
 #include "device/cpu/kernels/inputs.h"
 #include "device/cpu/kernels/linear.h"
 #include "device/cpu/kernels/loss.h"
+#include "device/cpu/kernels/lstm.h"
 #include "device/cpu/kernels/rowwise.h"
 #include "device/cpu/kernels/update.h"
 
@@ -18,6 +22,20 @@ const kernel_set KERNEL_SET = {{
     [OP_RELU_BACKWARD] = relu_backward,
     [OP_DROPOUT] = dropout,
     [OP_ADD] = add,
+    [OP_COPY] = copy_columns,
+    [OP_SAMPLES] = take_samples,
+    [OP_MEAN] = mean_positions,
+    [OP_MEAN_BACKWARD] = mean_backward,
+    [OP_LSTM] = lstm,
+    [OP_LSTM_BACKWARD] = lstm_backward,
+    [OP_ATTENTION] = attention,
+    [OP_ATTENTION_BACKWARD] = attention_backward,
+    [OP_CONVOLUTION] = convolution,
+    [OP_CONVOLUTION_BACKWARD_INPUT] = convolution_backward_input,
+    [OP_CONVOLUTION_BACKWARD_WEIGHTS] = convolution_backward_weights,
+    [OP_GROUP_NORM] = group_norm,
+    [OP_GROUP_NORM_BACKWARD_INPUT] = group_norm_backward_input,
+    [OP_GROUP_NORM_BACKWARD_WEIGHTS] = group_norm_backward_weights,
     [OP_LOSS] = loss,
     [OP_PREDICT] = predict,
     [OP_TOTAL_LOSS] = total_loss,

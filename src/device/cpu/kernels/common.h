@@ -29,6 +29,16 @@ static inline size_t data_row(const kernel_call *call, size_t row) {
     return order ? order[call->first + row] : call->first + row;
 }
 
+/* Of a linear layer or a layer norm. */
+static inline size_t line_count(const kernel_call *call) {
+    return call->rows * size_max(1, call->of->positions);
+}
+
+/* The first of a row's positions that is real. `lengths` may be NULL. */
+static inline size_t first_real(const kernel_call *call, const float *lengths, size_t row) {
+    return lengths ? call->of->positions - (size_t)lengths[row] : 0;
+}
+
 /* The sum of (a - shift) * (b - shift), or without `b` of a. */
 ALWAYS_INLINE float sum_along(const float *a, const float *b, float shift, size_t count) {
     vector sums = {0};

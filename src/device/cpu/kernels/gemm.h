@@ -20,6 +20,7 @@ typedef struct product {
     size_t rows, columns, depth;
     const float *bias, *mask;
     bool accumulate, relu;
+    size_t c_step; /* from row to row of c, unless that is `columns` */
 } product;
 
 typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
@@ -71,22 +72,32 @@ typedef struct tile {
     bool relu;
 } tile;
 
+/* What a tile sums over: `segments` stretches of `depth`, each a step further along A and the panel. */
+typedef struct sweep {
+    matrix a;
+    const float *panel;
+    size_t depth;
+    size_t segments, a_step, panel_step;
+} sweep;
+
 /* `rows` and `vectors` are constants, so that the sums stay in registers. */
-ALWAYS_INLINE void multiply_tile(const tile *at, matrix a, const float *panel, size_t depth, size_t rows,
-                                 size_t vectors) {
+ALWAYS_INLINE void multiply_tile(const tile *at, sweep over, size_t rows, size_t vectors) {
     vector sums[TILE_ROWS][2];
 #pragma GCC unroll 12
     for (size_t i = 0; i < rows; i++)
 #pragma GCC unroll 2
         for (size_t j = 0; j < vectors; j++)
             sums[i][j] = at->start ? ((const vector *)(at->start + i * at->start_step))[j] : (vector){0};
-    /* Unrolling this loop makes GCC spill the sums. */
-    for (size_t k = 0; k < depth; k++, a.values += a.column_step, panel += PANEL_WIDTH)
+    for (size_t segment = 0; segment < over.segments; segment++) {
+        const float *a = over.a.values + segment * over.a_step, *panel = over.panel + segment * over.panel_step;
+        /* Unrolling this loop makes GCC spill the sums. */
+        for (size_t k = 0; k < over.depth; k++, a += over.a.column_step, panel += PANEL_WIDTH)
 #pragma GCC unroll 12
-        for (size_t i = 0; i < rows; i++)
+            for (size_t i = 0; i < rows; i++)
 #pragma GCC unroll 2
-            for (size_t j = 0; j < vectors; j++)
-                sums[i][j] += a.values[i * a.row_step] * ((const vector *)panel)[j];
+                for (size_t j = 0; j < vectors; j++)
+                    sums[i][j] += a[i * over.a.row_step] * ((const vector *)panel)[j];
+    }
     const tile place = *at;
 #pragma GCC unroll 12
     for (size_t i = 0; i < rows; i++) {
@@ -102,25 +113,32 @@ ALWAYS_INLINE void multiply_tile(const tile *at, matrix a, const float *panel, s
     }
 }
 
-/* The most rows, up to `rows`, that some tile has. */
-static size_t tile_height(size_t rows) {
-    return rows >= TILE_ROWS && rows != TILE_ROWS + 2 ? TILE_ROWS : rows >= 4 ? 4 : size_min(rows, 2);
+/* The next tile's, of `rows`. The last few are evened out, as a low tile waits on its own sums. */
+ALWAYS_INLINE size_t tile_height(size_t rows) {
+    if (rows >= (TILE_ROWS == 6 ? 17 : TILE_ROWS) || rows <= 6)
+        return size_min(rows, TILE_ROWS);
+    return rows <= 12 ? (rows + 1) / 2 : (rows + 2) / 3;
 }
 
-ALWAYS_INLINE void multiply_rows(const tile *at, matrix a, const float *panel, size_t depth, size_t rows,
-                                 size_t vectors) {
+ALWAYS_INLINE void multiply_rows(const tile *at, sweep over, size_t rows, size_t vectors) {
     if (rows == TILE_ROWS)
-        multiply_tile(at, a, panel, depth, TILE_ROWS, vectors);
+        multiply_tile(at, over, TILE_ROWS, vectors);
+    else if (TILE_ROWS > 6 && rows == 6)
+        multiply_tile(at, over, 6, vectors);
+    else if (rows == 5)
+        multiply_tile(at, over, 5, vectors);
     else if (rows == 4)
-        multiply_tile(at, a, panel, depth, 4, vectors);
+        multiply_tile(at, over, 4, vectors);
+    else if (rows == 3)
+        multiply_tile(at, over, 3, vectors);
     else if (rows == 2)
-        multiply_tile(at, a, panel, depth, 2, vectors);
+        multiply_tile(at, over, 2, vectors);
     else
-        multiply_tile(at, a, panel, depth, 1, vectors);
+        multiply_tile(at, over, 1, vectors);
 }
 
 /* A tile narrower than the panel is computed aside. */
-static void multiply_edge(const tile *at, matrix a, const float *panel, size_t depth, size_t rows, size_t width) {
+static void multiply_edge(const tile *at, const sweep *over, size_t rows, size_t width) {
     float c[TILE_ROWS][PANEL_WIDTH], mask[TILE_ROWS][PANEL_WIDTH];
     for (size_t i = 0; i < rows; i++) {
         for (size_t j = 0; j < PANEL_WIDTH; j++)
@@ -132,30 +150,51 @@ static void multiply_edge(const tile *at, matrix a, const float *panel, size_t d
     }
     tile aside = {c[0], at->start ? c[0] : NULL, at->mask ? mask[0] : NULL, PANEL_WIDTH, PANEL_WIDTH, at->relu};
     if (width > VECTOR_FLOATS)
-        multiply_rows(&aside, a, panel, depth, rows, 2);
+        multiply_rows(&aside, *over, rows, 2);
     else
-        multiply_rows(&aside, a, panel, depth, rows, 1);
+        multiply_rows(&aside, *over, rows, 1);
     for (size_t i = 0; i < rows; i++)
         for (size_t j = 0; j < width; j++)
             at->c[i * at->c_step + j] = c[i][j];
 }
 
+/* `rows` of A against one panel, of which `width` columns count. */
+ALWAYS_INLINE void multiply_tiles(tile at, sweep over, size_t rows, size_t width) {
+    for (size_t height; rows > 0; rows -= height) {
+        height = tile_height(rows);
+        if (width == PANEL_WIDTH) {
+            multiply_rows(&at, over, height, 2);
+        } else {
+            const tile narrow = at;
+            const sweep same = over;
+            multiply_edge(&narrow, &same, height, width);
+        }
+        at.c += height * at.c_step;
+        at.start = at.start ? at.start + height * at.start_step : NULL;
+        at.mask = at.mask ? at.mask + height * at.c_step : NULL;
+        over.a.values += height * over.a.row_step;
+    }
+}
+
+__attribute__((noinline)) static void multiply_strip(const tile *at, matrix a, const float *panel, size_t depth,
+                                                     size_t rows, size_t width) {
+    multiply_tiles(*at, (sweep){a, panel, depth, 1}, rows, width);
+}
+
+/* Where a strip goes that replaces what is in c, or adds to it. */
+static inline tile strip_at(float *c, size_t c_step, bool adding) {
+    return (tile){c, adding ? c : NULL, NULL, c_step, c_step};
+}
+
 static void multiply_panel(const product *p, range rows, range columns, range depths, const float *panel) {
     const bool last = depths.end == p->depth, continued = p->accumulate || depths.begin > 0;
-    const size_t depth = depths.end - depths.begin, width = columns.end - columns.begin;
-    for (size_t row = rows.begin, height; row < rows.end; row += height) {
-        height = tile_height(rows.end - row);
-        size_t corner = row * p->columns + columns.begin;
-        const float *bias = p->bias ? p->bias + columns.begin : NULL;
-        tile at = {p->c + corner, continued ? p->c + corner : bias, last && p->mask ? p->mask + corner : NULL,
-                   p->columns,    continued ? p->columns : 0,       last && p->relu};
-        matrix a = {p->a.values + row * p->a.row_step + depths.begin * p->a.column_step, p->a.row_step,
-                    p->a.column_step};
-        if (width == PANEL_WIDTH)
-            multiply_rows(&at, a, panel, depth, height, 2);
-        else
-            multiply_edge(&at, a, panel, depth, height, width);
-    }
+    const size_t step = p->c_step ? p->c_step : p->columns, corner = rows.begin * step + columns.begin;
+    const float *bias = p->bias ? p->bias + columns.begin : NULL;
+    multiply_strip(&(tile){p->c + corner, continued ? p->c + corner : bias, last && p->mask ? p->mask + corner : NULL,
+                           step, continued ? step : 0, last && p->relu},
+                   (matrix){p->a.values + rows.begin * p->a.row_step + depths.begin * p->a.column_step, p->a.row_step,
+                            p->a.column_step},
+                   panel, depths.end - depths.begin, rows.end - rows.begin, columns.end - columns.begin);
 }
 
 /* Each element is one chain of multiply-adds in order of depth, wherever its tile falls. */

@@ -32,6 +32,14 @@ static void gather_numbers(const kernel_call *call, size_t part, size_t parts) {
     }
 }
 
+static void take_samples(const kernel_call *call, size_t part, size_t parts) {
+    const sample_feed *feed = (const sample_feed *)call->slots[SLOT_SAMPLES];
+    for (range rows = range_part(call->rows, parts, part); rows.begin < rows.end; rows.begin++)
+        call->tensors[1][rows.begin] =
+            (float)feed->fill(call->ctx, feed, data_row(call, rows.begin),
+                              call->tensors[0] + rows.begin * call->of->positions * call->of->width);
+}
+
 static float *embedding_of(const kernel_call *call, size_t row) {
     float code = features_of(call, row)[call->of->index];
     return call->tensors[1] + (isnan(code) ? call->of->count : (size_t)(int32_t)code) * call->of->embedding_width;

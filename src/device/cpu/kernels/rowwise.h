@@ -9,7 +9,7 @@
 static void norm(const kernel_call *call, size_t part, size_t parts) {
     const size_t width = call->of->width;
     const float *gain = call->tensors[3], *bias = call->tensors[4], least = call->of->relu ? 0 : -INFINITY;
-    for (range rows = range_part(call->rows, parts, part); rows.begin < rows.end; rows.begin++) {
+    for (range rows = range_part(line_count(call), parts, part); rows.begin < rows.end; rows.begin++) {
         const float *x = call->tensors[2] + rows.begin * width;
         float *restrict y = call->tensors[0] + rows.begin * width;
         float mean = sum_along(x, NULL, 0, width) / (float)width;
@@ -26,7 +26,7 @@ static void norm(const kernel_call *call, size_t part, size_t parts) {
 static void norm_backward_input(const kernel_call *call, size_t part, size_t parts) {
     const size_t width = call->of->width;
     const float *gain = call->tensors[4];
-    for (range rows = range_part(call->rows, parts, part); rows.begin < rows.end; rows.begin++) {
+    for (range rows = range_part(line_count(call), parts, part); rows.begin < rows.end; rows.begin++) {
         float *restrict dx = call->tensors[0] + rows.begin * width;
         const float *dy = call->tensors[1] + rows.begin * width, *x = call->tensors[2] + rows.begin * width;
         const float mean = call->tensors[3][2 * rows.begin], inverse = call->tensors[3][2 * rows.begin + 1];
@@ -44,7 +44,7 @@ static void norm_backward_weights(const kernel_call *call, size_t part, size_t p
     const range columns = aligned_part(width, TENSOR_ALIGNMENT, parts, part);
     start_gradient(call, dgain, columns);
     start_gradient(call, dbias, columns);
-    for (size_t row = 0; row < call->rows; row++) {
+    for (size_t row = 0; row < line_count(call); row++) {
         const float *dy = call->tensors[2] + row * width, *x = call->tensors[3] + row * width;
         const float mean = call->tensors[4][2 * row], inverse = call->tensors[4][2 * row + 1];
         for (size_t j = columns.begin; j < columns.end; j++) {
@@ -64,10 +64,47 @@ static void relu_backward(const kernel_call *call, size_t part, size_t parts) {
 }
 
 static void add(const kernel_call *call, size_t part, size_t parts) {
-    float *restrict y = call->tensors[0];
-    const float *a = call->tensors[1], *b = call->tensors[2];
-    for (range cells = range_part(call->rows * call->of->width, parts, part); cells.begin < cells.end; cells.begin++)
-        y[cells.begin] = a[cells.begin] + b[cells.begin];
+    const size_t width = call->of->width;
+    for (range rows = range_part(call->rows, parts, part); rows.begin < rows.end; rows.begin++) {
+        float *restrict y = call->tensors[0] + rows.begin * width;
+        const float *a = call->tensors[1] + rows.begin * width,
+                    *b = call->tensors[2] + (call->of->count ? 0 : rows.begin * width);
+        for (size_t j = 0; j < width; j++)
+            y[j] = a[j] + b[j];
+    }
+}
+
+static void copy_columns(const kernel_call *call, size_t part, size_t parts) {
+    const op *of = call->of;
+    for (range rows = range_part(call->rows, parts, part); rows.begin < rows.end; rows.begin++) {
+        float *y = call->tensors[0] + rows.begin * of->width;
+        memset(y, 0, of->clears ? of->width * sizeof *y : 0);
+        memcpy(y + of->column, call->tensors[1] + rows.begin * of->in_width + of->index, of->count * sizeof *y);
+    }
+}
+
+static void mean_positions(const kernel_call *call, size_t part, size_t parts) {
+    const size_t width = call->of->width, positions = call->of->positions;
+    for (range rows = range_part(call->rows, parts, part); rows.begin < rows.end; rows.begin++) {
+        float *restrict y = memset(call->tensors[0] + rows.begin * width, 0, width * sizeof(float));
+        const float *x = call->tensors[1] + rows.begin * positions * width;
+        const size_t first = first_real(call, call->tensors[2], rows.begin);
+        for (size_t position = first; position < positions; position++)
+            for (size_t j = 0; j < width; j++)
+                y[j] += x[position * width + j] * (1 / (float)(positions - first));
+    }
+}
+
+static void mean_backward(const kernel_call *call, size_t part, size_t parts) {
+    const size_t width = call->of->width, positions = call->of->positions;
+    for (range rows = range_part(call->rows, parts, part); rows.begin < rows.end; rows.begin++) {
+        float *restrict dx = call->tensors[0] + rows.begin * positions * width;
+        const float *dy = call->tensors[1] + rows.begin * width;
+        const size_t first = first_real(call, call->tensors[2], rows.begin);
+        for (size_t position = 0; position < positions; position++)
+            for (size_t j = 0; j < width; j++)
+                dx[position * width + j] = dy[j] * (position < first ? 0 : 1 / (float)(positions - first));
+    }
 }
 
 static void dropout(const kernel_call *call, size_t part, size_t parts) {

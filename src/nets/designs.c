@@ -1,0 +1,158 @@
+#include "nets/designs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_WIDTHS = 128 };
+
+typedef struct width_list {
+    size_t items[MOST_WIDTHS], count;
+} width_list;
+
+static bool read_widths(context *ctx, const settings *given, setting_id id, width_list *out) {
+    static const char separators[] = "[](), ";
+    const char *text = setting_text(given, id);
+    out->count = 0;
+    for (const char *at = text_equal(text, "none") ? "" : text; *(at += strspn(at, separators));) {
+        char *end;
+        long width = strtol(at, &end, 10);
+        if (width < 1 || width > WIDEST_LAYER || out->count == MOST_WIDTHS || !strchr(separators, *end))
+            return fail(ctx, SNUG_BAD_INPUT,
+                        "%s must be \"none\" or up to %d widths from 1 to %d, such as %s, not \"%s\"",
+                        setting_table[id].name, MOST_WIDTHS, WIDEST_LAYER, setting_table[id].fallback, text);
+        out->items[out->count++] = (size_t)width;
+        at = end;
+    }
+    return true;
+}
+
+static bool has_own_list(const settings *given) {
+    const char *text = setting_text(given, SET_LAYERS);
+    return text && !strchr("0123456789-", *text);
+}
+
+static size_t count_layers(const settings *given) {
+    return setting_given(given, SET_LAYERS)       ? strtoul(setting_text(given, SET_LAYERS), NULL, 10)
+           : setting_is(given, SET_MODEL, "lstm") ? 2
+                                                  : 4;
+}
+
+static void add_dropout(const settings *given, buffer *out) {
+    if (setting_number(given, SET_DROPOUT) > 0)
+        buffer_format(out, "dropout %s,", format_exact(setting_number(given, SET_DROPOUT)).text);
+}
+
+static void write_perceptron(const settings *given, setting_id id, buffer *out) {
+    width_list widths;
+    bool any_skips = false;
+    for (size_t i = 0; (i > 0 || read_widths(out->ctx, given, id, &widths)) && i < widths.count; i++) {
+        const bool skips = setting_on(given, SET_RESIDUAL) && i > 0 && widths.items[i] == widths.items[i - 1];
+        buffer_format(out, "%slinear %zu, %srelu,", skips ? "skip, " : "", widths.items[i],
+                      setting_on(given, SET_LAYER_NORM) ? "norm, " : "");
+        add_dropout(given, out);
+        buffer_add_text(out, skips ? "add," : "");
+        any_skips = any_skips || skips;
+    }
+    if (setting_on(given, SET_RESIDUAL) && !any_skips)
+        fail(out->ctx, SNUG_BAD_INPUT,
+             "residual joins neighbouring layers of one width, and hidden=%s has none; try hidden=128,128,128",
+             setting_text(given, id));
+}
+
+static void write_lstm(const settings *given, buffer *out) {
+    const size_t width = setting_size(given, SET_WIDTH), count = count_layers(given);
+    for (size_t i = 0; i < count; i++) {
+        buffer_format(out, "lstm %zu, %s", width, i + 1 == count ? "last," : "");
+        add_dropout(given, out);
+    }
+    buffer_format(out, "join, linear %zu, relu", width);
+}
+
+static void write_transformer(const settings *given, buffer *out) {
+    const size_t width = setting_size(given, SET_WIDTH);
+    buffer_format(out, "linear %zu, position,", width);
+    for (size_t i = 0; i < count_layers(given); i++) {
+        buffer_format(out, "encoder heads=%zu feedforward=%zu", setting_size(given, SET_HEADS),
+                      setting_given(given, SET_FEEDFORWARD) ? setting_size(given, SET_FEEDFORWARD) : 4 * width);
+        buffer_format(out, setting_number(given, SET_DROPOUT) > 0 ? " rate=%s," : ",%.0s",
+                      format_exact(setting_number(given, SET_DROPOUT)).text);
+    }
+    buffer_format(out, "last, norm, join, linear %zu, relu", width);
+}
+
+static void write_cnn(const settings *given, buffer *out) {
+    width_list channels;
+    for (size_t i = 0; (i > 0 || read_widths(out->ctx, given, SET_CHANNELS, &channels)) && i < channels.count; i++)
+        buffer_format(out, "conv %zu,", channels.items[i]);
+    buffer_add_text(out, "mean,");
+    add_dropout(given, out);
+    buffer_add_text(out, "join,");
+    write_perceptron(given, SET_HEAD_WIDTHS, out);
+}
+
+static bool check_sizes(context *ctx, const settings *given) {
+    static const setting_id sizes[] = {SET_HIDDEN,   SET_WIDTH,      SET_HEAD_WIDTHS, SET_HEADS,  SET_FEEDFORWARD,
+                                       SET_CHANNELS, SET_LAYER_NORM, SET_RESIDUAL,    SET_DROPOUT};
+    const char *text = setting_text(given, SET_LAYERS);
+    for (size_t i = 0; has_own_list(given) && i < COUNT_OF(sizes); i++)
+        if (setting_given(given, sizes[i]))
+            return fail(ctx, SNUG_BAD_INPUT, "%s shapes the built-in model, and layers replaces that; give one of them",
+                        setting_table[sizes[i]].name);
+    if (!text || has_own_list(given))
+        return true;
+    if (is_one_of(setting_text(given, SET_MODEL), "mlp|cnn"))
+        return fail(ctx, SNUG_BAD_INPUT,
+                    "for --model %s, layers is a list such as \"linear 64, relu\"; for a depth, set %s",
+                    setting_text(given, SET_MODEL), setting_is(given, SET_MODEL, "cnn") ? "channels" : "hidden");
+    return (strspn(text, "0123456789") == strlen(text) && count_layers(given) >= 1 &&
+            count_layers(given) <= MOST_WIDTHS) ||
+           fail(ctx, SNUG_BAD_INPUT, "layers must be a whole number from 1 to %d, or a list of layers, not \"%s\"",
+                MOST_WIDTHS, text);
+}
+
+bool design_layers(context *ctx, const settings *given, layer_list *out) {
+    buffer text = {.ctx = ctx};
+    *out = (layer_list){0};
+    if (!check_sizes(ctx, given))
+        return false;
+    if (has_own_list(given))
+        buffer_add_text(&text, setting_text(given, SET_LAYERS));
+    else if (setting_is(given, SET_MODEL, "lstm"))
+        write_lstm(given, &text);
+    else if (setting_is(given, SET_MODEL, "transformer"))
+        write_transformer(given, &text);
+    else if (setting_is(given, SET_MODEL, "cnn"))
+        write_cnn(given, &text);
+    else
+        write_perceptron(given, SET_HIDDEN, &text);
+    bool ok = succeeded(ctx) && layers_read(ctx, buffer_text(&text), out);
+    buffer_free(&text);
+    return ok;
+}
+
+void design_keep_head(layer_list *list) {
+    size_t first = 0;
+    while (first < list->count && list->items[first++].kind != LAYER_JOIN) {
+    }
+    list->count -= first;
+    for (size_t i = 0; i < list->count; i++)
+        list->items[i] = list->items[first + i];
+}
+
+const char *design_noun(const settings *given) {
+    return has_own_list(given)                    ? "a net"
+           : setting_is(given, SET_MODEL, "mlp")  ? "an MLP"
+           : setting_is(given, SET_MODEL, "lstm") ? "an LSTM"
+           : setting_is(given, SET_MODEL, "cnn")  ? "a CNN"
+                                                  : "a transformer";
+}
+
+phrase design_sizes(const settings *given) {
+    if (has_own_list(given))
+        return format_phrase("its own layers");
+    if (is_one_of(setting_text(given, SET_MODEL), "mlp|cnn"))
+        return setting_is(given, SET_MODEL, "mlp") ? format_phrase("hidden=%s", setting_text(given, SET_HIDDEN))
+                                                   : format_phrase("channels=%s", setting_text(given, SET_CHANNELS));
+    return format_phrase("%s of %zu", format_counted(count_layers(given), "layer").text,
+                         setting_size(given, SET_WIDTH));
+}

@@ -1,0 +1,19 @@
+/* The layers that the settings describe: the user's own list, or a built-in model's. */
+#ifndef SNUG_NETS_DESIGNS_H
+#define SNUG_NETS_DESIGNS_H
+
+#include "nets/layers.h"
+#include "settings/settings.h"
+
+/* Release `out->items` even after a failure. */
+bool design_layers(context *ctx, const settings *given, layer_list *out);
+
+/* Leaves only what comes after the join, which is the same net on the table's columns alone. */
+void design_keep_head(layer_list *list);
+
+/* Such as "an LSTM". */
+const char *design_noun(const settings *given);
+/* Its sizes, in a few words. */
+phrase design_sizes(const settings *given);
+
+#endif

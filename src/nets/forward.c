@@ -1,0 +1,114 @@
+#include "base/memory.h"
+#include "nets/op_writer.h"
+
+void emit_op(context *ctx, op_list *list, op made) {
+    if (succeeded(ctx) && reserve(ctx, &list->ops, list->count + 1, sizeof made))
+        list->ops[list->count++] = made;
+}
+
+void emit_with(op_writer *w, op made, const tensor *tensors) {
+    for (size_t i = 0; i < OP_TENSORS; i++)
+        made.tensors[i] = tensors[i];
+    emit_op(w->ctx, w->list, made);
+}
+
+void emit_embeddings(op_writer *w, op_kind kind, tensor rows) {
+    const graph *net = w->net;
+    size_t column = net->number_count + net->flag_count;
+    for (size_t i = 0; i < net->embedding_count; column += net->embeddings[i++].width) {
+        const embedding *each = &net->embeddings[i];
+        emit_op(w->ctx, w->list,
+                (op){kind,
+                     {rows, kind == OP_EMBED ? each->table : gradient_of(each->table)},
+                     rows.length,
+                     net->feature_count,
+                     each->categories,
+                     each->feature,
+                     column,
+                     each->width});
+    }
+}
+
+static void emit_lstm(op_writer *w, const node *each, node_state *state, tensor x) {
+    const node *input = &w->net->nodes[each->inputs[0]];
+    const size_t cells = node_cells(each);
+    state->gates = fresh_tensor(w, 4 * cells);
+    state->stats = fresh_exact(w, cells);
+    state->previous = fresh_tensor(w, cells);
+    EMIT(w, op_over(OP_LINEAR, input, 4 * each->width), state->gates, x, each->weight, each->bias);
+    EMIT(w, op_over(OP_LSTM, input, each->width), state->value, state->gates, state->stats, state->previous,
+         each->recurrent, lengths_for(w, input));
+}
+
+/* The ops that read one tensor and keep its positions. */
+static void emit_layer(op_writer *w, const node *each, node_state *state, tensor x) {
+    const node *input = &w->net->nodes[each->inputs[0]];
+    const tensor y = state->value;
+    op made = op_over(OP_LINEAR, input, each->width);
+    made.relu = each->relu;
+    made.count = each->count;
+    if (each->kind == NODE_LINEAR) {
+        EMIT(w, made, y, x, each->weight, each->bias);
+    } else if (each->kind == NODE_NORM) {
+        made.kind = OP_NORM;
+        EMIT(w, made, y, state->stats = fresh_exact(w, 2 * size_max(1, each->positions)), x, each->weight, each->bias);
+    } else if (each->kind == NODE_ATTENTION) {
+        made.kind = OP_ATTENTION;
+        EMIT(w, made, y, state->stats = fresh_exact(w, 2 * each->count * each->positions), x, lengths_for(w, input));
+    } else if (each->kind == NODE_CONVOLUTION) {
+        made.kind = OP_CONVOLUTION;
+        EMIT(w, made, y, x, each->weight,
+             fresh_tensor(w, convolution_scratch_cells(input->side, input->width, w->how->on_gpu)));
+    } else {
+        made.kind = OP_GROUP_NORM;
+        made.index = each->side < input->side ? 2 : 1;
+        EMIT(w, made, y, state->stats = fresh_exact(w, GROUP_STATS * each->width), x, each->weight, each->bias);
+    }
+}
+
+void emit_forward(op_writer *w, size_t index) {
+    const graph *net = w->net;
+    const node *each = &net->nodes[index], *input = &net->nodes[each->inputs[0]];
+    node_state *state = &w->states[index];
+    const tensor x = w->states[each->inputs[0]].value, other = w->states[each->inputs[1]].value;
+    const size_t cells = node_cells(each);
+    if (cells == 0 || each->kind == NODE_FLATTEN || (each->kind == NODE_DROPOUT && w->how->purpose != TO_ACCUMULATE)) {
+        state->value = x;
+        return;
+    }
+    const tensor y = state->value = (index + 1 == net->node_count ? fresh_exact : fresh_tensor)(w, cells);
+    switch (each->kind) {
+    case NODE_COLUMNS:
+        EMIT(w, ((op){OP_NUMBERS, {{0}}, cells, net->feature_count, net->number_count, net->flag_count}), y,
+             net->number_table);
+        emit_embeddings(w, OP_EMBED, y);
+        break;
+    case NODE_SAMPLES:
+        EMIT(w, op_over(OP_SAMPLES, each, each->width), y, state->stats = fresh_exact(w, 1));
+        break;
+    case NODE_DROPOUT:
+        EMIT(w, ((op){OP_DROPOUT, .width = cells, .index = index, .rate = each->rate}), y, x);
+        break;
+    case NODE_ADD:
+        EMIT(w, ((op){OP_ADD, .width = cells}), y, x, other);
+        break;
+    case NODE_POSITION:
+        EMIT(w, ((op){OP_ADD, .width = cells, .count = 1}), y, x, each->weight);
+        break;
+    case NODE_LSTM:
+        emit_lstm(w, each, state, x);
+        break;
+    case NODE_LAST:
+        EMIT(w, ((op){OP_COPY, {{0}}, cells, x.length, cells, x.length - cells}), y, x);
+        break;
+    case NODE_MEAN:
+        EMIT(w, op_over(OP_MEAN, input, cells), y, x, lengths_for(w, input));
+        break;
+    case NODE_JOIN:
+        EMIT(w, ((op){OP_COPY, {{0}}, cells, x.length, x.length}), y, x);
+        EMIT(w, ((op){OP_COPY, {{0}}, cells, other.length, other.length, 0, x.length}), y, other);
+        break;
+    default:
+        emit_layer(w, each, state, x);
+    }
+}

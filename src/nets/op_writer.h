@@ -1,0 +1,57 @@
+/* Writes each node's ops, forward and backward. Arena tensors have only names until they are laid out. */
+#ifndef SNUG_NETS_OP_WRITER_H
+#define SNUG_NETS_OP_WRITER_H
+
+#include "nets/lower.h"
+
+/* A node's tensors so far; one that is not yet made has SLOT_NONE. */
+typedef struct node_state {
+    tensor value, gradient;
+    tensor stats;           /* for samples their lengths, and for an LSTM its cells */
+    tensor gates, previous; /* an LSTM's */
+    bool masked;            /* its gradient has already passed back through its ReLU */
+    bool learns;            /* some trained weight lies at or before it */
+    size_t readers;
+} node_state;
+
+typedef struct op_writer {
+    context *ctx;
+    const graph *net;
+    const lowering *how;
+    op_list *list;
+    node_state *states;
+    size_t names;
+} op_writer;
+
+void emit_op(context *ctx, op_list *list, op made);
+void emit_forward(op_writer *w, size_t index);
+void emit_backward(op_writer *w, size_t index);
+void emit_embeddings(op_writer *w, op_kind kind, tensor rows);
+
+static inline tensor fresh_tensor(op_writer *w, size_t cells) {
+    return (tensor){SLOT_ARENA, w->names++, cells, w->how->storage};
+}
+
+/* Outputs and statistics need more than 16 bits, and are few. */
+static inline tensor fresh_exact(op_writer *w, size_t cells) {
+    return (tensor){SLOT_ARENA, w->names++, cells};
+}
+
+static inline tensor gradient_of(tensor weight) {
+    return (tensor){SLOT_GRADIENTS, weight.offset, weight.length};
+}
+
+/* A window's, from the first node. An image has none, as all of its positions are real. */
+static inline tensor lengths_for(const op_writer *w, const node *input) {
+    return input->side ? (tensor){0} : w->states[0].stats;
+}
+
+/* An op over the input's positions. */
+static inline op op_over(op_kind kind, const node *input, size_t width) {
+    return (op){kind, .width = width, .in_width = input->width, .positions = input->positions, .side = input->side};
+}
+
+#define EMIT(w, made, ...) emit_with(w, made, (tensor[OP_TENSORS]){__VA_ARGS__})
+void emit_with(op_writer *w, op made, const tensor *tensors);
+
+#endif

@@ -1,0 +1,96 @@
+/* JPEG, through libjpeg-turbo. */
+#include "table/image/decoding.h"
+
+#include <setjmp.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+enum { EXIF_MARKER = JPEG_APP0 + 1, MOST_SHRINKING = 8 };
+
+typedef struct jpeg_reader {
+    struct jpeg_decompress_struct info;
+    struct jpeg_error_mgr errors;
+    jmp_buf escape;
+    decoding *work;
+} jpeg_reader;
+
+static void give_up(j_common_ptr common) {
+    jpeg_reader *reader = (jpeg_reader *)common;
+    char message[JMSG_LENGTH_MAX];
+    reader->errors.format_message(common, message);
+    record_failure(reader->work->ctx,
+                   reader->errors.msg_code == JERR_OUT_OF_MEMORY ? SNUG_DOES_NOT_FIT : SNUG_BAD_INPUT, "%s is %s (%s)",
+                   reader->work->path, reader->errors.msg_code == JWRN_JPEG_EOF ? "cut short" : "not a readable JPEG",
+                   message);
+    longjmp(reader->escape, 1);
+}
+
+/* Of lost pixels the library only warns, and paints them grey. */
+static void hear_message(j_common_ptr common, int level) {
+    const int code = common->err->msg_code;
+    if (level < 0 &&
+        (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC))
+        give_up(common);
+}
+
+/* Adobe's programs write CMYK inverted, and nearly all others follow them. */
+static void convert_line(const struct jpeg_decompress_struct *info, const unsigned char *raw, float *line) {
+    const size_t components = (size_t)info->output_components;
+    const int flip = components == 4 && !info->saw_Adobe_marker ? MAXJSAMPLE : 0;
+    for (size_t x = 0; x < info->output_width; x++, raw += components) {
+        const float light = (components == 4 ? (float)(raw[3] ^ flip) / MAXJSAMPLE : 1) / MAXJSAMPLE;
+        for (size_t channel = 0; channel < IMAGE_CHANNELS; channel++)
+            *line++ = (float)(raw[channel] ^ flip) * light;
+    }
+}
+
+static bool read_picture(jpeg_reader *reader) {
+    static const char exif_mark[6] = "Exif";
+    struct jpeg_decompress_struct *info = &reader->info;
+    decoding *work = reader->work;
+    jpeg_create_decompress(info);
+    jpeg_mem_src(info, (const unsigned char *)work->bytes.bytes, work->bytes.length);
+    jpeg_save_markers(info, EXIF_MARKER, UINT16_MAX);
+    jpeg_read_header(info, TRUE);
+    if (jpeg_has_multiple_scans(info))
+        work->facts.decoding_bytes =
+            (size_t)info->image_width * info->image_height * (size_t)info->num_components * sizeof(JCOEF);
+    if (!decoding_set_size(work, info->image_width, info->image_height) || work->header_only)
+        return succeeded(work->ctx);
+    for (jpeg_saved_marker_ptr marker = info->marker_list; marker; marker = marker->next)
+        if (marker->data_length > sizeof exif_mark && memcmp(marker->data, exif_mark, sizeof exif_mark) == 0)
+            decoding_read_exif(work, marker->data + sizeof exif_mark, marker->data_length - sizeof exif_mark);
+    info->out_color_space = info->num_components == 4 ? JCS_CMYK : JCS_RGB;
+    /* Decoding at a fraction of the size is much quicker. Twice the square is kept, for the filter to work on. */
+    while (info->scale_denom < MOST_SHRINKING &&
+           size_min(info->image_width, info->image_height) >= 4 * work->side * info->scale_denom)
+        info->scale_denom *= 2;
+    jpeg_start_decompress(info);
+    if (!decoding_begin(work, info->output_width, info->output_height, (size_t)info->output_width * 4))
+        return false;
+    for (JSAMPROW raw = work->raw; info->output_scanline < info->output_height; decoding_add_line(work)) {
+        jpeg_read_scanlines(info, &raw, 1);
+        convert_line(info, raw, work->line);
+    }
+    return true;
+}
+
+static bool try_picture(jpeg_reader *reader) {
+    if (setjmp(reader->escape))
+        return false;
+    return read_picture(reader);
+}
+
+bool decode_jpeg(decoding *work) {
+    jpeg_reader reader = {.work = work};
+    reader.info.err = jpeg_std_error(&reader.errors);
+    reader.errors.error_exit = give_up;
+    reader.errors.emit_message = hear_message;
+    bool ok = try_picture(&reader);
+    jpeg_destroy_decompress(&reader.info);
+    return ok;
+}

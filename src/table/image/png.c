@@ -1,0 +1,88 @@
+/* PNG, through libpng. Every kind is widened to 16-bit RGBA, so 16-bit grey keeps all of its levels. */
+#include "base/memory.h"
+#include "table/image/decoding.h"
+
+#include <png.h>
+#include <string.h>
+
+enum { PIXEL_BYTES = 8 };
+
+typedef struct png_reader {
+    decoding *work;
+    size_t used_bytes;
+} png_reader;
+
+static void give_up(png_structp png, const char *message) {
+    const decoding *work = ((png_reader *)png_get_error_ptr(png))->work;
+    record_failure(work->ctx, SNUG_BAD_INPUT, "%s is not a readable PNG (%s)", work->path, message);
+    png_longjmp(png, 1);
+}
+
+static void ignore_warning(png_structp png, const char *message) {
+    (void)png, (void)message;
+}
+
+static void read_bytes(png_structp png, png_bytep to, size_t count) {
+    png_reader *reader = png_get_io_ptr(png);
+    const decoding *work = reader->work;
+    if (count > work->bytes.length - reader->used_bytes) {
+        record_failure(work->ctx, SNUG_BAD_INPUT, "%s is cut short", work->path);
+        png_longjmp(png, 1);
+    }
+    memcpy(to, work->bytes.bytes + reader->used_bytes, count);
+    reader->used_bytes += count;
+}
+
+static void convert_line(const unsigned char *raw, size_t width, float *line) {
+    for (size_t x = 0; x < width; x++, raw += PIXEL_BYTES) {
+        const float opacity = (float)(raw[6] << 8 | raw[7]) / IMAGE_WHITE;
+        for (size_t channel = 0; channel < IMAGE_CHANNELS; channel++)
+            *line++ = (float)(raw[2 * channel] << 8 | raw[2 * channel + 1]) * (opacity / IMAGE_WHITE) + (1 - opacity);
+    }
+}
+
+/* An interlaced picture has no line whole until its last pass, so all of it is held. */
+static bool read_picture(decoding *work, png_structp png, png_infop info) {
+    png_read_info(png, info);
+    const size_t width = png_get_image_width(png, info), height = png_get_image_height(png, info),
+                 passes = (size_t)png_set_interlace_handling(png), line_bytes = width * PIXEL_BYTES;
+    work->facts.decoding_bytes = line_bytes * (passes > 1 ? height : 1);
+    if (!decoding_set_size(work, width, height) || work->header_only)
+        return succeeded(work->ctx);
+    png_uint_32 exif_length;
+    png_bytep exif;
+    if (png_get_eXIf_1(png, info, &exif_length, &exif))
+        decoding_read_exif(work, exif, exif_length);
+    png_set_expand_16(png);
+    png_set_gray_to_rgb(png);
+    png_set_add_alpha(png, IMAGE_WHITE, PNG_FILLER_AFTER);
+    png_read_update_info(png, info);
+    if (!decoding_begin(work, width, height, line_bytes * (passes > 1 ? height : 1)))
+        return false;
+    for (size_t turn = 0; turn < passes * height; turn++) {
+        unsigned char *raw = (unsigned char *)work->raw + (passes > 1 ? turn % height * line_bytes : 0);
+        png_read_row(png, raw, NULL);
+        if (turn >= (passes - 1) * height) {
+            convert_line(raw, width, work->line);
+            decoding_add_line(work);
+        }
+    }
+    return true;
+}
+
+static bool try_picture(decoding *work, png_structp png, png_infop info) {
+    if (setjmp(png_jmpbuf(png)))
+        return false;
+    return read_picture(work, png, info);
+}
+
+bool decode_png(decoding *work) {
+    png_reader reader = {work};
+    png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &reader, give_up, ignore_warning);
+    png_infop info = png ? png_create_info_struct(png) : NULL;
+    if (info)
+        png_set_read_fn(png, &reader, read_bytes);
+    bool ok = info ? try_picture(work, png, info) : fail_memory(work->ctx);
+    png_destroy_read_struct(&png, &info, NULL);
+    return ok;
+}
