@@ -10,6 +10,14 @@ bundled() {
     LD_LIBRARY_PATH="$PWD/libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" "$@"
 }
 
+# PyTorch's wheels bring a cuBLAS, and snug should race with the same one.
+if [ -z "${SNUG_CUBLAS_LIBRARY:-}" ]; then
+    SNUG_CUBLAS_LIBRARY=$(python3 -c 'import glob, site
+folders = [*site.getsitepackages(), site.getusersitepackages()]
+print(max([""] + [path for folder in folders for path in glob.glob(folder + "/nvidia/*/lib/libcublas.so.*")]))' 2>/dev/null)
+    export SNUG_CUBLAS_LIBRARY
+fi
+
 bundled build/snug detect --device "$device" || exit
 api=$(bundled build/snug detect --device "$device" | sed -n 's/^device *\([a-z]*\).*/\1/p')
 bundled build/gpu_ops "$api" "" 12 || status=1

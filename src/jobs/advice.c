@@ -1,6 +1,7 @@
 #include "jobs/advice.h"
 
 #include "base/files.h"
+#include "trees/lightgbm_api.h"
 
 #include <string.h>
 
@@ -45,6 +46,13 @@ static const gpu *opencl_view(const gpu_list *list, const gpu *card) {
     return NULL;
 }
 
+static bool has_one_platform(const gpu_list *list) {
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].platform > 0)
+            return false;
+    return true;
+}
+
 json_t *advise_tools(const session *now, const device_choice *chosen) {
     context *ctx = now->ctx;
     const gpu *card = chosen->on_gpu && !chosen->card.is_cpu ? &chosen->card : NULL,
@@ -52,7 +60,10 @@ json_t *advise_tools(const session *now, const device_choice *chosen) {
     const json_int_t threads = (json_int_t)now->allowed.threads;
     json_t *lightgbm = json_pack("{ss sI}", "device_type", for_lightgbm ? "gpu" : "cpu", "num_threads", threads);
     if (for_lightgbm) {
-        json_put(ctx, lightgbm, "gpu_platform_id", json_from_size(for_lightgbm->platform));
+        json_put(ctx, lightgbm, "gpu_platform_id",
+                 json_from_size(has_one_platform(&now->gpus) || now->gpus.described
+                                    ? for_lightgbm->platform
+                                    : lightgbm_platform(ctx, for_lightgbm)));
         json_put(ctx, lightgbm, "gpu_device_id", json_from_size(for_lightgbm->position));
     }
     return json_finished(ctx, json_pack("{so s{ss ss sI} so}", "torch", advise_torch(now, card), "xgboost", "device",
@@ -71,7 +82,7 @@ static void add_export(buffer *out, const char *name, phrase value) {
 
 /* A card is named by its UUID, since other tools number the cards in other orders; and only if the user chose it. There
  * are no comments, as an unquoted eval would join the lines into one. */
-void advise_environment(const session *now, const device_choice *chosen, buffer *out) {
+static void add_exports(const session *now, const device_choice *chosen, bool may_renumber, buffer *out) {
     static const char *const thread_variables[] = {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"};
     const settings *given = &now->given;
     const gpu *card = &chosen->card;
@@ -83,7 +94,7 @@ void advise_environment(const session *now, const device_choice *chosen, buffer 
     }
     if (!chosen->on_gpu)
         return;
-    if (card->api == API_CUDA && card->uuid.text[0] &&
+    if (may_renumber && card->api == API_CUDA && card->uuid.text[0] &&
         (setting_given(given, SET_GPU_ID) || strchr(setting_text(given, SET_DEVICE), ':')))
         add_export(out, "CUDA_VISIBLE_DEVICES", card->uuid);
     if (card->native[PRECISION_TF32] && !setting_is(given, SET_PRECISION, "fp32"))
@@ -92,6 +103,11 @@ void advise_environment(const session *now, const device_choice *chosen, buffer 
         add_export(out, "PYTORCH_ENABLE_MPS_FALLBACK", format_phrase("1"));
 }
 
+void advise_environment(const session *now, const device_choice *chosen, buffer *out) {
+    add_exports(now, chosen, true, out);
+}
+
+/* The script hides no card, as the config beside it names one by its number. */
 bool advice_write(const session *now, const device_choice *chosen, const char *folder) {
     context *ctx = now->ctx;
     const settings *given = &now->given;
@@ -110,7 +126,7 @@ bool advice_write(const session *now, const device_choice *chosen, const char *f
     ok = ok && buffer_ok(&text) && write_file(ctx, path_join(folder, "gpu_config.json").text, buffer_slice(&text));
     buffer_clear(&text);
     buffer_add_text(&text, "# From `snug detect --write`. Read it into a shell with `.` or `source`.\n");
-    advise_environment(now, chosen, &text);
+    add_exports(now, chosen, false, &text);
     ok = ok && buffer_ok(&text) && write_file(ctx, path_join(folder, "set_gpu_env.sh").text, buffer_slice(&text));
     buffer_free(&text);
     json_decref(config);

@@ -35,12 +35,12 @@ cuda_loading cuda_load(const char *root, cuda_api *api, phrase *why) {
     return lacking ? CUDA_INCOMPLETE : CUDA_LOADED;
 }
 
-bool nvml_start(const char *root, nvml_api *api) {
+int nvml_start(const char *root, nvml_api *api) {
     void *handle = open_driver(root, "libnvidia-ml.so.1");
-    bool ok = handle && !library_bind(handle, nvml_symbols, COUNT_OF(nvml_symbols), api) && api->nvmlInit_v2() == 0;
+    int status = handle && !library_bind(handle, nvml_symbols, COUNT_OF(nvml_symbols), api) ? api->nvmlInit_v2() : -1;
     if (handle)
         dlclose(handle);
-    return ok;
+    return status;
 }
 
 static void *try_cublas(const char *path, cublas_api *api) {
@@ -52,13 +52,19 @@ static void *try_cublas(const char *path, cublas_api *api) {
     return ok ? handle : NULL;
 }
 
-void *cublas_start(cublas_api *api) {
+const char *cublas_named(void) {
+    const char *named = getenv("SNUG_CUBLAS_LIBRARY");
+    return named && *named && !text_equal(named, "none") ? named : NULL;
+}
+
+/* Version 13 has no code for cards before capability 7.5. */
+void *cublas_start(cublas_api *api, unsigned capability) {
     static const char *const folders[] = {"", "/usr/local/cuda/lib64/"};
     const char *named = getenv("SNUG_CUBLAS_LIBRARY");
     if (named && *named)
         return *named == '/' ? try_cublas(named, api) : NULL;
     void *handle = NULL;
-    for (int version = 13; !handle && version >= 11; version--)
+    for (int version = capability >= 75 ? 13 : 12; !handle && version >= 11; version--)
         for (size_t i = 0; !handle && i < COUNT_OF(folders); i++)
             handle = try_cublas(format_phrase("%slibcublas.so.%d", folders[i], version).text, api);
     return handle;
@@ -80,6 +86,7 @@ phrase cuda_explain(const cuda_api *api, int code) {
                  {702, "the display's watchdog ended a kernel; lower micro_batch"},
                  {802, "the system is not ready; start nvidia-fabricmanager"},
                  {803, "the driver's library and kernel module differ in version; reboot, or reinstall the driver"},
+                 {999, "the driver is in a bad state, as after a suspend; reload the nvidia_uvm module, or reboot"},
                  {804, "this GPU cannot use the cuda-compat libraries; take them out of LD_LIBRARY_PATH"}};
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (known[i].code == code)

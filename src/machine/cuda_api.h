@@ -111,10 +111,12 @@ typedef enum cuda_loading { CUDA_LOADED, CUDA_NOT_FOUND, CUDA_UNLOADABLE, CUDA_I
 
 /* `root` holds usr/; it is "" for this machine. `why` gets the loader's words, or the function that is lacking. */
 cuda_loading cuda_load(const char *root, cuda_api *api, phrase *why);
-/* False if it is absent or will not start. After success, nvmlShutdown must follow. */
-bool nvml_start(const char *root, nvml_api *api);
+/* NVML's status, or -1 if it is absent. After 0, nvmlShutdown must follow. */
+int nvml_start(const char *root, nvml_api *api);
 /* A handle in the current context from the newest cuBLAS that works there, or NULL. */
-void *cublas_start(cublas_api *api);
+void *cublas_start(cublas_api *api, unsigned capability);
+/* The user's own choice of library; or NULL, for none or any. */
+const char *cublas_named(void);
 
 /* What a driver's error code means, and what to do about it. */
 phrase cuda_explain(const cuda_api *api, int code);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OLDEST_CAPABILITY = 50 };
+enum { OLDEST_CAPABILITY = 50, FEWEST_TENSOR_PROCESSORS = 30 };
 
 static const size_t ASSUMED_BYTES = (size_t)1 << 30;
 
@@ -40,12 +40,13 @@ bool gpu_is_from(const gpu *card, const char *vendor) {
     return strcasestr(card->vendor.text[0] ? card->vendor.text : card->name.text, vendor) != NULL;
 }
 
-/* Of capability 7.5, the GTX 16 chips alone lack tensor cores, and no attribute says so. A probe that has cuBLAS times
- * them; failing that, the name is the only evidence. */
+/* Of capability 7.5, the small chips of the GTX 16 cards alone lack tensor cores, and no attribute says so. A probe
+ * that has cuBLAS times them; failing that, their few processors tell, or in a description without those, the name. */
 void gpu_apply_capability(gpu *card) {
+    const bool is_small =
+        card->processors ? card->processors < FEWEST_TENSOR_PROCESSORS : strstr(card->name.text, "GTX") != NULL;
     card->native[PRECISION_FP32] = true;
-    card->native[PRECISION_FP16] =
-        card->capability >= 70 && !(card->capability == 75 && strstr(card->name.text, "GTX"));
+    card->native[PRECISION_FP16] = card->capability >= 70 && !(card->capability == 75 && is_small);
     card->native[PRECISION_BF16] = card->native[PRECISION_TF32] = card->capability >= 80;
     if (card->capability > 0 && card->capability < OLDEST_CAPABILITY)
         card->problem =

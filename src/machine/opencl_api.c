@@ -39,3 +39,20 @@ size_t opencl_list(const opencl_api *api, opencl_device *devices, cl_int *status
     *status = *status == NO_PLATFORM ? CL_SUCCESS : *status;
     return count;
 }
+
+unsigned opencl_platform_in(const char *library, const char *device_name, unsigned position, unsigned otherwise) {
+    opencl_api api;
+    opencl_device devices[MOST_OPENCL_DEVICES];
+    cl_int status;
+    void *handle = library_open(library);
+    const size_t count = handle && !library_bind(handle, symbols, 3, &api) ? opencl_list(&api, devices, &status) : 0;
+    if (handle)
+        dlclose(handle);
+    for (size_t i = 0; i < count; i++) {
+        phrase name = {{0}};
+        api.clGetDeviceInfo(devices[i].id, CL_DEVICE_NAME, sizeof name.text - 1, name.text, NULL);
+        if (devices[i].position == position && slice_is(slice_trim(slice_of(name.text)), device_name))
+            return devices[i].platform;
+    }
+    return otherwise;
+}

@@ -5,11 +5,12 @@
 
 #include <stdlib.h>
 
-enum { TIMED_SIDE = 2048, TIMED_PRODUCTS = 4, TURING = 75 };
+enum { TIMED_SIDE = 2048, TIMED_PRODUCTS = 4, TURING = 75, NVML_DRIVER_NOT_LOADED = 9 };
 
 typedef struct prober {
     cuda_api cuda;
     nvml_api nvml;
+    int nvml_status;
     bool has_nvml;
     phrase driver;
 } prober;
@@ -58,7 +59,7 @@ static float time_products(const cuda_api *cuda, const cublas_api *blas, void *h
 static void time_half_precision(const cuda_api *cuda, gpu *out) {
     const size_t bytes = 2 * sizeof(float) * TIMED_SIDE * TIMED_SIDE;
     cublas_api blas;
-    void *handle = cublas_start(&blas), *events[2] = {0};
+    void *handle = cublas_start(&blas, out->capability), *events[2] = {0};
     cuda_address at = 0;
     if (handle && cuda->cuMemAlloc_v2(&at, bytes) == 0 && cuda->cuMemsetD8Async(at, 0, bytes, NULL) == 0 &&
         cuda->cuEventCreate(&events[0], 0) == 0 && cuda->cuEventCreate(&events[1], 0) == 0) {
@@ -146,7 +147,11 @@ static api_report report_count(const prober *work, int count) {
                                   work->driver.text, visible, installed - (unsigned)count, installed)};
     if (count > 0)
         return (api_report){API_OK, format_phrase("driver %s", work->driver.text)};
-    if (visible && (!counted || installed > 0))
+    if (work->nvml_status == NVML_DRIVER_NOT_LOADED)
+        return (api_report){API_BROKEN,
+                            format_phrase("NVIDIA's kernel module is not loaded; reboot, or after a kernel update or "
+                                          "under Secure Boot, reinstall the driver")};
+    if (visible && *visible != '0' && (!counted || installed > 0))
         return (api_report){
             API_HIDDEN,
             format_phrase("every GPU is hidden by CUDA_VISIBLE_DEVICES=\"%.100s\"; unset it to use them", visible)};
@@ -180,7 +185,8 @@ bool probe_cuda(context *ctx, const char *root, gpu_list *list) {
         return true;
     }
     char release_name[80] = "";
-    work.has_nvml = nvml_start(root, &work.nvml);
+    work.nvml_status = nvml_start(root, &work.nvml);
+    work.has_nvml = work.nvml_status == 0;
     bool named = work.has_nvml && work.nvml.nvmlSystemGetDriverVersion(release_name, sizeof release_name - 1) == 0;
     work.driver = format_phrase("%s%sCUDA %d.%d", named ? release_name : "", named ? ", " : "", version / 1000,
                                 version % 1000 / 10);

@@ -38,7 +38,8 @@ static device_wish read_wish(const device_request *request) {
     const char *name = setting_text(request->given, SET_DEVICE), *colon = strchr(name, ':');
     const job_work *work = request->work;
     device_wish wish = {{!starts_with(name, "opencl") && !text_equal(name, "mps"), !starts_with(name, "cuda")},
-                        colon                                       ? strtol(colon + 1, NULL, 10)
+                        colon && request->given->values[SET_DEVICE].source >= request->given->values[SET_GPU_ID].source
+                            ? strtol(colon + 1, NULL, 10)
                         : setting_given(request->given, SET_GPU_ID) ? (long)setting_size(request->given, SET_GPU_ID)
                         : work                                      ? work->preferred_index
                                                                     : -1,

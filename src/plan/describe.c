@@ -83,10 +83,10 @@ static json_t *list_reasons(context *ctx, const plan *choices) {
                                         : "one at a time");
     if (choices->link)
         add_reason(ctx, reasons, "products: by %s",
-                   gpu_has_blas(choices->link) ? "cuBLAS"
-                   : choices->card.api == API_CUDA
-                       ? "snug's own kernel, as no cuBLAS would load; install it for the tensor cores"
-                       : "snug's own kernel");
+                   gpu_has_blas(choices->link)     ? "cuBLAS"
+                   : choices->card.api == API_CUDA ? "snug's own kernel, as no cuBLAS would work; without one the "
+                                                     "tensor cores are idle, and 16 bits only save memory"
+                                                   : "snug's own kernel");
     if (learner->widest_kernels && !choices->on_gpu)
         add_reason(ctx, reasons, "kernels %s: %s", choices->kernels, allowed->kernels_reason.text);
     if (learner->batches.batch_size) {
@@ -97,8 +97,9 @@ static json_t *list_reasons(context *ctx, const plan *choices) {
         add_reason(ctx, reasons, "batch %s: %s, in micro-batches of %s, %s recomputation: %s",
                    format_count(learner->batches.batch_size).text, sharing.text, format_count(split->micro_batch).text,
                    split->recompute ? "with" : "without", choices->split_reason);
-        add_reason(ctx, reasons, "largest batch %s: that would fit unsplit; any larger is split, and trains the same",
-                   format_count(plan_largest_batch(choices)).text);
+        add_reason(ctx, reasons, "largest batch %s: that would fit unsplit%s; any larger is split, and trains the same",
+                   format_count(plan_largest_batch(choices)).text,
+                   choices->on_gpu ? ", in an arena of at most 4 GiB" : "");
     }
     if (choices->job.image_bytes)
         add_reason(ctx, reasons,

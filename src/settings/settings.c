@@ -104,6 +104,10 @@ static bool settle_device(context *ctx, settings *all) {
     if (!is_device_name(device->text))
         return fail(ctx, SNUG_BAD_INPUT, "--device must be auto, cpu, gpu, cuda[:N], opencl[:N] or mps, not \"%s\"",
                     device->text);
+    const char *colon = strchr(device->text, ':');
+    if (colon && all->values[SET_GPU_ID].source == device->source &&
+        strtoul(colon + 1, NULL, 10) != setting_size(all, SET_GPU_ID))
+        return fail(ctx, SNUG_BAD_INPUT, "--gpu-id contradicts the device %s; give one of them", device->text);
     for (setting_id id = SET_USE_GPU; id <= SET_FORCE_CPU; id++) {
         const setting_value *choice = &all->values[id];
         bool wants_cpu = id == SET_FORCE_CPU, named = !text_equal(device->text, "auto");

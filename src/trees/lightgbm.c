@@ -64,9 +64,11 @@ static bool lightgbm_needs(context *ctx, const settings *given, const job_size *
     size_t leaves = size_min(setting_size(given, SET_NUM_LEAVES), shape->rows);
     *out = (learner_needs){
         .engine = lightgbm_learner.engine,
-        .engine_reason =
-            format_phrase("as --model asks%s",
-                          shape->rows < LIGHTGBM_FEW_ROWS ? ", with smaller leaves by default, for so few rows" : ""),
+        .engine_reason = format_phrase(
+            "as --model asks%s%s",
+            size->card && size->card->api == API_CUDA && size->described ? ", if built for CUDA, as its wheel is not"
+                                                                         : "",
+            shape->rows < LIGHTGBM_FEW_ROWS ? ", with smaller leaves by default, for so few rows" : ""),
         .estimated = true,
         .shared_bytes =
             LIBRARY_BYTES + size_min(shape->rows, SAMPLED_ROWS) * shape->width * SAMPLE_BYTES_A_CELL +
@@ -76,7 +78,9 @@ static bool lightgbm_needs(context *ctx, const settings *given, const job_size *
         .data_bytes = shape->rows * (2 * shape->width + output_width(shape) * BYTES_A_ROW)};
     lightgbm_api api;
     buffer parameters = {.ctx = ctx};
-    bool ok = lightgbm_load(ctx, &api) && lightgbm_parameters(ctx, &api, given, shape, size->card, &parameters);
+    bool ok = lightgbm_load(ctx, &api) && lightgbm_parameters(ctx, &api, given, shape, NULL, &parameters);
+    if (size->card && gpu_is_from(size->card, "Apple"))
+        out->gpu_problem = format_phrase("LightGBM has no GPU build for macOS");
     buffer_free(&parameters);
     return ok;
 }

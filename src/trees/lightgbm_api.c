@@ -1,6 +1,7 @@
 #include "trees/lightgbm_api.h"
 
 #include "base/library.h"
+#include "machine/opencl_api.h"
 
 #include <string.h>
 
@@ -37,19 +38,31 @@ bool lightgbm_load(context *ctx, lightgbm_api *api) {
     return library_load(ctx, &search, api) && lightgbm_ok(ctx, api, api->LGBM_RegisterLogCallback(drop_log_line));
 }
 
+/* Empty if it cannot be loaded. */
+static file_path find_library(context *ctx) {
+    context loading = context_trial(ctx);
+    lightgbm_api api;
+    void *code = NULL;
+    if (lightgbm_load(&loading, &api))
+        memcpy(&code, &api.LGBM_GetLastError, sizeof code);
+    return code ? library_path(code) : (file_path){{0}};
+}
+
 /* It has no call that says so, and trying a learner that it lacks prints to the terminal. But a build holds the
  * complaint about a learner only if it lacks that learner. A library that cannot be loaded is left for lightgbm_load to
  * refuse. */
 void lightgbm_list_apis(context *ctx, bool *usable) {
     static const char *const complaints[API_COUNT] = {"CUDA Tree Learner was not enabled",
                                                       "GPU Tree Learner was not enabled"};
-    context loading = context_trial(ctx);
-    lightgbm_api api;
-    void *code = NULL;
-    if (lightgbm_load(&loading, &api))
-        memcpy(&code, &api.LGBM_GetLastError, sizeof code);
+    const file_path path = find_library(ctx);
     for (gpu_api each = 0; each < API_COUNT; each++)
-        usable[each] = !code || !file_contains(library_path(code).text, complaints[each]);
+        usable[each] = !path.text[0] || !file_contains(path.text, complaints[each]);
+}
+
+unsigned lightgbm_platform(context *ctx, const gpu *card) {
+    const file_path path = find_library(ctx);
+    return path.text[0] ? opencl_platform_in(path.text, card->name.text, card->position, card->platform)
+                        : card->platform;
 }
 
 bool lightgbm_ok(context *ctx, const lightgbm_api *api, int result) {

@@ -52,6 +52,9 @@ static inline const char *lightgbm_device_type(const gpu *card) {
 /* Which of its two GPU learners this LightGBM was built with. */
 void lightgbm_list_apis(context *ctx, bool *usable);
 
+/* Its own number for an OpenCL card's platform. This starts OpenCL in the process. */
+unsigned lightgbm_platform(context *ctx, const gpu *card);
+
 /* Checks the indices that LightGBM would follow without looking. `text` ends with a NUL. */
 bool lightgbm_check_model(context *ctx, slice text, const dataset_shape *shape);
 

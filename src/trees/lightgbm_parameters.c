@@ -92,7 +92,7 @@ static void add_device(context *ctx, const gpu *card, json_t *chosen) {
     set_unless_given(ctx, chosen, "gpu_device_id",
                      format_phrase("%u", card->api == API_CUDA ? card->index : card->position).text);
     if (card->api == API_OPENCL)
-        set_unless_given(ctx, chosen, "gpu_platform_id", format_phrase("%u", card->platform).text);
+        set_unless_given(ctx, chosen, "gpu_platform_id", format_phrase("%u", lightgbm_platform(ctx, card)).text);
     set_unless_given(ctx, chosen, "deterministic", "false");
 }
 

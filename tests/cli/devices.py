@@ -5,7 +5,7 @@ from pathlib import Path
 
 from conftest import DRIVERS
 
-A100, T4, GTX_1660 = "A100,8.0,40960,40000", "Tesla T4,7.5,15360,15000", "NVIDIA GeForce GTX 1660,7.5,6144,6000,s"
+A100, T4, GTX_1660 = "A100,8.0,40960,40000", "Tesla T4,7.5,15360,15000", "NVIDIA GeForce GTX 1660,7.5,6144,6000,sf"
 
 # PoCL's compiler leaks.
 POCL = {

@@ -59,6 +59,8 @@ def test_cuda_alone_is_enough(snug, trouble):
         ({"fail": "cuInit:1:1:803"}, "broken", "differ in version"),
         ({"fail": "cuInit:1:1:-1"}, "broken", "crashed"),
         ({"cards": "", "visible": None}, "absent", "finds no GPU"),
+        ({"cards": "", "visible": "0", "without": ("libnvidia-ml",)}, "absent", "finds no GPU"),
+        ({"cards": "", "fail": "nvmlInit_v2:1:1:9"}, "broken", "kernel module"),
         ({"cards": "Shared,8.0,100,100,p"}, "ok", "prohibited"),
         ({"cards": "Kepler,3.5,100,100"}, "ok", "need 5.0"),
     ],
@@ -112,6 +114,7 @@ def test_precision_follows_capability(snug, data, card, without, precision, auto
         (["--gpu-id=0"], {}, {"device": "cuda:0"}),
         (["--device=cuda:0", "--precision=tf32"], {}, {"device": "cuda:0", "precision": "tf32"}),
         (["--no-mixed-precision", "--memory=1G"], {}, {"precision": "fp32", "budget_bytes": 1 << 30}),
+        (["--config=config.yaml", "--gpu-id=0"], {}, {"device": "cuda:0"}),
         (["--no-gpu"], {}, {"device": "cpu"}),
         ([], {"FORCE_CPU": "true"}, {"device": "cpu"}),
         (["--use-gpu"], {"FORCE_CPU": "true"}, {"device": "cuda:1"}),
@@ -119,6 +122,7 @@ def test_precision_follows_capability(snug, data, card, without, precision, auto
     ],
 )
 def test_hardware_flags(snug, data, flags, variables, wanted):
+    Path("config.yaml").write_text("device: cuda:1")
     plan = snug.json("plan", data, *LARGE_NET, *flags, env={**cuda(TWO_CARDS), **variables})["plan"]
     assert plan.items() >= wanted.items()
 
@@ -154,9 +158,12 @@ def test_a_cpu_posing_as_a_device_is_used_only_when_named(snug, data):
 def test_exports_are_safe_and_the_written_config_is_read(snug, data):
     machine = cuda("Card' $(touch hacked),8.6,8192,8000;" + A100)
     exports = snug("detect", "--env", "--gpu-id=0", "--threads=3", "--write=made", env=machine).stdout
-    for start in (f"eval $(cat <<'END'\n{exports}END\n)", ". made/set_gpu_env.sh"):
+    for start, wanted in (
+        (f"eval $(cat <<'END'\n{exports}END\n)", b"3 GPU-a0a0a0a0-"),
+        (". made/set_gpu_env.sh", b"3\n"),
+    ):
         shown = subprocess.check_output(["sh", "-c", start + "; echo $OMP_NUM_THREADS $CUDA_VISIBLE_DEVICES"])
-        assert shown.startswith(b"3 GPU-a0a0a0a0-")
+        assert shown.startswith(wanted)
     assert not Path("hacked").exists()
     assert "NCCL" not in exports
     config = json.loads(Path("made/gpu_config.json").read_text())

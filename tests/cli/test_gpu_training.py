@@ -170,6 +170,22 @@ def test_a_gpu_that_fails_gives_way_to_the_cpu_only_under_auto(snug, data):
     assert "resuming run after 2 epochs" in snug(*named, env=cuda()).stderr
 
 
+@pytest.mark.parametrize(
+    ("failure", "saying"),
+    [("cublasGemmEx:1:9999:8", "no cuBLAS would work"), ("cuGraphInstantiateWithFlags:1:9:801", "a kernel at a time")],
+)
+def test_training_does_without_cublas_or_graphs(snug, data, failure, saying):
+    flags = [data, *SMALL, "--use-gpu", "--precision=fp32"]
+    result = snug.train(*flags, env=cuda(fail=failure))
+    assert saying in snug.last.stderr + snug.last.stdout
+    assert result["metrics"] == pytest.approx(snug.train(*flags, env=cuda())["metrics"], rel=1e-4)
+
+
+def test_a_named_cublas_is_used_or_refused(snug, data):
+    machine = {**cuda(), "SNUG_CUBLAS_LIBRARY": "/no/such.so"}
+    snug.refuses("train", data, "--target=y", *SMALL, "--use-gpu", saying="/no/such.so", status=3, env=machine)
+
+
 def test_any_call_may_fail(snug):
     flags = [write_table("data.csv", make_rows(60)), *settings(hidden=4), "--epochs=3", "--use-gpu", "--target=y"]
     snug("train", *flags, env=cuda(log="calls.log"))
@@ -205,7 +221,7 @@ def test_an_fp16_overflow_skips_its_step_and_if_it_persists_ends_fp16(snug, data
 def test_check(snug):
     cpu, good, bad = snug.json("check", env=cuda(T4 + ";Locked,8.0,100,100,p"))["devices"]
     assert (cpu["ok"], good["ok"], bad["ok"]) == (True, True, False)
-    assert 0 < good["difference"] < 1e-3
+    assert 0 < good["difference"] < good["mixed_precision"]["difference"] < 5e-3
     assert good["mixed_precision"]["largest_batch"] > 1.5 * good["largest_batch"]
     assert all(
         each[key] > 0

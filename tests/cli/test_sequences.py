@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROLES, day, make_games, read_table, unsanitised, write_table
+from conftest import BUILD, ROLES, ROOT, day, make_games, read_table, unsanitised, write_table
 from devices import POCL, cuda
 from test_nets import PYTORCH, amounts, model_bytes, tensors
 from test_resuming import interrupt
@@ -195,8 +195,9 @@ def test_a_large_batch_keeps_a_small_budget(snug):
 
 def test_a_built_in_model_is_a_list_in_any_spelling(snug, games):
     flags = [games, *ROLES[1:], "--epochs=1", "--set=window=5"]
+    layers = ["{width: 8, type: lstm}", "lstm: 8", "last", "join", "linear: {width: 8}", "relu"]
     Path("own.yaml").write_text(
-        "model:\n  type: transformer\n  layers:\n    - {width: 8, type: lstm}\n    - lstm: 8\n    - last\n    - join\n    - linear: {width: 8}\n    - relu\n"
+        "model:\n  type: transformer\n  layers:" + "".join(f"\n    - {each}" for each in layers)
     )
     built_in = snug.train(*flags, "--model=lstm", "--set=hidden=8")
     own = snug.train(*flags, "--config=own.yaml")
@@ -225,6 +226,12 @@ def test_a_built_in_model_is_a_list_in_any_spelling(snug, games):
 )
 def test_refusals(snug, games, flags, saying):
     snug.refuses("train", games, *ROLES, "--model=lstm", *flags, saying=saying)
+
+
+def test_the_example_list(snug, games):
+    assert "encoders.0.linear1.weight" in tensors(
+        snug.train(games, *ROLES[1:], "--epochs=1", "--config", ROOT / "examples/own_layers.yaml")
+    )
 
 
 def test_a_window_needs_a_time(snug, data):

@@ -2,13 +2,11 @@
  * the process if a rule of the real driver is broken. What it does says nothing of any GPU's speed.
  *
  *   FAKE_CUDA_CARDS    NAME,CAPABILITY,TOTAL_MIB,FREE_MIB[,TRAITS];...  The traits are letters: i for integrated, p for
- *                      prohibited, m for a MIG slice, s for slow fp16, and g to grant more memory than there is.
- *   FAKE_CUDA_VERSION  as cuDriverGetVersion gives it
- *   FAKE_CUDA_FAIL     FUNCTION:FIRST:LAST:CODE fails those calls of it, counted from 1. * is any function outside the
- *                      probe, and the code -1 crashes.
- *   FAKE_CUDA_POISON   FIRST:LAST puts NaN in those gradients of an fp16 loss
- *   FAKE_CUDA_SKEW     scales cuBLAS's products, as a faulty card might
- *   FAKE_CUDA_LOG      a file for each function's count of calls, and the peak of memory */
+ *                      prohibited, m for a MIG slice, s for slow fp16, f for few processors, and g to grant more memory
+ * than there is. FAKE_CUDA_VERSION  as cuDriverGetVersion gives it FAKE_CUDA_FAIL     FUNCTION:FIRST:LAST:CODE fails
+ * those calls of it, counted from 1. * is any function outside the probe, and the code -1 crashes. FAKE_CUDA_POISON
+ * FIRST:LAST puts NaN in those gradients of an fp16 loss FAKE_CUDA_SKEW     scales cuBLAS's products, as a faulty card
+ * might FAKE_CUDA_LOG      a file for each function's count of calls, and the peak of memory */
 #ifndef SNUG_TESTS_FAKE_CUDA_DOUBLE_H
 #define SNUG_TESTS_FAKE_CUDA_DOUBLE_H
 

@@ -34,14 +34,30 @@ static void cuda_leave(gpu_link *link) {
     ((cuda_link *)link)->api.cuCtxPopCurrent_v2(&primary);
 }
 
-/* With a workspace of its own, cuBLAS allocates nothing while a step is recorded. Without cuBLAS, snug's kernel serves.
- */
+/* A cuBLAS can start on a card that it has no code for. */
+static bool try_product(const cuda_link *link) {
+    enum { SIDE = 16, MATRIX_BYTES = SIDE * SIDE * 4 };
+    const float one = 1, zero = 0;
+    const cuda_address at = link->workspace;
+    return link->blas.cublasGemmEx(link->blas_handle, 0, 0, SIDE, SIDE, SIDE, &one, at, CUBLAS_TYPE_FP32, SIDE, at,
+                                   CUBLAS_TYPE_FP32, SIDE, &zero, at + MATRIX_BYTES, CUBLAS_TYPE_FP32, SIDE,
+                                   CUBLAS_SUM_FP32, CUBLAS_ANY_ALGORITHM) == 0 &&
+           link->api.cuStreamSynchronize(link->streams[COMPUTING]) == 0;
+}
+
+/* With a workspace of its own, cuBLAS allocates nothing while a step is recorded. Without it, snug's kernel serves. */
 static void start_blas(cuda_link *link) {
-    link->blas_handle = cublas_start(&link->blas);
+    link->blas_handle = cublas_start(&link->blas, link->base.card.capability);
     link->base.has_blas = link->blas_handle && link->api.cuMemAlloc_v2(&link->workspace, WORKSPACE_BYTES) == 0 &&
                           link->blas.cublasSetStream_v2(link->blas_handle, link->streams[COMPUTING]) == 0 &&
+                          try_product(link) &&
                           link->blas.cublasSetWorkspace_v2(link->blas_handle, link->workspace, WORKSPACE_BYTES) == 0 &&
                           link->blas.cublasSetMathMode(link->blas_handle, CUBLAS_FULL_PRECISION_REDUCTION) == 0;
+    if (!link->base.has_blas && cublas_named())
+        fail_on_gpu(
+            &link->base, false, "starting cuBLAS",
+            format_phrase("SNUG_CUBLAS_LIBRARY=%.150s does not work; give an absolute path, or none", cublas_named())
+                .text);
 }
 
 static gpu_link *cuda_connect(context *ctx, const gpu *card) {

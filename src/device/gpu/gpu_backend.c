@@ -186,8 +186,8 @@ static bool launch_lists(device *on, const recording *work, bool fresh) {
 /* Where this step's recording is or will be; NULL the first time, and if it cannot have one. */
 static recording *find_recording(device *on, const recording *wanted) {
     const device_program *over_rows = wanted->over_rows, *once = wanted->once;
-    if (!on->link->driver->record_begin || !over_rows || !once || over_rows->host_scratch || once->host_scratch ||
-        divide_up(wanted->rows, over_rows->micro_batch) * over_rows->count > MOST_RECORDED_OPS)
+    if (!on->link->driver->record_begin || on->cannot_record || !over_rows || !once || over_rows->host_scratch ||
+        once->host_scratch || divide_up(wanted->rows, over_rows->micro_batch) * over_rows->count > MOST_RECORDED_OPS)
         return NULL;
     for (recording *each = on->recordings; each < on->recordings + on->recording_count; each++)
         if (each->over_rows == over_rows && each->once == once && each->rows == wanted->rows &&
@@ -207,7 +207,15 @@ static bool launch_step(device *on, const recording *work) {
         launch_lists(on, work, true);
         found->replayable = driver->record_end(on->link);
     }
-    return found->replayable && driver->replay(on->link, found->replayable);
+    if (found->replayable)
+        return driver->replay(on->link, found->replayable);
+    const phrase cause = format_phrase("%.250s", on->ctx->message);
+    forget_failure(on->ctx);
+    on->cannot_record = true;
+    bool ok = launch_lists(on, work, true);
+    if (ok)
+        notice(on->ctx, "%s; so each step is launched a kernel at a time", cause.text);
+    return ok;
 }
 
 /* Staged rows go a stage at a time. */

@@ -36,6 +36,7 @@ struct device {
     size_t stage; /* the one in use */
     recording recordings[MOST_RECORDINGS];
     size_t recording_count;
+    bool cannot_record;
     step_control step; /* the latest */
     double loss_base;  /* what the device's sum is added to */
 };

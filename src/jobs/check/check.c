@@ -3,7 +3,20 @@
 #include "jobs/check/summary.h"
 #include "jobs/check/trial.h"
 
-static const double MOST_DIFFERENCE = 1e-3;
+static const double MOST_DIFFERENCE = 1e-3, MOST_MIXED_DIFFERENCE = 5e-3;
+
+static bool compare_with_cpu(session *now, const placement *where, json_t *out) {
+    const bool mixed = where->arithmetic != PRECISION_FP32;
+    double difference;
+    return trial_difference(now, where, &difference) &&
+           json_put(now->ctx, out, "difference", json_from_number(difference)) &&
+           (difference < (mixed ? MOST_MIXED_DIFFERENCE : MOST_DIFFERENCE) ||
+            fail(now->ctx, SNUG_FAILED,
+                 "%s disagrees with the CPU in %s, by %.2g of the target's spread after %d steps; update its driver, "
+                 "and use %s until it passes",
+                 gpu_id(&where->device.card).text, precision_names[where->arithmetic], difference, AGREEMENT_STEPS,
+                 mixed ? "--no-mixed-precision" : "--device cpu"));
+}
 
 static bool measure_at(session *now, const placement *where, device_options options, json_t *out) {
     context *ctx = now->ctx;
@@ -25,7 +38,8 @@ static bool measure_mixed(session *now, placement where, const device_options *o
     if (where.arithmetic == PRECISION_FP32)
         return json_put(ctx, out, "mixed_precision", json_null());
     json_t *mixed = json_object();
-    return json_put(ctx, out, "mixed_precision", mixed) && measure_at(now, &where, *options, mixed) &&
+    return json_put(ctx, out, "mixed_precision", mixed) && compare_with_cpu(now, &where, mixed) &&
+           measure_at(now, &where, *options, mixed) &&
            json_put(
                ctx, mixed, "gain",
                json_from_number(json_number_at(mixed, "rows_per_second") / json_number_at(out, "rows_per_second"))) &&
@@ -36,18 +50,12 @@ static bool measure_mixed(session *now, placement where, const device_options *o
 static bool measure_device(session *now, const device_choice *chosen, json_t *out) {
     context *ctx = now->ctx;
     device_options options = {now->allowed.kernels, 1, .budget_bytes = now->allowed.budget_bytes / 2};
-    double difference, bytes_a_second;
+    double bytes_a_second;
     if (chosen->on_gpu) {
         phrase reason;
-        if (!trial_difference(now, chosen, &difference))
+        if (!compare_with_cpu(now, &(placement){*chosen}, out) ||
+            !json_put(ctx, out, "cublas", json_boolean(gpu_has_blas(now->link))))
             return false;
-        json_put(ctx, out, "difference", json_from_number(difference));
-        json_put(ctx, out, "cublas", json_boolean(gpu_has_blas(now->link)));
-        if (!(difference < MOST_DIFFERENCE))
-            return fail(ctx, SNUG_FAILED,
-                        "%s disagrees with the CPU, by %.2g of the target's spread after %d steps; update its driver, "
-                        "and use --device cpu until it passes",
-                        gpu_id(&chosen->card).text, difference, AGREEMENT_STEPS);
         options.link = now->link;
         options.budget_bytes = size_min(chosen->card.shares_memory ? options.budget_bytes : SIZE_MAX,
                                         gpu_budget_bytes(&now->given, &chosen->card, &reason));

@@ -24,10 +24,11 @@ static const learner *net_engine(void) {
     return net_family.engines[0];
 }
 
-/* The target's standard deviation is near 1. */
+/* The target's standard deviation is near 1. One feature is a category, and two have gaps. */
 static bool generate_rows(context *ctx, size_t count, dataset *out) {
-    static const uint32_t no_categories[TRIAL_FEATURES];
-    *out = (dataset){{count, TRIAL_FEATURES, no_categories},
+    enum { CATEGORIES = 5, GAP_EVERY = 7 };
+    static const uint32_t category_counts[TRIAL_FEATURES] = {[4] = CATEGORIES};
+    *out = (dataset){{count, TRIAL_FEATURES, category_counts},
                      allocate(ctx, count * TRIAL_FEATURES, sizeof(float)),
                      allocate(ctx, count, sizeof(float))};
     for (size_t row = 0; out->features && out->labels && row < count; row++) {
@@ -35,6 +36,8 @@ static bool generate_rows(context *ctx, size_t count, dataset *out) {
         for (size_t i = 0; i < TRIAL_FEATURES; i++)
             x[i] = (float)(2 * random_unit(random_stream(0, RANDOM_DEMO, row), i) - 1);
         out->labels[row] = sinf(3 * x[0]) + x[1] * x[2] + x[3];
+        x[4] = row % GAP_EVERY ? floorf((x[3] + 1) / 2 * (CATEGORIES - 1)) : NAN;
+        x[5] = row % GAP_EVERY == 1 ? NAN : x[5];
     }
     return succeeded(ctx);
 }
@@ -68,8 +71,8 @@ static void trial_free(trial *work) {
 static bool trial_start(session *now, const placement *where, size_t epochs, trial *work) {
     context *ctx = now->ctx;
     const dataset_shape *shape = &work->rows.shape;
-    const job_size size = {*shape, .table_rows = shape->rows, .card = where->device.on_gpu ? &where->device.card : NULL,
-                           .arithmetic = where->arithmetic};
+    const job_size size = {*shape, .features_with_gaps = 1, .table_rows = shape->rows,
+                           .card = where->device.on_gpu ? &where->device.card : NULL, .arithmetic = where->arithmetic};
     learner_needs needs;
     if (!net_engine()->needs(ctx, &work->given, &size, &needs) ||
         !plan_make(ctx, &now->allowed, &work->given, where, &needs,
@@ -89,22 +92,22 @@ static bool run_epoch(context *ctx, const trial *work) {
 
 enum { AGREEMENT_ROWS = AGREEMENT_STEPS * AGREEMENT_BATCH };
 
-static bool train_and_predict(session *now, const device_choice *chosen, size_t seed, float *predictions) {
+static bool train_and_predict(session *now, const placement *where, size_t seed, float *predictions) {
     context *ctx = now->ctx;
     trial work = {0};
     bool ok = describe_net(now, "64,32", AGREEMENT_BATCH, seed, &work.given) &&
-              generate_rows(ctx, AGREEMENT_ROWS, &work.rows) && trial_start(now, &(placement){*chosen}, 1, &work) &&
+              generate_rows(ctx, AGREEMENT_ROWS, &work.rows) && trial_start(now, where, 1, &work) &&
               run_epoch(ctx, &work) && net_engine()->finish(ctx, work.model, 1) &&
               net_engine()->predict(ctx, work.model, &work.rows, predictions);
     trial_free(&work);
     return ok;
 }
 
-bool trial_difference(session *now, const device_choice *chosen, double *difference) {
+bool trial_difference(session *now, const placement *where, double *difference) {
     double differences[AGREEMENT_SEEDS] = {0};
     for (size_t seed = 0; seed < AGREEMENT_SEEDS; seed++) {
         float wanted[AGREEMENT_ROWS], found[AGREEMENT_ROWS];
-        if (!train_and_predict(now, &(device_choice){0}, seed, wanted) || !train_and_predict(now, chosen, seed, found))
+        if (!train_and_predict(now, &(placement){0}, seed, wanted) || !train_and_predict(now, where, seed, found))
             return false;
         for (size_t row = 0; row < AGREEMENT_ROWS; row++)
             differences[seed] = hypot(differences[seed], ((double)found[row] - wanted[row]) / sqrt(AGREEMENT_ROWS));

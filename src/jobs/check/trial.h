@@ -8,9 +8,9 @@ enum { TRIAL_FEATURES = 50, TRIAL_BATCH = 256, AGREEMENT_STEPS = 20, AGREEMENT_S
 
 #define TRIAL_HIDDEN "512,256,128"
 
-/* After AGREEMENT_STEPS in fp32, the RMS difference from the CPU's predictions, in standard deviations of the target:
+/* After AGREEMENT_STEPS, the RMS difference from the CPU's predictions, in standard deviations of the target:
  * the median of AGREEMENT_SEEDS. */
-bool trial_difference(session *now, const device_choice *chosen, double *difference);
+bool trial_difference(session *now, const placement *where, double *difference);
 
 typedef struct trial_speed {
     double rows_a_second;
