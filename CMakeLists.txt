@@ -88,6 +88,8 @@ set_target_properties(snug_command PROPERTIES OUTPUT_NAME snug)
 file(RELATIVE_PATH engines_link "${PROJECT_BINARY_DIR}" "${SNUG_ENGINES_DIR}")
 file(CREATE_LINK "${engines_link}" "${PROJECT_BINARY_DIR}/engines" SYMBOLIC)
 
+include(cmake/install.cmake)
+
 if(SNUG_TESTS)
     enable_testing()
     add_subdirectory(tests)

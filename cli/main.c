@@ -47,7 +47,8 @@ static int run_job(const command *chosen, snug_job *job, bool json) {
         print_error(status, "%s", snug_job_error(job));
         return stopping_signal ? 128 + stopping_signal : (int)status;
     }
-    printf(json ? "%s\n" : "%s", json ? snug_job_json(job) : snug_job_summary(job));
+    if (snug_job_rank(job) == 0)
+        printf(json ? "%s\n" : "%s", json ? snug_job_json(job) : snug_job_summary(job));
     return SNUG_OK;
 }
 

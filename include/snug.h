@@ -10,8 +10,8 @@
  *     snug_job_free(job);
  *
  * The library never prints, exits or aborts, and ignores the locale. Text is UTF-8. One thread uses a job at a time;
- * different jobs may run at once. Callbacks run on the thread that started the job, but for a loss, and in a backtest
- * an optimiser too, which several threads may call at once.
+ * different jobs may run at once. Callbacks run on the thread that started the job, but for a loss, and in a job of
+ * many fits an optimiser too, which several threads may call at once.
  */
 #ifndef SNUG_H
 #define SNUG_H
@@ -130,6 +130,10 @@ SNUG_API snug_status snug_plan(snug_job *job);
 SNUG_API snug_status snug_train(snug_job *job);
 /* Walks forward along "time", refitting as it goes, and saves the run in "out". */
 SNUG_API snug_status snug_backtest(snug_job *job);
+/* Searches the model's settings, and saves the best with its model in "out". */
+SNUG_API snug_status snug_tune(snug_job *job);
+/* Runs and ranks a grid of experiments, and saves the results in "out". */
+SNUG_API snug_status snug_compare(snug_job *job);
 /* Predicts each row of "data" with the run in the folder "run". */
 SNUG_API snug_status snug_predict(snug_job *job);
 /* Trains on a generated table, which is saved with the run. */
@@ -139,6 +143,10 @@ SNUG_API snug_status snug_demo(snug_job *job);
 SNUG_API const char *snug_job_error(const snug_job *job);   /* one line; empty after success */
 SNUG_API const char *snug_job_json(const snug_job *job);    /* the result, as one JSON object on one line */
 SNUG_API const char *snug_job_summary(const snug_job *job); /* the result, as lines for people */
+
+/* Under mpirun every rank runs the job, and only rank 0 gets its result or a failure that all share. 0 without mpirun.
+ */
+SNUG_API size_t snug_job_rank(const snug_job *job);
 
 /* After snug_predict, [rows, width]: the amount, or with two classes the second's probability, or with more each one's.
  * The JSON lists the "classes". NULL after any other call. */

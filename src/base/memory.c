@@ -25,8 +25,11 @@ static block_header *header_in_slot(const void *slot) {
 static bool charge(context *ctx, size_t bytes) {
     memory_account *account = ctx->memory;
     size_t total = atomic_fetch_add(&account->used_bytes, bytes) + bytes;
-    if (account->limit_bytes == 0 || total <= account->limit_bytes)
+    if (account->limit_bytes == 0 || total <= account->limit_bytes) {
+        if (total > atomic_load(&account->peak_bytes))
+            atomic_store(&account->peak_bytes, total);
         return true;
+    }
     atomic_fetch_sub(&account->used_bytes, bytes);
     bool close = total - account->limit_bytes < total / 50; /* the two would be printed alike */
     phrase needed = close ? format_phrase("more") : format_phrase("at least %s", format_bytes(total).text);

@@ -6,6 +6,7 @@
 
 struct memory_account {
     atomic_size_t used_bytes;
+    atomic_size_t peak_bytes; /* exact if one thread allocates */
     size_t limit_bytes;       /* 0 for none */
     const char *limit_reason; /* names the limit in the refusal */
 };

@@ -22,6 +22,19 @@ size_t gpu_peak_bytes(const gpu_link *link);
 bool gpu_has_blas(const gpu_link *link);
 size_t gpu_largest_buffer_bytes(const gpu_link *link); /* 0 for any */
 
+/* GPUs of several ranks can be peers through NCCL, by a ticket that rank 0 makes. */
+typedef struct gpu_ticket {
+    char bytes[128];
+} gpu_ticket;
+
+/* Whether this one could be. Makes a ticket, unless that is NULL. */
+bool gpu_offer_peering(gpu_link *link, gpu_ticket *ticket);
+/* Every rank calls this and gpu_exchange together. */
+bool gpu_join_peers(context *ctx, gpu_link *link, const gpu_ticket *ticket, size_t rank, size_t count);
+bool gpu_has_peers(const gpu_link *link);
+/* Sums the start of a buffer into rank 0's, or else copies rank 0's to the others. */
+bool gpu_exchange(device *on, const device_buffer *held, size_t floats, bool summing);
+
 typedef struct device_options {
     const char *kernels; /* the CPU's instruction set */
     /* Streams of micro-batches that run at once, each with its own arena and gradients. Results depend on this, and
@@ -75,9 +88,9 @@ typedef struct backend {
 
     device_program *(*compile)(device *on, const op_list *list);
     void (*program_free)(device_program *program);
-    /* Runs `over_rows`, shared among the lanes in micro-batches, and then `once`; either may be NULL. With a `control`
-     * it is a training step, which may be recorded and replayed. It allocates nothing, and may return before it is
-     * done. */
+    /* Runs `over_rows`, shared among the lanes in micro-batches, and then `once`; either may be NULL, and `once` alone
+     * sees only the first lane. With a `control` it is a training step, which may be recorded and replayed. It
+     * allocates nothing, and may return before it is done. */
     bool (*run)(device *on, const device_program *over_rows, const device_program *once, const bindings *buffers,
                 range rows, const step_control *control);
     /* Getting waits for what came before. */

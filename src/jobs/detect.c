@@ -59,7 +59,7 @@ static bool detect_job(session *now) {
     const settings *given = &now->given;
     device_choice chosen;
     if (!gpu_probe(ctx, API_CUDA, &now->gpus) || !gpu_probe(ctx, API_OPENCL, &now->gpus) ||
-        !session_choose_device(now, NULL, &chosen))
+        !session_choose_device(now, NULL, 1, &chosen))
         return false;
     phrase budget_reason = now->allowed.budget_reason;
     size_t budget_bytes =

@@ -25,8 +25,26 @@ static bool is_better(const measurement *score, const measurement *best) {
 
 static size_t last_round(const fit *current) {
     const schedule *timing = &current->timing;
+    if (current->pruned)
+        return current->history.rounds_run;
     return timing->patience ? size_min(timing->most_rounds, current->history.rounds_kept + timing->patience)
                             : timing->most_rounds;
+}
+
+/* A slow learner is not a poor one, so it is judged by where it is heading: the gains from each doubling of the rounds
+ * are taken to go on shrinking as they have. */
+static bool is_hopeless(const fit *current) {
+    enum { JUDGED_EVERY = 8 };
+    const fit_history *record = &current->history;
+    const size_t round = record->valid.count;
+    double least[3] = {INFINITY, INFINITY, INFINITY}; /* so far, by half-way, and by a quarter of the way */
+    if (!current->prune_above || round % JUDGED_EVERY != 0)
+        return false;
+    for (size_t i = 0; i < round; i++)
+        for (size_t part = 0; part < COUNT_OF(least) && i < round >> part; part++)
+            least[part] = fmin(least[part], loss_of(&record->best, record->valid.points[i].y));
+    const double gain = least[1] - least[0], earlier_gain = least[2] - least[1];
+    return gain < earlier_gain && least[0] - gain * fmax(1, gain / (earlier_gain - gain)) > *current->prune_above;
 }
 
 static bool end_round(context *ctx, fit *current) {
@@ -46,6 +64,7 @@ static bool end_round(context *ctx, fit *current) {
         if (stopping && current->engine->keep && !current->engine->keep(ctx, current->model))
             return false;
     }
+    current->pruned = validating && round < last_round(current) && is_hopeless(current);
     size_t measured = record->train.count ? (size_t)record->train.points[record->train.count - 1].x : 0;
     return (round <= measured + measured / 8 && round < last_round(current)) ||
            measure_into(ctx, current, false, validating ? &latest : &record->best);

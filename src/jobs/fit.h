@@ -26,9 +26,17 @@ typedef struct fit {
     bool (*checkpoint)(void *user, struct fit *current);
     void *checkpoint_user;
 
+    const double *prune_above; /* unless NULL, it ends once its held-out loss is not heading below this */
+    bool pruned;
+
     void *model; /* started by the caller, who frees it and the history */
     fit_history history;
 } fit;
+
+/* Lower is better. */
+static inline double loss_of(const measurement *score, double value) {
+    return score->higher_is_better ? -value : value;
+}
 
 /* Trains the model to its end, and finishes it. */
 bool fit_run(session *now, fit *current);

@@ -26,6 +26,7 @@ struct snug_job {
     void *notice_user, *progress_user, *output_user;
 
     /* The last call's results. */
+    size_t rank;
     buffer json, summary;
     float *predictions;
     size_t prediction_rows, prediction_width;

@@ -53,9 +53,10 @@ static json_t *hash_columns(context *ctx, const problem *task) {
 /* Where the data lies and how it is spelt do not matter, since its values are hashed. */
 static bool shapes_the_experiment(const char *name, const char *model) {
     setting_id id = setting_find(name, model);
-    return id == SETTING_COUNT || (!is_one_of(setting_table[id].group, "hardware|output|reading text") &&
-                                   !is_one_of(name, "data|db-path|table|valid|config|feature-config|init-from|set|"
-                                                    "micro_batch|recompute|checkpoint_seconds"));
+    return id == SETTING_COUNT ||
+           (!is_one_of(setting_table[id].group, "hardware|output|reading text") &&
+            !is_one_of(name, "data|db-path|table|valid|config|feature-config|init-from|space|n-trials|time-limit|set|"
+                             "micro_batch|recompute|checkpoint_seconds"));
 }
 
 json_t *identity_of(const session *now, const problem *task) {

@@ -152,6 +152,10 @@ void snug_job_stop(snug_job *job) {
         atomic_store(&job->stop, true);
 }
 
+size_t snug_job_rank(const snug_job *job) {
+    return job ? job->rank : 0;
+}
+
 const char *snug_job_error(const snug_job *job) {
     return job ? job->ctx.message : "there is no job";
 }

@@ -48,8 +48,14 @@ bool training_make_plan(session *now, training *work) {
     size_t all_rows = task->known.usable.count + task->valid_known.usable.count;
     size_t train_rows = task->refit ? all_rows : work->train_rows.count;
     work->held_bytes = work->held_bytes ? work->held_bytes : held_bytes(now->ctx);
-    sizing size = {task,         &work->map,      train_rows, all_rows - train_rows, task->known.usable.count,
-                   task->timing, work->held_bytes};
+    sizing size = {task,
+                   &work->map,
+                   train_rows,
+                   all_rows - train_rows,
+                   task->known.usable.count,
+                   task->timing,
+                   work->held_bytes,
+                   .one_lane = work->one_lane || now->is_task};
     return plan_fit(now, &size, &work->engine, &work->choices) && session_follow(now, &work->choices, false);
 }
 

@@ -138,7 +138,7 @@ static bool choose_place(session *now, prediction *work, device_choice *out) {
                     setting_text(&now->given, SET_DEVICE));
     job_work size = run->model ? run->engine->predicting_work(run->model, work->data.rows, now->allowed.threads)
                                : (job_work){.usable = {true, true}, .preferred_index = -1};
-    return session_choose_device(now, &size, out);
+    return session_choose_device(now, &size, 1, out);
 }
 
 /* Under `auto`, a GPU that fails leaves the rows to the CPU. */
@@ -153,7 +153,7 @@ static bool predict_somewhere(session *now, prediction *work) {
         choices.card = chosen.card;
         if (!session_follow(now, &choices, true))
             continue;
-        run->where.link = choices.link;
+        run->where.link = choices.links[0];
         run->where.staging_threads = now->allowed.staging_threads;
         run->where.budget_bytes = gpu_budget_bytes(&now->given, &chosen.card, &choices.gpu_budget_reason);
         if (run->model && run->engine->move)

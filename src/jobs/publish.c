@@ -13,13 +13,17 @@ bool with_run_folder(session *now, bool (*body)(session *now, const table_source
     context *ctx = now->ctx;
     table_source source;
     run_writer run;
+    if (now->crew && text_equal(setting_text(&now->given, SET_DATA), "-"))
+        return fail(ctx, SNUG_BAD_INPUT, "every rank reads the table, so under mpirun it cannot be standard input");
+    if (is_follower(now->crew))
+        return source_from_settings(now, &source) && body(now, &source, &(run_writer){0});
     if (!source_from_settings(now, &source) ||
         !run_create(ctx, setting_text(&now->given, SET_OUT), setting_on(&now->given, SET_RESUME), &run))
         return false;
-    bool is_backtest = text_equal(now->job_name, "backtest");
-    if (path_exists((is_backtest ? run_checkpoint_path : run_ledger_path)(&run).text) && !run.finished_before)
-        fail(ctx, SNUG_BAD_INPUT, "%s was begun by `snug %s`; go on with that, or give another --out", run.folder.text,
-             is_backtest ? "train" : "backtest");
+    const bool is_training = text_equal(now->job_name, "train");
+    if (path_exists((is_training ? run_ledger_path : run_checkpoint_path)(&run).text) && !run.finished_before)
+        fail(ctx, SNUG_BAD_INPUT, "%s was begun by %s; go on with that, or give another --out", run.folder.text,
+             is_training ? "`snug backtest`, `tune` or `compare`" : "`snug train`");
     bool ok = succeeded(ctx) && body(now, &source, &run);
     if (atomic_load(&ctx->status) == SNUG_STOPPED && run_can_resume(&run)) {
         forget_failure(ctx);
@@ -83,8 +87,8 @@ static double to_milliseconds(double seconds) {
 
 /* The peak is of the memory that --memory bounds, where snug can count that. */
 bool describe_costs(session *now, double load_seconds, double fit_seconds) {
-    const bool on_gpu = now->link && !now->gpu_ban.text[0];
-    return (!on_gpu || json_put(now->ctx, now->result, "peak_bytes", json_from_size(gpu_peak_bytes(now->link)))) &&
+    const bool on_gpu = now->links[0] && !now->gpu_ban.text[0];
+    return (!on_gpu || json_put(now->ctx, now->result, "peak_bytes", json_from_size(gpu_peak_bytes(now->links[0])))) &&
            json_put(now->ctx, now->result, "seconds",
                     json_pack("{sf sf sf}", "load", to_milliseconds(load_seconds), "fit", to_milliseconds(fit_seconds),
                               "total", to_milliseconds(clock_seconds() - now->start_seconds))) &&

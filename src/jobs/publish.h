@@ -7,7 +7,7 @@
 
 #define REPORT_FILE "report.html"
 
-/* Claims the folder in --out, reads where the table is, and calls `body`. */
+/* Claims the folder in --out, reads where the table is, and calls `body`. Other ranks than 0 get an empty `run`. */
 bool with_run_folder(session *now, bool (*body)(session *now, const table_source *source, run_writer *run));
 
 /* For --resume-from. */

@@ -2,6 +2,7 @@
 #ifndef SNUG_JOBS_SESSION_H
 #define SNUG_JOBS_SESSION_H
 
+#include "executor/team.h"
 #include "plan/plan.h"
 #include "table/table.h"
 
@@ -12,7 +13,11 @@ typedef struct session {
     machine host;
     allowance allowed;
     gpu_list gpus;
-    gpu_link *link;                           /* once a fit has needed it */
+    gpu_link *links[MOST_GPUS];               /* once a fit has needed them */
+    phrase linked;                            /* the first one's id */
+    team *crew;                               /* NULL unless mpirun started several ranks */
+    size_t gpu_turn, gpu_takers;              /* its place among the ranks or workers of this host */
+    bool is_task;                             /* one of many, on one thread */
     phrase gpu_ban, precision_ban;            /* why the job may no longer use a GPU, or anything but fp32; or empty */
     phrase limit_reason;                      /* of the memory account */
     const array_list *arrays;                 /* NULL if the program gave none */
@@ -40,7 +45,11 @@ bool session_seal(session *now);
 bool session_use_threads(session *now, size_t threads);
 
 /* Probes only as far as the choice needs. `work` may be NULL. */
-bool session_choose_device(session *now, const job_work *work, device_choice *out);
+bool session_choose_device(session *now, const job_work *work, size_t most_gpus, device_choice *out);
+void session_disconnect(session *now);
+
+/* Once planned, under mpirun: whether every rank is ready for the same job. */
+bool session_start_together(session *now, json_t *identity, size_t workers);
 
 /* Takes up a plan's threads and host budget, and if it runs ops on a GPU, connects to that. */
 bool session_follow(session *now, plan *choices, bool connecting);

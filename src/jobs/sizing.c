@@ -28,7 +28,21 @@ static job_needs needs_of_job(const sizing *fit_size, const job_size *size) {
                        fit_size->task->images.decoding_bytes};
 }
 
-static void place_precision(const session *now, placement *where) {
+/* A job of many fits takes every GPU, and a net on its own only those that it is told to. */
+static size_t most_gpus(const session *now, const sizing *fit_size) {
+    const settings *given = &now->given;
+    if (fit_size->one_lane || (!fit_size->many_fits && !family_of(given)->engines[0]->assist))
+        return 1;
+    return setting_size(given, SET_GPUS)                           ? setting_size(given, SET_GPUS)
+           : fit_size->many_fits || setting_given(given, SET_GPUS) ? MOST_GPUS
+                                                                   : 1;
+}
+
+static bool shares_steps(const session *now, const sizing *fit_size, const placement *where) {
+    return !fit_size->many_fits && !fit_size->one_lane && (now->crew || where->device.count > 1);
+}
+
+static void place_precision(const session *now, const sizing *fit_size, placement *where) {
     const settings *given = &now->given;
     const bool asked = !is_one_of(setting_text(given, SET_PRECISION), "auto|fp32");
     where->arithmetic = PRECISION_FP32;
@@ -40,6 +54,10 @@ static void place_precision(const session *now, placement *where) {
     else if (family_of(given)->has_precisions && (where->device.on_gpu || asked))
         where->arithmetic =
             choose_precision(given, where->device.on_gpu ? &where->device.card : NULL, &where->arithmetic_reason);
+    if (where->arithmetic == PRECISION_FP16 && shares_steps(now, fit_size, where)) {
+        where->arithmetic = PRECISION_FP32;
+        where->arithmetic_reason = format_phrase("fp16's loss scale is not shared between devices");
+    }
 }
 
 static bool plan_at(session *now, const sizing *fit_size, job_size size, const placement *where, const learner **engine,
@@ -48,6 +66,7 @@ static bool plan_at(session *now, const sizing *fit_size, job_size size, const p
     phrase engine_reason = {{0}};
     size.card = where->device.on_gpu ? &where->device.card : NULL;
     size.arithmetic = where->arithmetic;
+    size.shares_steps = shares_steps(now, fit_size, where);
     *engine = family_of(&now->given)->choose(ctx, &now->given, &size, &engine_reason);
     if (!*engine)
         return false;
@@ -77,16 +96,16 @@ static bool plan_anywhere(session *now, const sizing *fit_size, const job_size *
                        out);
     placement where;
     job_work work = family_of(&now->given)->work(ctx, &now->given, size);
-    if (!succeeded(ctx) || !session_choose_device(now, &work, &where.device))
+    if (!succeeded(ctx) || !session_choose_device(now, &work, most_gpus(now, fit_size), &where.device))
         return false;
-    place_precision(now, &where);
+    place_precision(now, fit_size, &where);
     if (plan_at(now, fit_size, *size, &where, engine, out))
         return true;
     if (!where.device.on_gpu || device_is_named(&now->given) || atomic_load(&ctx->status) != SNUG_DOES_NOT_FIT)
         return false;
     where.device = (device_choice){.reason = format_phrase("%.250s", ctx->message)};
     forget_failure(ctx);
-    place_precision(now, &where);
+    place_precision(now, fit_size, &where);
     snug_notice_callback *listener = ctx->on_notice; /* who has heard it all once */
     ctx->on_notice = NULL;
     bool ok = plan_at(now, fit_size, *size, &where, engine, out);
@@ -109,7 +128,7 @@ bool plan_fit(session *now, const sizing *fit_size, const learner **engine, plan
                      .threads = size_min(now->allowed.threads, now->host.threads),
                      .described = now->gpus.described};
     const allowance allowed = now->allowed;
-    if (fit_size->many_fits) /* each fit has one thread, though the CPU as a whole has them all */
+    if (fit_size->many_fits || fit_size->one_lane) /* each fit has one thread, though the CPU as a whole has them all */
         now->allowed.threads = 1;
     bool ok = true;
     for (const feature *each = map->columns; ok && each < map->columns + map->column_count; each++) {
@@ -118,6 +137,13 @@ bool plan_fit(session *now, const sizing *fit_size, const learner **engine, plan
     }
     ok = ok && plan_anywhere(now, fit_size, &size, engine, out);
     now->allowed = allowed;
+    if (ok && now->crew && !fit_size->one_lane && (fit_size->many_fits || (*engine)->assist))
+        out->ranks = now->crew->size;
+    if (ok && fit_size->one_lane) {
+        out->allowed.threads = allowed.threads;
+        for (out->threads = allowed.threads; out->threads > 1 && plan_bytes(out) > out->allowed.budget_bytes;)
+            out->threads--;
+    }
     text_list_free(&names);
     return ok;
 }

@@ -14,6 +14,7 @@ typedef struct sizing {
     size_t held_bytes;
     bool many_fits;
     const plan *within; /* unless NULL, a plan whose device and precision it keeps */
+    bool one_lane;      /* so that a net's bytes are the same on any count of threads or ranks */
 } sizing;
 
 /* What the job has allocated so far. */

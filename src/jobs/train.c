@@ -2,23 +2,35 @@
 #include "base/memory.h"
 #include "jobs/forecast.h"
 #include "jobs/identity.h"
+#include "jobs/models.h"
 #include "jobs/publish.h"
 #include "jobs/summary.h"
 #include "jobs/training.h"
 
-static bool save_run(session *now, const training *work, run_writer *run) {
+bool training_save_model(session *now, const training *work, run_writer *run, json_t **forecast) {
     context *ctx = now->ctx;
     buffer text = {.ctx = ctx};
     return_unused_memory();
     bool ok = work->engine->save(ctx, work->model, &text) &&
               run_add_file(ctx, run, work->engine->model_file, buffer_slice(&text));
     buffer_free(&text);
-    json_t *forecast = ok && work->task.timed ? forecast_save(ctx, run, &work->task, work->train_rows) : NULL;
-    ok = succeeded(ctx) &&
-         (!work->entity_scores || scores_write_entities(ctx, run, now->result, work->entity_scores)) &&
-         describe_costs(now, work->load_seconds, work->fit_seconds) && training_report(now, work, &text) &&
-         run_add_file(ctx, run, REPORT_FILE, buffer_slice(&text));
-    buffer_free(&text);
+    *forecast = ok && work->task.timed ? forecast_save(ctx, run, &work->task, work->train_rows) : NULL;
+    return succeeded(ctx) &&
+           (!work->entity_scores || scores_write_entities(ctx, run, now->result, work->entity_scores));
+}
+
+bool training_check_files_free(context *ctx, const training *work, const run_writer *run) {
+    return run_check_free(ctx, run, work->engine->model_file) && run_check_free(ctx, run, REPORT_FILE) &&
+           (!work->task.timed || (run_check_free(ctx, run, HISTORY_FILE) && run_check_free(ctx, run, ENTITIES_FILE)));
+}
+
+static bool save_run(session *now, const training *work, run_writer *run) {
+    buffer page = {.ctx = now->ctx};
+    json_t *forecast;
+    bool ok = training_save_model(now, work, run, &forecast) &&
+              describe_costs(now, work->load_seconds, work->fit_seconds) && training_report(now, work, &page) &&
+              run_add_file(now->ctx, run, REPORT_FILE, buffer_slice(&page));
+    buffer_free(&page);
     if (ok)
         summarise_training(&now->summary, now->result);
     ok = ok && publish_run(now, run, &work->task, work->identity, &work->map, forecast);
@@ -28,10 +40,13 @@ static bool save_run(session *now, const training *work, run_writer *run) {
 
 static bool fit_and_save(session *now, training *work, run_writer *run) {
     context *ctx = now->ctx;
-    return run_check_free(ctx, run, work->engine->model_file) && run_check_free(ctx, run, REPORT_FILE) &&
-           (!work->task.timed || (run_check_free(ctx, run, HISTORY_FILE) && run_check_free(ctx, run, ENTITIES_FILE))) &&
-           problem_decode_images(now, &work->task, &work->choices) &&
-           (!work->run || (training_open_checkpoint(now, work) && publish_settings(now, run))) &&
+    const bool is_demo = !work->run;
+    work->choices.ranks = is_demo ? 0 : work->choices.ranks;
+    if (now->crew && work->choices.ranks == 0)
+        notice(ctx, "only a net's training is shared among ranks, so rank 0 does this one alone");
+    return training_check_files_free(ctx, work, run) && problem_decode_images(now, &work->task, &work->choices) &&
+           (is_demo || (training_open_checkpoint(now, work) && publish_settings(now, run))) &&
+           (work->choices.ranks == 0 || session_start_together(now, work->identity, 1)) &&
            training_score_columns_alone(now, work) && training_fit(now, work) && training_describe_model(now, work) &&
            save_run(now, work, run);
 }
@@ -42,8 +57,9 @@ bool training_run(session *now, const table_source *source, const char *target_n
               training_plan(now, source, target_name, &work);
     work.run = resumable ? run : NULL;
     work.identity = ok ? identity_of(now, &work.task) : NULL;
-    ok = work.identity &&
-         (run->finished_before ? repeat_result(now, work.identity, run->folder.text) : fit_and_save(now, &work, run));
+    ok = work.identity && (is_follower(now->crew) ? training_assist(now, &work)
+                           : run->finished_before ? repeat_result(now, work.identity, run->folder.text)
+                                                  : fit_and_save(now, &work, run));
     if (ok && run->finished_before)
         summarise_training(&now->summary, now->result);
     training_free(&work);
@@ -55,7 +71,7 @@ static bool train_into(session *now, const table_source *source, run_writer *run
 }
 
 static bool train_job(session *now) {
-    return with_run_folder(now, train_into);
+    return (!is_follower(now->crew) || family_of(&now->given)->engines[0]->assist) && with_run_folder(now, train_into);
 }
 
 snug_status snug_train(snug_job *job) {

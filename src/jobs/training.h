@@ -6,16 +6,28 @@
 #include "jobs/scores.h"
 #include "runs/run_folder.h"
 
+/* A fold's rows, encoded once for many trainings. */
+typedef struct shared_fold {
+    schema map;
+    dataset train, valid;
+    void *prepared; /* by `preparer` */
+    const learner *preparer;
+} shared_fold;
+
 typedef struct training {
     problem task;
     const learner *engine;
     plan choices;
     json_t *identity;
-    run_writer *run;       /* NULL if it keeps no checkpoints */
-    state_stream resuming; /* open until the fit that was under way has been restored */
-    bool stage_is_saved;   /* the checkpoint is of the fit under way */
-    bool columns_alone;    /* it is only to show what the images add */
-    size_t held_bytes;     /* when it was first planned */
+    run_writer *run;           /* NULL if it keeps no checkpoints */
+    state_stream resuming;     /* open until the fit that was under way has been restored */
+    bool stage_is_saved;       /* the checkpoint is of the fit under way */
+    bool columns_alone;        /* it is only to show what the images add */
+    bool one_lane;             /* see `sizing` */
+    const shared_fold *folds;  /* [fold_count]; or NULL */
+    const double *prune_above; /* unless NULL, a worse loss in the first fold ends it */
+    bool pruned;
+    size_t held_bytes; /* when it was first planned */
     double load_seconds, fit_seconds;
 
     /* Of the latest fit, which in the end is the saved one. */
@@ -48,6 +60,15 @@ static const size_t ALL_ROWS = SIZE_MAX;
  * images. */
 bool training_score_columns_alone(session *now, training *work);
 
+/* With its rows chosen. `valid` is left without rows if none are held out; in a refit, it joins `train`. */
+bool training_encode(session *now, const training *work, dataset *train, dataset *valid);
+fit_request training_request(const session *now, const training *work, const dataset *train, const dataset *valid);
+
+/* On rank 0: tells the others that a fit begins, and sets up `peers` for it. */
+bool training_call_ranks(session *now, training *work, step_peers *peers);
+/* On the others: takes a share of each step, until the job ends. */
+bool training_assist(session *now, training *work);
+
 /* Fits each fold and any refit, leaving the model to save and the scored rows. */
 bool training_fit(session *now, training *work);
 
@@ -61,6 +82,10 @@ bool training_open_checkpoint(session *now, training *work);
 /* Opens it again, for the fit under way to start from under a new plan. */
 bool training_reopen_checkpoint(session *now, training *work);
 
+/* Adds its model and tables to the run. Returns the run's "forecast", if it has one, in `forecast`. */
+bool training_save_model(session *now, const training *work, run_writer *run, json_t **forecast);
+bool training_check_files_free(context *ctx, const training *work, const run_writer *run);
+
 /* Plans, fits and saves into a claimed folder. */
 bool training_run(session *now, const table_source *source, const char *target_name, run_writer *run, bool resumable);
 
@@ -71,5 +96,7 @@ bool training_describe_model(session *now, training *work);
 
 /* report.html, from the result. */
 bool training_report(session *now, const training *work, buffer *page);
+/* Its sections alone. */
+void training_report_sections(const session *now, const training *work, buffer *page);
 
 #endif

@@ -7,9 +7,9 @@
 
 #include <math.h>
 
-/* `valid` is left without rows if none are held out. */
-static bool encode_rows(session *now, const training *work, bool announce_unseen, dataset *train, dataset *valid) {
+bool training_encode(session *now, const training *work, dataset *train, dataset *valid) {
     const problem *task = &work->task;
+    const bool refitting = work->stage == task->fold_count, announce_unseen = !refitting;
     encoding request = {&work->map, task->offered.data,   &work->train_rows, &task->known, task->goal.classes.count,
                         NULL,       task->offered.samples};
     if (!schema_encode(now->ctx, &request, train))
@@ -21,7 +21,24 @@ static bool encode_rows(session *now, const training *work, bool announce_unseen
                              request.samples,    task->data.rows};
     bool ok = request.rows->count == 0 || schema_encode(now->ctx, &request, valid);
     json_decref(request.unseen);
+    ok = ok && (!refitting || dataset_append(now->ctx, train, valid));
+    if (refitting)
+        dataset_free(valid);
     return ok;
+}
+
+fit_request training_request(const session *now, const training *work, const dataset *train, const dataset *valid) {
+    const problem *task = &work->task;
+    const shared_fold *fold = work->folds ? &work->folds[work->stage] : NULL;
+    return (fit_request){&now->given,
+                         &work->choices,
+                         train,
+                         valid,
+                         task->timing.most_rounds,
+                         work->stage < task->fold_count && task->timing.patience > 0,
+                         problem_earlier_model(task),
+                         work->columns_alone,
+                         fold && fold->preparer == work->engine ? fold->prepared : NULL};
 }
 
 /* Under --time, rows are scored in the target's own terms, beside their entity's average. `first` is the first's place.
@@ -110,14 +127,19 @@ static bool run_stage(session *now, training *work, const dataset *train, const 
     schedule timing =
         refitting ? (schedule){divide_up(work->round_total, size_max(1, task->fold_count)), 0} : task->timing;
     fit current = {work->engine,
-                   {&now->given, &work->choices, train, valid, task->timing.most_rounds, timing.patience > 0,
-                    problem_earlier_model(task), work->columns_alone},
+                   training_request(now, work, train, valid),
                    timing,
                    name.text,
                    work->run ? save_checkpoint : NULL,
-                   &(checkpointing){now, work}};
-    bool ok = start_model(now, work, &current) && fit_run(now, &current) &&
-              (refitting || score_rows(now->ctx, work, valid ? valid : train));
+                   &(checkpointing){now, work},
+                   work->stage == 0 ? work->prune_above : NULL};
+    step_peers peers;
+    current.request.peers = work->choices.ranks > 1 ? &peers : NULL;
+    bool ok = (!current.request.peers || training_call_ranks(now, work, &peers)) && start_model(now, work, &current) &&
+              fit_run(now, &current) && (refitting || score_rows(now->ctx, work, valid ? valid : train));
+    work->pruned =
+        current.pruned || (current.prune_above && task->fold_count > 1 &&
+                           loss_of(&current.history.best, current.history.best.value) > *current.prune_above);
     work->rounds = current.history.rounds_kept;
     work->round_total += ok ? work->rounds : 0;
     const model_family *family = family_of(&now->given);
@@ -149,16 +171,16 @@ static bool run_stage_somehow(session *now, training *work, const dataset *train
 bool training_fit(session *now, training *work) {
     double start_seconds = clock_seconds();
     bool ok = true;
-    for (; ok && work->stage < training_stages(work); work->stage++) {
-        bool refitting = work->stage == work->task.fold_count;
+    for (; ok && work->stage < training_stages(work) && !work->pruned; work->stage++) {
+        const shared_fold *fold = work->folds ? &work->folds[work->stage] : NULL;
         dataset train = {0}, valid = {0};
-        return_unused_memory();
-        ok = (work->stage == 0 || training_choose_rows(now, work, refitting ? ALL_ROWS : work->stage)) &&
-             encode_rows(now, work, !refitting, &train, &valid) &&
-             (!refitting || dataset_append(now->ctx, &train, &valid));
-        if (refitting)
-            dataset_free(&valid);
-        ok = ok && run_stage_somehow(now, work, &train, valid.shape.rows ? &valid : NULL);
+        if (!now->is_task)
+            return_unused_memory();
+        ok = (work->stage == 0 ||
+              training_choose_rows(now, work, work->stage == work->task.fold_count ? ALL_ROWS : work->stage)) &&
+             (fold ? run_stage_somehow(now, work, &fold->train, &fold->valid)
+                   : training_encode(now, work, &train, &valid) &&
+                         run_stage_somehow(now, work, &train, valid.shape.rows ? &valid : NULL));
         dataset_free(&train);
         dataset_free(&valid);
     }

@@ -12,6 +12,7 @@ bool training_score_columns_alone(session *now, training *work) {
     alone.task.earlier_model = (buffer){0};
     alone.task.refit = false;
     alone.choices.on_gpu = false;
+    alone.choices.gpu_count = alone.choices.ranks = 0;
     alone.choices.arithmetic = PRECISION_FP32;
     alone.choices.split = (batch_split){1, size_min(work->choices.learner.batches.batch_size, 32)};
     bool ok = training_choose_rows(now, &alone, 0) && training_fit(now, &alone) &&

@@ -28,6 +28,18 @@ static void add_learning_curve(buffer *page, const training *work, const char *n
     html_end_section(page);
 }
 
+void training_report_sections(const session *now, const training *work, buffer *page) {
+    report_scores(page, now->result, summary_of_scored_rows(now->result).text);
+    report_plan(page, now->result);
+    add_learning_curve(page, work, json_text_at(now->result, "round_name"));
+    if (work->engine->importance)
+        report_importance(page, now->result);
+    report_errors(page, &work->scored, &work->task.goal.classes);
+    if (work->entity_scores)
+        report_entities(page, now->result, work->entity_scores);
+    report_columns(page, now->result);
+}
+
 bool training_report(session *now, const training *work, buffer *page) {
     const problem *task = &work->task;
     const char *noun = json_text_at(now->result, "round_name");
@@ -37,15 +49,7 @@ bool training_report(session *now, const training *work, buffer *page) {
                   format_counted(work->rounds, noun).text, setting_text(&now->given, SET_MODEL), snug_version());
     html_begin(page, format_phrase("Predicting %s", task->goal.name).text, buffer_text(&subtitle));
     buffer_free(&subtitle);
-    report_scores(page, now->result, summary_of_scored_rows(now->result).text);
-    report_plan(page, now->result);
-    add_learning_curve(page, work, noun);
-    if (work->engine->importance)
-        report_importance(page, now->result);
-    report_errors(page, &work->scored, &task->goal.classes);
-    if (work->entity_scores)
-        report_entities(page, now->result, work->entity_scores);
-    report_columns(page, now->result);
+    training_report_sections(now, work, page);
     html_end(page);
     return succeeded(now->ctx);
 }

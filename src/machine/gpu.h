@@ -4,6 +4,8 @@
 
 #include "machine/machine.h"
 
+enum { MOST_GPUS = 16 /* for one job */ };
+
 typedef enum gpu_api { API_CUDA, API_OPENCL, API_COUNT } gpu_api;
 typedef enum precision { PRECISION_FP32, PRECISION_TF32, PRECISION_FP16, PRECISION_BF16, PRECISION_COUNT } precision;
 
@@ -25,6 +27,7 @@ typedef struct gpu {
     bool shares_memory; /* with the host */
     bool is_cpu;        /* posing as an OpenCL device */
     bool memory_is_assumed;
+    size_t sharers; /* the workers or ranks that split its budget; 0 for one */
     phrase problem; /* why it cannot be used, with the remedy; or empty */
 } gpu;
 

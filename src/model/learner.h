@@ -6,6 +6,17 @@
 #include "features/target.h"
 #include "plan/plan.h"
 
+/* The other ranks that take a share of each of a net's steps. They hold no state: rank 0 sends the weights, and gets
+ * the gradients. Every rank makes the last two calls together. */
+typedef struct step_peers {
+    size_t rank, count;
+    void *user;
+    bool (*begin)(context *ctx, void *user, size_t step); /* on rank 0, as is the next */
+    void (*end)(void *user);
+    bool (*spread)(context *ctx, void *user, float *values, size_t count);
+    bool (*sum)(context *ctx, void *user, float *values, size_t count);
+} step_peers;
+
 /* Everything here outlives the model's training, up to `finish`. */
 typedef struct fit_request {
     const settings *given;
@@ -14,8 +25,10 @@ typedef struct fit_request {
     const dataset *valid;  /* NULL if no rows are held out */
     size_t planned_rounds; /* what a schedule spreads over, though the fit may end sooner */
     bool stops_early;
-    slice earlier_model; /* to start from; or with NULL bytes, none */
-    bool columns_alone;  /* the rows have no samples, though the model would read them */
+    slice earlier_model;     /* to start from; or with NULL bytes, none */
+    bool columns_alone;      /* the rows have no samples, though the model would read them */
+    const void *prepared;    /* what the engine's `prepare` made of these rows; or NULL */
+    const step_peers *peers; /* or NULL */
 } fit_request;
 
 /* The largest fit that a job will make. */
@@ -26,7 +39,8 @@ typedef struct job_size {
     size_t valid_rows, rounds;
     size_t table_rows; /* the same for every fold and any refit, so defaults that follow it are too */
     bool stops_early;
-    bool many_fits; /* the job repeats it, as a backtest does */
+    bool many_fits;    /* the job repeats it, as a backtest does */
+    bool shares_steps; /* among ranks or GPUs */
     size_t threads;
 
     const gpu *card; /* on offer; or NULL */
@@ -72,6 +86,12 @@ typedef struct learner {
     job_work (*predicting_work)(const void *model, size_t rows, size_t threads);
     /* Has a loaded model predict somewhere else. */
     void (*move)(void *model, const device_options *where);
+
+    /* Read-only data that fits on the same rows can share, or NULL on failure. These three may be NULL. */
+    void *(*prepare)(context *ctx, const settings *given, const dataset *train, const dataset *valid);
+    void (*free_prepared)(void *prepared);
+    /* On a rank other than 0: takes its share of that step. */
+    bool (*assist)(context *ctx, void *model, size_t step);
 } learner;
 
 typedef struct round_defaults {

@@ -91,7 +91,8 @@ static bool net_needs(context *ctx, const settings *given, const job_size *size,
     for (size_t i = 0; i < layers.parameter_count; i++)
         weights += layers.parameters[i].at.slot == SLOT_WEIGHTS ? layers.parameters[i].at.length : 0;
     out->shared_bytes =
-        weight_bytes * (1 + size_max(1, how.update.count) + size->stops_early) + size->shape.rows * sizeof(uint32_t);
+        weight_bytes * (1 + size_max(1, how.update.count) + size->stops_early + 2 * (size_t)size->shares_steps) +
+        size->shape.rows * sizeof(uint32_t);
     out->batches.lane_bytes = gradient_floats(&layers) * sizeof(float);
     out->batches.weight_uses = size_max(1, (size_t)graph_work(&layers) / size_max(1, weights));
     for (size_t i = 0; i < layers.node_count; i++)
@@ -214,6 +215,11 @@ static void net_move(void *state, const device_options *where) {
     ((net_model *)state)->weights.where = *where;
 }
 
+static bool net_assist(context *ctx, void *state, size_t step) {
+    (void)ctx;
+    return trainer_assist(&((net_model *)state)->training, step);
+}
+
 static const learner net_learner = {.engine = "builtin_net",
                                     .model_file = "model.safetensors",
                                     .needs = net_needs,
@@ -228,7 +234,8 @@ static const learner net_learner = {.engine = "builtin_net",
                                     .load = net_load,
                                     .free = net_model_free,
                                     .predicting_work = predicting_work,
-                                    .move = net_move};
+                                    .move = net_move,
+                                    .assist = net_assist};
 
 static const learner *choose_engine(context *ctx, const settings *given, const job_size *size, phrase *reason) {
     (void)ctx, (void)given, (void)size, (void)reason;

@@ -24,17 +24,18 @@ static size_t moment_floats(const trainer *state) {
     return weight_floats(state) * size_max(1, state->how.update.count);
 }
 
-static void bind_rows(trainer *state, bindings *buffers, const dataset *rows) {
+static void bind_rows(trainer *state, const net_session *placed, bindings *buffers, const dataset *rows) {
     net_feed *feed = &state->feeds[rows == state->valid];
     *feed = feed_of(rows, state->model->values[SLOT_CONSTANTS] + state->model->layers.sample_table.offset);
-    net_session_mirror(&state->placed, buffers, SLOT_SAMPLES, rows->samples ? feed : NULL, 0);
-    net_session_mirror(&state->placed, buffers, SLOT_FEATURES, rows->features, rows->shape.rows * rows->shape.width);
-    net_session_mirror(&state->placed, buffers, SLOT_LABELS, rows->labels, rows->shape.rows);
-    net_session_mirror(&state->placed, buffers, SLOT_ROW_WEIGHTS, rows->weights, rows->shape.rows);
+    net_session_mirror(placed, buffers, SLOT_SAMPLES, rows->samples ? feed : NULL, 0);
+    net_session_mirror(placed, buffers, SLOT_FEATURES, rows->features, rows->shape.rows * rows->shape.width);
+    net_session_mirror(placed, buffers, SLOT_LABELS, rows->labels, rows->shape.rows);
+    net_session_mirror(placed, buffers, SLOT_ROW_WEIGHTS, rows->weights, rows->shape.rows);
+    if (rows == state->train)
+        net_session_mirror(placed, buffers, SLOT_ORDER, state->order, rows->shape.rows);
 }
 
-static device_program *compile_step(const trainer *state, const op *update) {
-    const net_session *placed = &state->placed;
+static device_program *compile_step(const trainer *state, const net_session *placed, const op *update) {
     op_list list = {0};
     bool lowered = succeeded(placed->ctx) && graph_lower_step(placed->ctx, &state->model->layers, update,
                                                               state->arithmetic == PRECISION_FP16, &list);
@@ -43,9 +44,10 @@ static device_program *compile_step(const trainer *state, const op *update) {
     return program;
 }
 
-static bool place_on_device(context *ctx, trainer *state, const plan *choices) {
-    net_session *placed = &state->placed;
-    device_options options = state->model->where;
+/* Opens a device with all that accumulating needs but the rows. Collecting leaves the lanes' sum in the first. */
+static bool open_share(context *ctx, trainer *state, const plan *choices, device_program **measure, replica *out) {
+    net_session *placed = &out->placed;
+    device_options options = plan_device_options(choices);
     options.weight_count = weight_floats(state);
     options.feature_count = state->train->shape.width;
     options.sample_cells = sample_cells(state->train->shape.sample);
@@ -53,24 +55,45 @@ static bool place_on_device(context *ctx, trainer *state, const plan *choices) {
     size_t row_floats = 0;
     lowering how = {TO_ACCUMULATE,   choices->split.micro_batch,    choices->split.recompute,
                     state->how.loss, storage_of(state->arithmetic), choices->on_gpu};
-    state->accumulate = net_session_compile(placed, state->model, &how, &row_floats);
+    out->accumulate = net_session_compile(placed, state->model, &how, &row_floats);
     how = (lowering){TO_MEASURE, how.micro_batch, false, how.loss, how.storage, how.on_gpu};
-    state->measure = net_session_compile(placed, state->model, &how, &row_floats);
-    state->update = compile_step(state, &state->how.update);
-    state->total = compile_step(state, NULL);
+    if (measure)
+        *measure = net_session_compile(placed, state->model, &how, &row_floats);
+    if (state->sums)
+        out->collect = compile_step(state, placed, choices->on_gpu ? NULL : &(op){.update.kind = OPTIMISER_NONE});
     if (!succeeded(ctx))
         return false;
-    device_buffer **at = placed->buffers.at;
-
-    at[SLOT_GRADIENTS] =
+    placed->buffers.at[SLOT_GRADIENTS] =
         placed->calls->buffer_new(placed->on, gradient_floats(&state->model->layers) * sizeof(float), true);
-    at[SLOT_ARENA] = placed->calls->buffer_new(placed->on, row_floats * how.micro_batch * sizeof(float), true);
+    placed->buffers.at[SLOT_ARENA] =
+        placed->calls->buffer_new(placed->on, row_floats * how.micro_batch * sizeof(float), true);
+    return succeeded(ctx);
+}
+
+static bool place_on_devices(context *ctx, trainer *state, const plan *choices) {
+    net_session *placed = &state->placed;
+    replica first = {0};
+    if (state->peers || choices->gpu_count > 1) {
+        state->sums = allocate(ctx, weight_floats(state) + 2, sizeof(float));
+        state->part = allocate(ctx, weight_floats(state), sizeof(float));
+    }
+    open_share(ctx, state, choices, &state->measure, &first);
+    *placed = first.placed;
+    state->accumulate = first.accumulate;
+    state->collect = first.collect;
+    state->update = compile_step(state, placed, &state->how.update);
+    state->total = compile_step(state, placed, NULL);
     net_session_mirror(placed, &placed->buffers, SLOT_MOMENTS, state->moments, moment_floats(state));
     state->valid_buffers = placed->buffers;
     if (state->valid)
-        bind_rows(state, &state->valid_buffers, state->valid);
-    bind_rows(state, &placed->buffers, state->train);
-    net_session_mirror(placed, &placed->buffers, SLOT_ORDER, state->order, state->train->shape.rows);
+        bind_rows(state, placed, &state->valid_buffers, state->valid);
+    bind_rows(state, placed, &placed->buffers, state->train);
+    while (succeeded(ctx) && state->replica_count + 1 < choices->gpu_count) {
+        replica *next = &state->replicas[state->replica_count++];
+        const plan there = plan_on_one(choices, state->replica_count);
+        open_share(ctx, state, &there, NULL, next);
+        bind_rows(state, &next->placed, &next->placed.buffers, state->train);
+    }
     return succeeded(ctx);
 }
 
@@ -109,7 +132,8 @@ bool trainer_new(context *ctx, const fit_request *request, net *model, trainer *
                      .batch_size = request->choices->learner.batches.batch_size,
                      .counts.loss_scale = FIRST_LOSS_SCALE,
                      .arithmetic = request->choices->arithmetic,
-                     .ordered_epoch = SIZE_MAX};
+                     .ordered_epoch = SIZE_MAX,
+                     .peers = request->peers};
     model->where = plan_device_options(request->choices);
     out->epoch_steps = divide_up(train->shape.rows, out->batch_size);
     out->planned_steps = out->epoch_steps * request->planned_rounds;
@@ -118,17 +142,24 @@ bool trainer_new(context *ctx, const fit_request *request, net *model, trainer *
     out->moments = allocate(ctx, moment_floats(out), sizeof(float));
     out->best_weights = request->stops_early ? allocate(ctx, weight_floats(out), sizeof(float)) : NULL;
     out->order = allocate(ctx, train->shape.rows, sizeof(uint32_t));
-    bool ok = succeeded(ctx) && place_on_device(ctx, out, request->choices);
+    bool ok = succeeded(ctx) && place_on_devices(ctx, out, request->choices);
     model->where.budget_bytes = plan_gpu_bytes(request->choices); /* so that predicting stays inside the plan */
     return ok;
 }
 
 void trainer_free(trainer *state) {
-    device_program *programs[] = {state->accumulate, state->update, state->measure, state->total};
+    device_program *programs[] = {state->accumulate, state->update, state->measure, state->total, state->collect};
     for (size_t i = 0; state->placed.calls && i < COUNT_OF(programs); i++)
         state->placed.calls->program_free(programs[i]);
     net_session_unbind(&state->placed, &state->valid_buffers, SLOT_FEATURES);
     net_session_close(&state->placed);
+    for (replica *each = state->replicas; each < state->replicas + state->replica_count; each++) {
+        each->placed.calls->program_free(each->accumulate);
+        each->placed.calls->program_free(each->collect);
+        net_session_close(&each->placed);
+    }
+    release(state->sums);
+    release(state->part);
     release(state->moments);
     release(state->best_weights);
     release(state->order);
@@ -159,6 +190,8 @@ static bool take_step(trainer *state) {
         control.inverse_corrections[i] =
             (float)(1 / (1 - pow(state->how.update.update.betas[i], (double)control.step)));
     state->step++;
+    if (state->sums)
+        return trainer_share_step(state, rows, &control);
     return state->placed.calls->run(state->placed.on, state->accumulate, state->update, &state->placed.buffers, rows,
                                     &control);
 }
@@ -178,15 +211,28 @@ bool trainer_check_overflows(const trainer *state, bool finished) {
                         "fp16 still overflowed at step %zu, however far the loss scale was lowered", state->step);
 }
 
+static bool order_epoch(trainer *state) {
+    const size_t rows = state->train->shape.rows, epoch = state->step / state->epoch_steps;
+    if (state->ordered_epoch == epoch)
+        return true;
+    random_order(random_stream(state->how.seed, RANDOM_BATCHES, epoch), state->order, rows);
+    state->ordered_epoch = epoch;
+    state->feeds[0].variations = state->how.augments ? random_stream(state->how.seed, RANDOM_AUGMENT, epoch) : 0;
+    bool ok = upload(state, SLOT_ORDER, state->order, rows * sizeof(uint32_t));
+    for (const replica *each = state->replicas; ok && each < state->replicas + state->replica_count; each++)
+        ok = each->placed.calls->upload(each->placed.on, each->placed.buffers.at[SLOT_ORDER], 0, state->order,
+                                        rows * sizeof(uint32_t));
+    return ok;
+}
+
+bool trainer_assist(trainer *state, size_t step) {
+    state->step = step;
+    return order_epoch(state) && take_step(state);
+}
+
 bool trainer_advance(trainer *state) {
-    size_t rows = state->train->shape.rows, epoch = state->step / state->epoch_steps;
-    bool ok = true;
-    if (state->ordered_epoch != epoch) {
-        random_order(random_stream(state->how.seed, RANDOM_BATCHES, epoch), state->order, rows);
-        state->ordered_epoch = epoch;
-        state->feeds[0].variations = state->how.augments ? random_stream(state->how.seed, RANDOM_AUGMENT, epoch) : 0;
-        ok = upload(state, SLOT_ORDER, state->order, rows * sizeof(uint32_t));
-    }
+    const size_t rows = state->train->shape.rows, epoch = state->step / state->epoch_steps;
+    bool ok = order_epoch(state);
     size_t turn = size_max(1, (state->model->where.link ? GPU_WORK_A_TURN : WORK_A_TURN) /
                                   ((weight_floats(state) + (size_t)graph_work(&state->model->layers)) / 2 *
                                    size_max(state->batch_size, 16)));
@@ -196,6 +242,8 @@ bool trainer_advance(trainer *state) {
         ok = take_step(state);
     if (!ok || !tally(state, &state->counts, false) || !trainer_check_overflows(state, false))
         return false;
+    state->counts.loss_sum += state->others_loss;
+    state->others_loss = 0;
     if (!isfinite(state->counts.loss_sum))
         return fail_diverged(state);
     if (state->step % state->epoch_steps == 0) {

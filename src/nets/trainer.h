@@ -7,6 +7,12 @@
 #include "nets/net.h"
 #include "nets/recipe.h"
 
+/* A further GPU that takes a share of each step. */
+typedef struct replica {
+    net_session placed;
+    device_program *accumulate, *collect;
+} replica;
+
 typedef struct trainer {
     net *model;
     recipe how;
@@ -25,6 +31,14 @@ typedef struct trainer {
     net_session placed;
     bindings valid_buffers; /* its own only from SLOT_FEATURES on */
     device_program *accumulate, *update, *measure, *total;
+
+    /* When steps are shared. */
+    const step_peers *peers;
+    replica replicas[MOST_GPUS - 1];
+    size_t replica_count;
+    device_program *collect;
+    float *sums, *part; /* gradients, and then the loss */
+    double others_loss; /* in this turn */
 } trainer;
 
 /* Makes `model` too. Free both even after a failure. */
@@ -33,6 +47,10 @@ void trainer_free(trainer *state);
 
 /* Runs a few milliseconds' worth of steps, never past the end of an epoch. Fails if the loss is no longer finite. */
 bool trainer_advance(trainer *state);
+/* On another rank than 0: takes its share of that step. */
+bool trainer_assist(trainer *state, size_t step);
+/* One step on every GPU and rank. Only rank 0's first device updates. */
+bool trainer_share_step(trainer *state, range rows, const step_control *control);
 /* The mean loss on the held-out rows. */
 bool trainer_measure(trainer *state, double *loss);
 /* Brings the weights and moments to the host, refusing weights that are not finite. */

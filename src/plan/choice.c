@@ -127,7 +127,50 @@ static bool could_gain(const job_work *work, device_wish *wish, phrase *reason) 
     return any && !work->cpu_reason;
 }
 
-bool choose_device(context *ctx, const device_request *request, device_choice *out) {
+static bool is_like(const gpu *card, const gpu *best) {
+    return card->api == best->api && !card->problem.text[0] && card->is_cpu == best->is_cpu &&
+           card->shares_memory == best->shares_memory && memcmp(card->native, best->native, sizeof card->native) == 0 &&
+           text_equal(card->vendor.text, best->vendor.text);
+}
+
+/* Those like the one chosen, with the most free memory first if only some are wanted. */
+static size_t list_peers(const device_request *request, const gpu *chosen, const gpu **peers) {
+    size_t count = 0;
+    for (const gpu *card = request->gpus->items;
+         card < request->gpus->items + request->gpus->count && count < MOST_GPUS; card++) {
+        if (!is_like(card, chosen) || (read_wish(request).index >= 0 && card->index != chosen->index))
+            continue;
+        size_t at = count++;
+        for (; request->takers <= 1 && at > 0 && card->free_bytes > peers[at - 1]->free_bytes; at--)
+            peers[at] = peers[at - 1];
+        peers[at] = card;
+    }
+    return count;
+}
+
+static bool share_out(context *ctx, const device_request *request, device_choice *out) {
+    const gpu *peers[MOST_GPUS];
+    const size_t found = list_peers(request, &out->card, peers), asked = setting_size(request->given, SET_GPUS),
+                 count = asked ? size_min(found, asked) : found;
+    if (asked > found && request->takers <= 1 && device_is_named(request->given))
+        return fail(ctx, SNUG_DOES_NOT_FIT, "--gpus asks for %zu, and there %s like %s", asked,
+                    found == 1 ? "is no other" : format_phrase("are only %zu", found).text, gpu_id(&out->card).text);
+    out->count = request->takers > 1 ? 1 : size_min(count, size_max(1, request->most_gpus));
+    if (request->takers > 1 && count > 0) {
+        out->card = *peers[request->turn % count];
+        out->card.sharers = divide_up(request->takers - request->turn % count, count);
+        out->reason = format_phrase("%.80s; %s take %s in turn", out->card.name.text,
+                                    format_counted(request->takers, "worker").text, format_counted(count, "GPU").text);
+    }
+    for (size_t i = 0; i < out->count; i++) {
+        out->indices[i] = i ? peers[i]->index : out->card.index;
+        out->card.free_bytes = i ? size_min(out->card.free_bytes, peers[i]->free_bytes) : out->card.free_bytes;
+    }
+    out->card.sharers = out->card.shares_memory ? size_max(out->card.sharers, out->count) : out->card.sharers;
+    return true;
+}
+
+static bool choose_one(context *ctx, const device_request *request, device_choice *out) {
     const settings *given = request->given;
     const job_work *work = request->work;
     const bool named = device_is_named(given);
@@ -160,6 +203,10 @@ bool choose_device(context *ctx, const device_request *request, device_choice *o
     return true;
 }
 
+bool choose_device(context *ctx, const device_request *request, device_choice *out) {
+    return choose_one(ctx, request, out) && (!out->on_gpu || share_out(ctx, request, out));
+}
+
 precision choose_precision(const settings *given, const gpu *card, phrase *reason) {
     const precision asked = precision_named(setting_text(given, SET_PRECISION));
     if (asked == PRECISION_FP32 ||
@@ -190,8 +237,8 @@ precision choose_precision(const settings *given, const gpu *card, phrase *reaso
 
 size_t gpu_budget_bytes(const settings *given, const gpu *card, phrase *reason) {
     const double fraction = setting_number(given, SET_MEMORY_FRACTION);
-    const size_t asked = setting_size(given, SET_MEMORY),
-                 reserved = card->api == API_CUDA ? size_min(DRIVER_BYTES, card->free_bytes / 3) : 0;
+    const size_t asked = setting_size(given, SET_MEMORY), sharers = size_max(1, card->sharers),
+                 reserved = card->api == API_CUDA ? size_min(DRIVER_BYTES * sharers, card->free_bytes / 3) : 0;
     const size_t room = card->free_bytes - reserved;
     phrase there = format_phrase(
         "%s %s on %s%s", format_bytes(card->free_bytes).text,
@@ -202,5 +249,7 @@ size_t gpu_budget_bytes(const settings *given, const gpu *card, phrase *reason) 
     *reason = !asked          ? format_phrase("%.3g%% of the %s", fraction * 100, there.text)
               : asked <= room ? format_phrase("set by --memory")
                               : format_phrase("less than --memory: there is only %s", there.text);
-    return asked ? size_min(asked, room) : (size_t)(fraction * (double)room);
+    if (sharers > 1)
+        *reason = format_phrase("one of %zu shares of: %s", sharers, reason->text);
+    return (asked ? size_min(asked, room) : (size_t)(fraction * (double)room)) / sharers;
 }

@@ -26,12 +26,16 @@ typedef struct device_request {
     const job_work *work; /* NULL for a job of any size and kind */
     gpu_list *gpus;
     device_prober *probe;
+    size_t most_gpus;    /* for this process to use at once; 0 for one */
+    size_t turn, takers; /* unless 0, so many workers or ranks take the machine's GPUs in turn */
 } device_request;
 
 typedef struct device_choice {
     bool on_gpu;
-    gpu card;
+    gpu card; /* of several, the first, with the least memory that any has */
     phrase reason;
+    unsigned indices[MOST_GPUS];
+    size_t count;
 } device_choice;
 
 static inline bool device_is_named(const settings *given) {

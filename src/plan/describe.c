@@ -81,9 +81,18 @@ static json_t *list_reasons(context *ctx, const plan *choices) {
                    format_counted(choices->job.rows, "row").text,
                    choices->workers > 1 ? format_phrase("%zu at a time, each on one thread", choices->workers).text
                                         : "one at a time");
-    if (choices->link)
+    if (choices->gpu_count > 1)
+        add_reason(ctx, reasons, "GPUs %zu: like ones, which take %s, each within the same budget", choices->gpu_count,
+                   choices->fits ? "a fit each" : "a share of each batch");
+    if (choices->ranks > 1)
+        add_reason(ctx, reasons, "ranks %zu: they take %s; the rest of this plan is rank 0's", choices->ranks,
+                   choices->fits ? "the fits in turn"
+                   : choices->links[0] && gpu_has_peers(choices->links[0])
+                       ? "a share of each batch, and NCCL sums the gradients"
+                       : "a share of each batch, and MPI sums the gradients");
+    if (choices->links[0])
         add_reason(ctx, reasons, "products: by %s",
-                   gpu_has_blas(choices->link)     ? "cuBLAS"
+                   gpu_has_blas(choices->links[0]) ? "cuBLAS"
                    : choices->card.api == API_CUDA ? "snug's own kernel, as no cuBLAS would work; without one the "
                                                      "tensor cores are idle, and 16 bits only save memory"
                                                    : "snug's own kernel");
@@ -132,6 +141,10 @@ json_t *plan_to_json(context *ctx, const plan *choices) {
     if (choices->on_gpu) {
         json_put(ctx, object, "device_name", json_from_text(choices->card.name.text));
         json_put(ctx, object, "host_bytes", json_from_size(plan_bytes(choices)));
+        json_t *devices = json_array();
+        for (size_t i = 0; i < choices->gpu_count; i++)
+            json_push(ctx, devices, json_string(plan_on_one(choices, i).device.text));
+        json_put(ctx, object, "devices", devices);
         json_put(ctx, object, "staged", json_boolean(choices->staged));
     }
     if (needs->batch_size)
@@ -146,6 +159,8 @@ json_t *plan_to_json(context *ctx, const plan *choices) {
     }
     if (choices->job.image_bytes)
         json_put(ctx, object, "images_cached", json_boolean(choices->caches_images));
+    if (choices->ranks > 1)
+        json_put(ctx, object, "ranks", json_from_size(choices->ranks));
     if (choices->fits)
         json_put(ctx, object, "workers", json_from_size(choices->workers));
     json_put(ctx, object, "reasons", list_reasons(ctx, choices));

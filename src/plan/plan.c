@@ -67,9 +67,10 @@ static size_t fixed_gpu_bytes(const plan *choices) {
 }
 
 size_t plan_bytes(const plan *choices) {
-    return fixed_bytes(choices) + (choices->on_gpu
-                                       ? choices->split.micro_batch * choices->learner.staged_row_bytes
-                                       : choices->workers * split_bytes(&choices->learner.batches, choices->split));
+    return fixed_bytes(choices) +
+           (choices->on_gpu
+                ? size_max(1, choices->gpu_count) * choices->split.micro_batch * choices->learner.staged_row_bytes
+                : choices->workers * split_bytes(&choices->learner.batches, choices->split));
 }
 
 size_t plan_gpu_bytes(const plan *choices) {
@@ -95,10 +96,22 @@ size_t plan_room_bytes(const plan *choices) {
                     learner->batches.lane_bytes + arena);
 }
 
+plan plan_on_one(const plan *choices, size_t which) {
+    plan one = *choices;
+    if (which >= choices->gpu_count)
+        return one;
+    one.card.index = one.gpu_indices[0] = choices->gpu_indices[which];
+    one.card.position += one.card.index - choices->card.index; /* like cards are of one platform */
+    one.device = gpu_id(&one.card);
+    one.links[0] = choices->links[which];
+    one.gpu_count = 1;
+    return one;
+}
+
 device_options plan_device_options(const plan *choices) {
     return (device_options){choices->kernels,
                             choices->split.lanes,
-                            choices->link,
+                            choices->links[0],
                             choices->arithmetic,
                             choices->gpu_budget_bytes,
                             .staged_rows = choices->learner.staged_row_bytes ? choices->split.micro_batch
@@ -191,6 +204,7 @@ bool plan_make(context *ctx, const allowance *allowed, const settings *given, co
                   chosen->reason,
                   chosen->on_gpu,
                   chosen->card,
+                  .gpu_count = chosen->count,
                   .arithmetic = where->arithmetic,
                   .arithmetic_reason = where->arithmetic_reason,
                   .kernels = allowed->kernels,
@@ -199,6 +213,8 @@ bool plan_make(context *ctx, const allowance *allowed, const settings *given, co
                   .allowed = *allowed,
                   .learner = *learner,
                   .job = *job};
+    for (size_t i = 0; i < chosen->count; i++)
+        out->gpu_indices[i] = chosen->indices[i];
     if (out->on_gpu) {
         fit_on_gpu(given, out);
         return fit_on_host(ctx, out) && check_gpu_fit(ctx, out);
@@ -216,11 +232,12 @@ bool plan_make(context *ctx, const allowance *allowed, const settings *given, co
 void plan_many_fits(plan *choices, const allowance *allowed, size_t fits) {
     choices->allowed.threads = allowed->threads;
     choices->fits = fits;
-    size_t most = choices->on_gpu ? 1 : size_min(allowed->threads, fits);
+    size_t most = size_min(choices->on_gpu ? choices->gpu_count : allowed->threads, fits);
     for (choices->workers = choices->threads = most;
          choices->workers > 1 && plan_bytes(choices) > allowed->budget_bytes;)
         choices->threads = --choices->workers;
-    if (!choices->learner.shares_threads || (choices->workers == allowed->threads && fits >= 2 * allowed->threads))
+    if (!choices->learner.shares_threads || choices->gpu_count > 1 ||
+        (choices->workers == allowed->threads && fits >= 2 * allowed->threads))
         return;
     choices->workers = 1;
     for (choices->threads = allowed->threads; choices->threads > 1 && plan_bytes(choices) > allowed->budget_bytes;)
@@ -237,6 +254,13 @@ void plan_adopt(context *ctx, plan *choices, const machine *host, const json_t *
         return;
     }
     const split_needs *needs = &choices->learner.batches;
+    if (needs->batch_size &&
+        size_max(1, json_size_at(saved, "ranks")) * size_max(1, json_array_size(json_object_get(saved, "devices"))) !=
+            size_max(1, choices->ranks) * size_max(1, choices->gpu_count)) {
+        notice(ctx, "the run is now shared among other ranks or GPUs; its model will be close to an unbroken run's, "
+                    "but not the same bytes");
+        return;
+    }
     batch_split split = {json_size_at(saved, "lanes"), json_size_at(saved, "micro_batch"),
                          json_is_true(json_object_get(saved, "recompute"))};
     const char *kernels = json_text_at(saved, "kernels");

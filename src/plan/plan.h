@@ -69,7 +69,10 @@ typedef struct plan {
     phrase gpu_budget_reason;
     bool staged; /* the data stays on the host */
     bool caches_images;
-    gpu_link *link; /* the job's to set, once it has connected */
+    unsigned gpu_indices[MOST_GPUS];
+    size_t gpu_count;
+    gpu_link *links[MOST_GPUS]; /* the job's to set, once it has connected */
+    size_t ranks;               /* that share the job; 0 for one. The job's to set. */
     precision arithmetic;
     phrase arithmetic_reason;
     const char *kernels;
@@ -100,6 +103,9 @@ void plan_adopt(context *ctx, plan *choices, const machine *host, const json_t *
 
 /* After an allocation has failed. False if the plan cannot be any smaller. */
 bool plan_shrink(plan *choices);
+
+/* The same plan, on just the `which`th of its GPUs. */
+plan plan_on_one(const plan *choices, size_t which);
 
 device_options plan_device_options(const plan *choices);
 

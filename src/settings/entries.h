@@ -5,7 +5,14 @@
 #include "base/text.h"
 
 /* A later source beats an earlier one. */
-typedef enum setting_source { FROM_DEFAULT, FROM_RUN, FROM_CONFIG, FROM_ENVIRONMENT, FROM_FLAG } setting_source;
+typedef enum setting_source {
+    FROM_DEFAULT,
+    FROM_RUN,
+    FROM_CONFIG,
+    FROM_ENVIRONMENT,
+    FROM_FLAG,
+    FROM_EXPERIMENT
+} setting_source;
 
 typedef struct setting_entry {
     char *name, *value;

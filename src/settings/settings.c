@@ -154,9 +154,8 @@ static bool settle_validation(context *ctx, settings *all) {
     return true;
 }
 
-bool settings_resolve(context *ctx, const entry_list *given, settings *out) {
-    *out = (settings){0};
-    bool ok = gather_entries(ctx, given, &out->entries);
+static bool apply_entries(context *ctx, settings *out) {
+    bool ok = true;
     for (setting_id id = 0; ok && id < SETTING_COUNT; id++) {
         const snug_setting *entry = &setting_table[id];
         ok = !entry->fallback || value_parse(ctx, entry, entry->name, entry->fallback, &out->values[id]);
@@ -168,6 +167,26 @@ bool settings_resolve(context *ctx, const entry_list *given, settings *out) {
     if (state->source == FROM_DEFAULT || state->source < out->values[SET_SEED].source)
         *state = out->values[SET_SEED];
     return ok && settle_device(ctx, out) && settle_precision(ctx, out) && settle_validation(ctx, out);
+}
+
+bool settings_resolve(context *ctx, const entry_list *given, settings *out) {
+    *out = (settings){0};
+    return gather_entries(ctx, given, &out->entries) && apply_entries(ctx, out);
+}
+
+bool settings_derive(context *ctx, const settings *base, const json_t *changes, settings *out) {
+    *out = (settings){.plugins = base->plugins};
+    for (const setting_entry *each = base->entries.items; each < base->entries.items + base->entries.count; each++)
+        if (!json_is_null(json_object_get(changes, each->name)))
+            entries_add(ctx, &out->entries, each->name, each->value, each->origin, each->source, each->for_model);
+    const char *name;
+    json_t *value;
+    json_object_foreach((json_t *)changes, name, value) {
+        if (json_is_string(value))
+            entries_add(ctx, &out->entries, name, json_string_value(value), name, FROM_EXPERIMENT,
+                        setting_find(name, NULL) == SETTING_COUNT);
+    }
+    return succeeded(ctx) && apply_entries(ctx, out);
 }
 
 void settings_free(settings *all) {

@@ -27,6 +27,8 @@ bool settings_check_flag(context *ctx, const char *name, const char *value);
 
 /* `given` holds the caller's flags. Free `out` even after a failure. */
 bool settings_resolve(context *ctx, const entry_list *given, settings *out);
+/* `base` with other values for some flags or model settings: a string, or null to leave that one out. */
+bool settings_derive(context *ctx, const settings *base, const json_t *changes, settings *out);
 void settings_free(settings *all);
 
 /* Every setting that the job reads and that has a value, with the model's own under "params". */

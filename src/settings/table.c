@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define LEARNING_JOBS "train|plan|backtest"
+#define LEARNING_JOBS "train|plan|backtest|tune|compare"
 #define READING_JOBS LEARNING_JOBS "|predict"
 #define FITTING_JOBS LEARNING_JOBS "|demo"
 #define ALL_JOBS FITTING_JOBS "|predict|detect|check"
@@ -12,8 +12,10 @@
 #define TEXT_FORM .group = "reading text", .jobs = READING_JOBS
 #define TIME .group = "time", .jobs = LEARNING_JOBS
 #define BACKTEST .group = "backtest", .jobs = "backtest|plan"
-#define VALIDATION .group = "validation", .jobs = "train|plan|demo"
+#define VALIDATION .group = "validation", .jobs = "train|plan|demo|tune|compare"
 #define MODEL .group = "model", .jobs = FITTING_JOBS
+#define TUNE .group = "tune", .jobs = "tune"
+#define COMPARE .group = "compare", .jobs = "compare"
 #define HARDWARE .group = "hardware", .jobs = ALL_JOBS
 #define BOOSTING .group = "trees, xgboost and lightgbm", .jobs = FITTING_JOBS, .models = "trees|xgboost|lightgbm"
 #define XGBOOST .group = "trees and xgboost", .jobs = FITTING_JOBS, .models = "trees|xgboost"
@@ -106,14 +108,14 @@ const snug_setting setting_table[SETTING_COUNT] = {
                          .help = "end with a fit on all rows, for predict"},
     [SET_SAVE_FEATURES] = {"save-features", BACKTEST, .type = TYPE_SWITCH, .help = "write features.csv"},
 
-    [SET_VALID] = {"valid", .group = "validation", .jobs = "train|plan", .value = "FILE",
+    [SET_VALID] = {"valid", .group = "validation", .jobs = "train|plan|tune|compare", .value = "FILE",
                    .help = "score on this table, read as DATA is"},
     [SET_VALID_FRACTION] = {"valid-fraction", .group = "validation", .jobs = FITTING_JOBS, .type = TYPE_NUMBER,
                             .value = "F", .high = 0.99, .fallback = "0.2",
                             .help = "the share of rows held out, which under --time are the latest; 0 for none"},
     [SET_FOLDS] = {"folds", VALIDATION, INTEGER(2, 100),
                    .help = "cross-validate, then fit the saved model on all rows"},
-    [SET_GROUP] = {"group", .group = "validation", .jobs = "train|plan", COLUMN,
+    [SET_GROUP] = {"group", .group = "validation", .jobs = "train|plan|tune|compare", COLUMN,
                    .help = "keep rows with the same value on one side of each split"},
     [SET_REFIT] = {"refit", VALIDATION, .type = TYPE_SWITCH,
                    .help = "after scoring, fit the saved model on all rows (the default under --time)"},
@@ -134,6 +136,27 @@ const snug_setting setting_table[SETTING_COUNT] = {
 
     [SET_INIT_FROM] = {"init-from", MODEL, .value = "RUN", .help = "start a net from that run's weights"},
 
+    [SET_N_TRIALS] = {"n-trials", TUNE, INTEGER(1, 100000), .fallback = "50",
+                      .help = "the settings to try; the first is the defaults"},
+    [SET_SPACE] = {"space", TUNE, .value = "FILE",
+                   .help = "YAML of the settings to search (otherwise the model's usual ones)"},
+    [SET_TIME_LIMIT] = {"time-limit", "timeout", TUNE, NUMBER(0, 1e9), .above_low = true,
+                        .help = "start no wave after this many seconds"},
+    [SET_WAVE] = {"wave", TUNE, INTEGER(1, 4096), .fallback = "8",
+                  .help = "trials that may run at once; they see only earlier waves"},
+    [SET_PRUNE] = {"prune", TUNE, .type = TYPE_SWITCH, .fallback = "true",
+                   .help = "end a trial that is heading for a poor score"},
+
+    [SET_VARY] =
+        {"vary", COMPARE, .type = TYPE_REPEATED, .value = "KEY=A,B",
+         .help = "values to try of any flag or model setting; brackets keep one together, as in hidden=[64,32],[128]"},
+    [SET_SEEDS] = {"seeds", COMPARE, INTEGER(1, 1000), .fallback = "3",
+                   .help = "runs of each experiment, from --seed on"},
+
+    [SET_METRIC] = {"rank-by", .group = "tune and compare", .jobs = "tune|compare",
+                    CHOICE("auto|rmse|mae|r2|logloss|accuracy|auc"), .fallback = "auto",
+                    .help = "the held-out score that decides; auto is rmse or logloss"},
+
     [SET_DEVICE] = {"device", HARDWARE, .value = "NAME", .fallback = "auto",
                     .help = "auto, cpu, gpu, cuda[:N], opencl[:N] or mps; a named device is used or the job fails"},
     [SET_USE_GPU] = {"use-gpu", HARDWARE, .type = TYPE_SWITCH, .help = "the same as --device gpu"},
@@ -141,6 +164,11 @@ const snug_setting setting_table[SETTING_COUNT] = {
                        .help = "the same as --device cpu; also FORCE_CPU=true"},
     [SET_GPU_ID] = {"gpu-id", HARDWARE, INTEGER(0, 1023),
                     .help = "which GPU, when one is used (otherwise the one with the most free memory)"},
+    [SET_GPUS] =
+        {"gpus", HARDWARE, INTEGER(-1, 16),
+         .help = "how many like GPUs to use, or -1 for all (otherwise one for a training, and all for a job of many)"},
+    [SET_MPI] = {"mpi", HARDWARE, .type = TYPE_SWITCH, .fallback = "true",
+                 .help = "under mpirun, share the job among the ranks; false runs it whole on each"},
     [SET_THREADS] = {"threads", "n-jobs|nthread|num-threads", HARDWARE, INTEGER(-1, 1024), .fallback = "-1",
                      .help = "-1 for every usable core"},
     [SET_NUM_WORKERS] = {"num-workers", HARDWARE, INTEGER(0, 1024),

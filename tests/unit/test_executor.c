@@ -10,8 +10,9 @@ typedef struct counting {
     size_t failing, last_reported;
 } counting;
 
-static bool square(context *ctx, void *user, size_t task, buffer *result) {
+static bool square(context *ctx, void *user, task_call call, buffer *result) {
     counting *counts = user;
+    const size_t task = call.task;
     if (task == counts->failing)
         return fail(ctx, SNUG_FAILED, "task %zu broke", task);
     atomic_fetch_add(&counts->runs[task], 1);
@@ -37,7 +38,7 @@ static void each_task_runs_once_across_failures(void **state) {
         counts.failing += attempt < 4 && atomic_load(&counts.runs[counts.failing]) ? TASKS : 0;
         expect_ok(test, ledger_open(ctx, path_join(test->folder.text, "ledger").text, header, &book));
         assert_true(book.is_new == (attempt == 0) && json_equal(book.header, header));
-        if (!executor_run(ctx, &tasks, 1 + attempt, &book))
+        if (!executor_run(ctx, &tasks, 1 + attempt, NULL, &book))
             expect_failure(test, SNUG_FAILED, format_phrase("task %zu broke", counts.failing).text);
         for (size_t task = 0; attempt == 4 && task < TASKS; task++) {
             expect_ok(test, ledger_get(ctx, &book, task, &result));

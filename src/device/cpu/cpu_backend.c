@@ -199,6 +199,7 @@ static bool cpu_run(device *on, const device_program *over_rows, const device_pr
     if (control)
         on->control = *control;
     on->control.loss_sum = on->counts.loss_sum;
+    on->lanes_used = 1;
     if (over_rows) {
         size_t lanes = on->lanes_used = size_max(1, size_min(on->lanes, rows.end - rows.begin));
         pool_run(lanes > 1 ? on->ctx->pool : NULL, lanes, run_lane,

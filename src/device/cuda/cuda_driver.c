@@ -1,18 +1,8 @@
 /* CUDA, through the driver's own API. snug shares the card's primary context with any other library in the process. */
 #include "base/memory.h"
-#include "device/gpu/driver.h"
-#include "machine/cuda_api.h"
+#include "device/cuda/cuda_link.h"
 
-enum { COMPUTING, COPYING, STREAMS, WORKSPACE_BYTES = 32 << 20, BLAS_OUT_OF_MEMORY = 3 };
-
-typedef struct cuda_link {
-    gpu_link base;
-    cuda_api api;
-    cublas_api blas;
-    int card;
-    void *primary, *module, *functions[KERNEL_COUNT], *streams[STREAMS], *blas_handle;
-    cuda_address workspace;
-} cuda_link;
+enum { WORKSPACE_BYTES = 32 << 20, BLAS_OUT_OF_MEMORY = 3 };
 
 static bool check(cuda_link *link, int status, const char *call) {
     return status == 0 ||
@@ -89,6 +79,8 @@ static gpu_link *cuda_connect(context *ctx, const gpu *card) {
 static void cuda_disconnect(gpu_link *base) {
     cuda_link *link = (cuda_link *)base;
     if (link->primary && cuda_enter(base)) {
+        if (link->peers)
+            link->nccl.ncclCommAbort(link->peers); /* unlike destroying, it waits for no other rank */
         if (link->blas_handle)
             link->blas.cublasDestroy_v2(link->blas_handle);
         if (link->workspace)

@@ -93,6 +93,9 @@ static bool open_ledger(backtest *work, const run_writer *run) {
     if (!ok || work->book.is_new)
         return ok;
     const json_t *before = json_object_get(work->book.header, "plan");
+    if (json_object_get(work->book.header, "job"))
+        return fail(ctx, SNUG_BAD_INPUT, "%s was begun by `snug %s`; go on with that, or give another --out",
+                    run->folder.text, json_text_at(work->book.header, "job"));
     if (!identity_check(work->now, json_object_get(work->book.header, "identity"), work->identity, run->folder.text))
         return false;
     if (choices->on_gpu && !device_is_named(&work->now->given) && text_equal(json_text_at(before, "device"), "cpu")) {
@@ -179,7 +182,7 @@ static bool run_fits(backtest *work) {
     session *now = work->now;
     const task_list tasks = {work->steps.task_count, backtest_fit, report_progress, work};
     while (!session_follow(now, &work->choices, true) ||
-           !executor_run(now->ctx, &tasks, work->choices.workers, &work->book))
+           !executor_run(now->ctx, &tasks, work->choices.workers, now->crew, &work->book))
         if (!session_fall_back(now, &work->choices) || !plan_fits(work, work->choices.job.held_bytes))
             return false;
     return json_put(now->ctx, now->result, "plan", plan_to_json(now->ctx, &work->choices));
@@ -190,7 +193,8 @@ static bool fit_and_save(backtest *work, run_writer *run) {
     return_unused_memory();
     bool ok = check_files_free(work, run) && run_check_free(ctx, run, SETTINGS_FILE) &&
               problem_decode_images(work->now, &work->task, &work->choices) && open_ledger(work, run) &&
-              publish_settings(work->now, run) && run_fits(work);
+              publish_settings(work->now, run) &&
+              session_start_together(work->now, work->identity, work->choices.workers) && run_fits(work);
     work->fit_seconds = clock_seconds() - work->fit_start_seconds;
     return_unused_memory();
     ok = ok && save_run(work, run);
@@ -198,13 +202,22 @@ static bool fit_and_save(backtest *work, run_writer *run) {
     return ok;
 }
 
+static bool serve_fits(backtest *work) {
+    session *now = work->now;
+    return problem_decode_images(now, &work->task, &work->choices) && session_follow(now, &work->choices, true) &&
+           session_start_together(now, work->identity, work->choices.workers) &&
+           executor_serve(now->ctx, &(task_list){work->steps.task_count, backtest_fit, NULL, work},
+                          work->choices.workers, now->crew);
+}
+
 static bool backtest_into(session *now, const table_source *source, run_writer *run) {
     backtest work = {0};
     bool ok =
         json_put(now->ctx, now->result, "run", json_from_text(run->folder.text)) && backtest_plan(now, source, &work);
     work.identity = ok ? identity_of(now, &work.task) : NULL;
-    ok = work.identity &&
-         (run->finished_before ? repeat_result(now, work.identity, run->folder.text) : fit_and_save(&work, run));
+    ok = work.identity && (is_follower(now->crew) ? serve_fits(&work)
+                           : run->finished_before ? repeat_result(now, work.identity, run->folder.text)
+                                                  : fit_and_save(&work, run));
     if (ok && run->finished_before)
         summarise_backtest(&now->summary, now->result);
     backtest_free(&work);

@@ -2,6 +2,7 @@
 #ifndef SNUG_JOBS_BACKTEST_BACKTEST_H
 #define SNUG_JOBS_BACKTEST_BACKTEST_H
 
+#include "executor/executor.h"
 #include "jobs/backtest/walk.h"
 #include "jobs/training.h"
 #include "runs/ledger.h"
@@ -36,7 +37,7 @@ typedef struct fit_result {
 } fit_result;
 
 /* Runs one of the walk's tasks; `user` is the backtest. */
-bool backtest_fit(context *ctx, void *user, size_t index, buffer *result);
+bool backtest_fit(context *ctx, void *user, task_call call, buffer *result);
 /* `bytes` holds what `out` points to. */
 bool backtest_read_fit(backtest *work, size_t index, size_t test_rows, buffer *bytes, fit_result *out);
 

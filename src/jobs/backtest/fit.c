@@ -19,6 +19,7 @@ typedef struct fitted {
 typedef struct fitter {
     session own; /* a copy with the task's context, which owns nothing */
     const backtest *work;
+    size_t worker;
     row_set rows;
     size_t planned_rounds;
 } fitter;
@@ -41,15 +42,15 @@ static bool encode(fitter *job, const schema *map, const row_set *rows, bool lab
  * features must be checked again if some were left out. */
 static bool plan_own(fitter *job, const schema *map, row_set train, row_set valid, schedule timing, plan *out) {
     const backtest *work = job->work;
-    *out = work->choices;
+    const plan own = *out = plan_on_one(&work->choices, job->worker);
     if (!out->learner.batches.batch_size && (map->width == work->map.width || job->own.given.other_count == 0))
         return true;
     const learner *engine;
-    bool ok = plan_fit(&job->own,
-                       &(sizing){&work->task, map, train.count, valid.count, job->rows.count, timing,
-                                 out->job.held_bytes, true, &work->choices},
-                       &engine, out);
-    out->link = work->choices.link;
+    bool ok = plan_fit(
+        &job->own,
+        &(sizing){&work->task, map, train.count, valid.count, job->rows.count, timing, out->job.held_bytes, true, &own},
+        &engine, out);
+    out->links[0] = own.links[0];
     return ok;
 }
 
@@ -174,10 +175,11 @@ static phrase name_fit(const backtest *work, const walk_task *wanted) {
                : format_phrase("the fit of \"%.100s\" %s", entity_name(line, wanted->entity).bytes, when.text);
 }
 
-bool backtest_fit(context *ctx, void *user, size_t index, buffer *result) {
+bool backtest_fit(context *ctx, void *user, task_call call, buffer *result) {
+    const size_t index = call.task;
     const backtest *work = user;
     const walk_task *wanted = &work->steps.tasks[index];
-    fitter job = {*work->now, work};
+    fitter job = {*work->now, work, call.worker};
     job.own.ctx = ctx;
     job.own.on_progress = NULL;
     fitted done = {0};

@@ -54,9 +54,9 @@ static bool measure_device(session *now, const device_choice *chosen, json_t *ou
     if (chosen->on_gpu) {
         phrase reason;
         if (!compare_with_cpu(now, &(placement){*chosen}, out) ||
-            !json_put(ctx, out, "cublas", json_boolean(gpu_has_blas(now->link))))
+            !json_put(ctx, out, "cublas", json_boolean(gpu_has_blas(now->links[0]))))
             return false;
-        options.link = now->link;
+        options.link = now->links[0];
         options.budget_bytes = size_min(chosen->card.shares_memory ? options.budget_bytes : SIZE_MAX,
                                         gpu_budget_bytes(&now->given, &chosen->card, &reason));
     }
@@ -80,8 +80,7 @@ static bool check_device(session *now, const device_choice *chosen, json_t *devi
     else
         notice(ctx, "checking %s", id.text);
     bool passed = succeeded(ctx) && measure_device(now, chosen, found);
-    gpu_disconnect(now->link);
-    now->link = NULL;
+    session_disconnect(now);
     if (!passed && (!chosen->on_gpu || device_is_named(&now->given) || atomic_load(&ctx->status) == SNUG_STOPPED))
         return false;
     json_t *problem = json_from_text(passed ? NULL : ctx->message);
@@ -96,7 +95,7 @@ static bool check_job(session *now) {
     device_choice chosen;
     bool ok = json_put(ctx, now->result, "devices", devices) &&
               (!every || (gpu_probe(ctx, API_CUDA, &now->gpus) && gpu_probe(ctx, API_OPENCL, &now->gpus))) &&
-              session_choose_device(now, NULL, &chosen) && check_device(now, &(device_choice){0}, devices);
+              session_choose_device(now, NULL, 1, &chosen) && check_device(now, &(device_choice){0}, devices);
     if (ok && !every && chosen.on_gpu)
         ok = check_device(now, &chosen, devices);
     for (size_t i = 0; ok && every && i < now->gpus.count; i++)

@@ -17,6 +17,7 @@ typedef struct booster {
     const char *metric;
     float positive_weight;
     binned_data bins;
+    bool borrows_bins;
     gradients slopes;
     grower growing;
     float *margins, *predictions; /* [training then held-out rows, outputs] */
@@ -127,10 +128,39 @@ static void set_start(booster *state) {
     }
 }
 
+typedef struct shared_bins {
+    binned_data bins;
+    size_t max_bin;
+} shared_bins;
+
+static void free_shared_bins(void *prepared) {
+    if (prepared)
+        bins_free(&((shared_bins *)prepared)->bins);
+    release(prepared);
+}
+
+static void *share_bins(context *ctx, const settings *given, const dataset *train, const dataset *valid) {
+    shared_bins *shared = allocate(ctx, 1, sizeof *shared);
+    if (shared && bins_make(ctx, train, valid, shared->max_bin = setting_size(given, SET_MAX_BIN), &shared->bins))
+        return shared;
+    free_shared_bins(shared);
+    return NULL;
+}
+
+static bool take_bins(context *ctx, const fit_request *request, booster *state) {
+    const shared_bins *shared = request->prepared;
+    const size_t max_bin = setting_size(request->given, SET_MAX_BIN);
+    state->borrows_bins = shared && shared->max_bin == max_bin;
+    if (shared && state->borrows_bins)
+        state->bins = shared->bins;
+    return state->borrows_bins || bins_make(ctx, request->train, request->valid, max_bin, &state->bins);
+}
+
 static void drop_training_state(booster *state) {
     grower_free(&state->growing);
     gradients_free(&state->slopes);
-    bins_free(&state->bins);
+    if (!state->borrows_bins)
+        bins_free(&state->bins);
     if (state->predictions != state->margins)
         release(state->predictions);
     release(state->margins);
@@ -162,8 +192,7 @@ static void *builtin_start(context *ctx, const fit_request *request) {
                        .positive_weight = (float)setting_number(request->given, SET_SCALE_POS_WEIGHT)};
     tree_settings options = read_tree_settings(request);
     size_t outputs = output_width(shape);
-    bool ok = bins_make(ctx, state->train, state->valid, setting_size(request->given, SET_MAX_BIN), &state->bins) &&
-              gradients_new(ctx, shape, &state->slopes) &&
+    bool ok = take_bins(ctx, request, state) && gradients_new(ctx, shape, &state->slopes) &&
               grower_new(ctx, shape, &state->bins, &options, &state->growing) &&
               resize(ctx, &state->offsets, outputs, sizeof(double)) &&
               resize(ctx, &state->margins, all_rows(state) * outputs, sizeof(float)) &&
@@ -258,6 +287,8 @@ static void *builtin_load(context *ctx, slice bytes, const dataset_shape *shape,
 
 const learner builtin_learner = {.engine = "builtin",
                                  .model_file = "model.json",
+                                 .prepare = share_bins,
+                                 .free_prepared = free_shared_bins,
                                  .needs = builtin_needs,
                                  .start = builtin_start,
                                  .advance = builtin_advance,

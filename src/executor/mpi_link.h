@@ -1,0 +1,42 @@
+/* The parts of Open MPI 3 to 5 that snug calls. Its handles are the addresses of objects that it exports, so building
+ * needs no MPI. */
+#ifndef SNUG_EXECUTOR_MPI_LINK_H
+#define SNUG_EXECUTOR_MPI_LINK_H
+
+#include "executor/team.h"
+
+typedef struct mpi_status {
+    int source, tag, error, cancelled;
+    size_t count;
+} mpi_status;
+
+#define MPI_FUNCTIONS(X)                                                                                               \
+    X(MPI_Initialized, int *flag)                                                                                      \
+    X(MPI_Finalized, int *flag)                                                                                        \
+    X(MPI_Init_thread, int *count, char ***words, int wanted, int *granted)                                            \
+    X(MPI_Finalize, void)                                                                                              \
+    X(MPI_Comm_dup, void *from, void **to)                                                                             \
+    X(MPI_Comm_free, void **ranks)                                                                                     \
+    X(MPI_Comm_set_errhandler, void *ranks, void *handler)                                                             \
+    X(MPI_Comm_rank, void *ranks, int *rank)                                                                           \
+    X(MPI_Comm_size, void *ranks, int *size)                                                                           \
+    X(MPI_Send, const void *from, int count, void *type, int to, int tag, void *ranks)                                 \
+    X(MPI_Iprobe, int source, int tag, void *ranks, int *found, mpi_status *status)                                    \
+    X(MPI_Recv, void *to, int count, void *type, int source, int tag, void *ranks, mpi_status *status)                 \
+    X(MPI_Allgather, const void *own, int count, void *type, void *all, int each, void *all_type, void *ranks)         \
+    X(MPI_Bcast, void *values, int count, void *type, int root, void *ranks)                                           \
+    X(MPI_Reduce, const void *own, void *total, int count, void *type, void *rule, int root, void *ranks)
+
+#define MPI_POINTER(name, ...) int (*name)(__VA_ARGS__);
+
+struct mpi_link {
+    MPI_FUNCTIONS(MPI_POINTER)
+    void *world, *bytes, *floats, *sum, *returning_errors;
+    void *ranks;  /* snug's own copy of the world */
+    bool is_ours; /* snug started MPI, and so ends it */
+};
+
+bool mpi_open(context *ctx, mpi_link *out);
+void mpi_close(mpi_link *mpi);
+
+#endif
