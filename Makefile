@@ -2,10 +2,13 @@
 
 BUILD ?= build
 CMAKE_FLAGS ?=
+PREFIX ?= /usr/local
 C_FILES = $(shell find cli examples include probe src tests -name '*.[ch]')
+SHELL_FILES = .ci/run $(shell find deploy scripts -name '*.sh')
 CORES = $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: all engines demo test sanitize lint format bench gpu-bundle clean
+.PHONY: all engines demo install deb test sanitize fuzz test-packages test-aarch64 test-deploy lint format bench \
+	gpu-bundle clean
 
 all: engines
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
@@ -18,6 +21,21 @@ engines:
 demo: all
 	$(BUILD)/snug demo
 
+# `make install PREFIX=~/.local` needs no root. DESTDIR is honoured.
+install: engines
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_INSTALL_PREFIX=$(PREFIX) \
+		-DSNUG_ZSH_FOLDER=site-functions $(CMAKE_FLAGS) >/dev/null
+	@cmake --build $(BUILD) --target installed_files
+	cmake --install $(BUILD) --strip
+	@if [ -z "$(DESTDIR)" ] && [ -w /etc/ld.so.cache ]; then /sbin/ldconfig; fi
+
+deb: engines
+	@scripts/packages.sh deb
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_INSTALL_PREFIX=/usr \
+		-DSNUG_ZSH_FOLDER=vendor-completions $(CMAKE_FLAGS) >/dev/null
+	@cmake --build $(BUILD) --target installed_files
+	cd $(BUILD) && rm -f snug_*.deb && cpack
+
 test: engines
 	@scripts/packages.sh test
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DSNUG_TESTS=ON $(CMAKE_FLAGS) >/dev/null
@@ -28,12 +46,37 @@ test: engines
 sanitize:
 	$(MAKE) test BUILD=$(BUILD)/sanitize CMAKE_FLAGS="-DSNUG_SANITIZE=ON $(CMAKE_FLAGS)"
 
+# A seeded pass. `make fuzz SECONDS_EACH=600 ONLY="table config"` searches those for longer, from a new seed.
+fuzz:
+	@scripts/packages.sh build fuzz
+	@cmake -S . -B $(BUILD)/fuzz -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang -DSNUG_SANITIZE=ON \
+		-DSNUG_FUZZ=ON -DSNUG_ENGINES_DIR=/nonexistent >/dev/null
+	@cmake --build $(BUILD)/fuzz --target fuzzers
+	SECONDS_EACH=$(SECONDS_EACH) scripts/fuzz.sh $(BUILD)/fuzz $(ONLY)
+
+test-packages: deb
+	scripts/try_packages.sh $(BUILD)
+
+# The wheels at hand are for this machine, so the tests of XGBoost and LightGBM skip.
+test-aarch64: all
+	@scripts/packages.sh test aarch64
+	@cmake -S . -B $(BUILD)/aarch64 -G Ninja --log-level=WARNING --toolchain $(CURDIR)/cmake/aarch64.cmake \
+		-DSNUG_TESTS=ON -DSNUG_ENGINES_DIR=/nonexistent $(CMAKE_FLAGS) >/dev/null
+	@cmake --build $(BUILD)/aarch64
+	scripts/test_aarch64.sh $(BUILD)
+
+test-deploy: all
+	@scripts/packages.sh test deploy
+	@scripts/venv.sh deploy scripts/deploy-requirements.txt
+	SNUG_BUILD=$(BUILD) /usr/bin/python3 -m pytest -q -rs tests/deploy
+
 lint:
 	@scripts/packages.sh build test lint
 	@scripts/venv.sh lint scripts/lint-requirements.txt
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DSNUG_TESTS=ON $(CMAKE_FLAGS) >/dev/null
 	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
 	@echo clang-tidy && printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(CORES) -n 1 clang-tidy --quiet -p $(BUILD) --extra-arg=-fno-caret-diagnostics
+	shellcheck $(SHELL_FILES)
 	.deps/lint/bin/ruff check .
 	.deps/lint/bin/ruff format --check .
 	.deps/lint/bin/mypy

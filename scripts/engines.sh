@@ -4,6 +4,8 @@
 #
 #   scripts/engines.sh           fetch what is missing
 #   scripts/engines.sh --which   print the wheels that suit this machine
+#
+# SNUG_CUDA=none, 12 or 13 chooses for another machine, as when building an image or a package.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -14,7 +16,13 @@ lightgbm=lightgbm==4.7.0
 # capability 7.5, while 3.0.5 has code for 5.0 and up, the V100 included.
 choose_xgboost() {
     local cards driver capability
-    cards=$(nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null) || cards=
+    case ${SNUG_CUDA:-} in
+    "") cards=$(nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null) || cards= ;;
+    none) cards= ;;
+    12) cards="525.0, 7.5" ;;
+    13) cards="580.0, 7.5" ;;
+    *) echo "SNUG_CUDA must be none, 12 or 13, not $SNUG_CUDA" >&2 && return 2 ;;
+    esac
     driver=$(sed -n 's/^\([0-9]\+\)\..*/\1/p' <<<"$cards" | head -n 1)
     capability=$(sed -n 's/.*, *\([0-9]\+\)\.\([0-9]\) *$/\1\2/p' <<<"$cards" | sort -n | head -n 1)
     if [[ $(uname) == Darwin ]]; then
@@ -50,10 +58,11 @@ fetch() {
     rm -rf "$staging"
 }
 
+xgboost=$(choose_xgboost)
 if [[ ${1:-} == --which ]]; then
-    echo "$(choose_xgboost) $lightgbm"
+    echo "$xgboost $lightgbm"
     exit
 fi
 mkdir -p "$folder"
-fetch xgboost "$(choose_xgboost)" SNUG_XGBOOST_LIBRARY
+fetch xgboost "$xgboost" SNUG_XGBOOST_LIBRARY
 fetch lightgbm "$lightgbm" SNUG_LIGHTGBM_LIBRARY

@@ -1,14 +1,20 @@
 #!/usr/bin/env bash
-# Installs the packages that are missing for each named purpose: build, test, lint or bench. It keeps to bash 3.2, which
-# is what a Mac has.
+# Installs the packages that are missing for each named purpose, such as build or test. It keeps to bash 3.2, which is
+# what a Mac has.
 set -euo pipefail
 
 debian_packages() {
     case $1 in
     build) echo gcc libc6-dev clang cmake ninja-build pkg-config libjansson-dev libsqlite3-dev libutf8proc-dev \
         libjpeg-dev libpng-dev libyaml-dev zlib1g-dev opencl-c-headers libgomp1 python3-pip ;;
-    test) echo libcmocka-dev locales python3-pil python3-pytest ocl-icd-libopencl1 pocl-opencl-icd oclgrind openmpi-bin ;;
-    lint) echo clang-format clang-tidy python3-venv ;;
+    test) echo libcmocka-dev locales python3-pil python3-pytest ocl-icd-libopencl1 pocl-opencl-icd oclgrind openmpi-bin \
+        mandoc zsh ;;
+    lint) echo clang-format clang-tidy python3-venv shellcheck ;;
+    deb) echo dpkg-dev file make ;;
+    fuzz) echo libclang-rt-dev ;;
+    deploy) echo python3-venv docker-compose slurmctld slurmd slurm-client ;;
+    aarch64) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user \
+        {libcmocka,libjansson,libjpeg,libpng,libsqlite3,libutf8proc,libyaml,zlib1g}-dev:arm64 ;;
     bench) echo python3-venv dataset-fashion-mnist openmpi-bin ;;
     esac
 }
@@ -49,5 +55,6 @@ if (($(id -u) != 0)); then
     as_root=(sudo)
 fi
 echo "Installing Debian packages${as_root:+ through sudo}: ${missing[*]}"
+[[ ${missing[*]} != *:arm64* ]] || "${as_root[@]}" dpkg --add-architecture arm64
 "${as_root[@]}" apt-get update -qq || echo "The package lists could not be updated; trying those at hand." >&2
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null

@@ -29,7 +29,10 @@ file_path library_path(const void *address) {
 file_path library_neighbour(const char *name) {
     static const char anchor = 0;
     file_path self = library_path(&anchor);
-    return self.text[0] ? path_join(path_parent(self.text).text, name) : self;
+    if (!self.text[0])
+        return self;
+    file_path folder = path_parent(self.text), installed = path_join(path_join(folder.text, "snug").text, name);
+    return path_exists(installed.text) ? installed : path_join(folder.text, name);
 }
 
 static void *open_library(context *ctx, const library_search *search) {

@@ -17,7 +17,7 @@ void *library_open(const char *path);
 
 /* The file that holds this address's code, or an empty path. */
 file_path library_path(const void *address);
-/* A file beside libsnug, or an empty path. */
+/* A file in the folder `snug` beside an installed libsnug, or else beside libsnug itself; or an empty path. */
 file_path library_neighbour(const char *name);
 
 #if defined(__APPLE__)

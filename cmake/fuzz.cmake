@@ -1,0 +1,20 @@
+# A libFuzzer program for each tests/fuzz/fuzz_*.c. The nets' kernels parse nothing and are slow to instrument.
+set(coverage -fsanitize=fuzzer-no-link)
+target_compile_options(snug_objects PRIVATE ${coverage})
+file(GLOB kernel_sets src/device/cpu/set_*.c)
+set_property(SOURCE ${kernel_sets} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all)
+
+add_library(fuzz_support OBJECT tests/fuzz/support.c)
+target_include_directories(fuzz_support PUBLIC $<TARGET_PROPERTY:snug_objects,INCLUDE_DIRECTORIES>)
+target_compile_definitions(fuzz_support PUBLIC TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")
+target_link_libraries(fuzz_support PUBLIC snug_archive PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_custom_target(fuzzers)
+file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/fuzz_*.c)
+foreach(source ${fuzz_sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE fuzz_support)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers ${name})
+endforeach()

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# scripts/try_packages.sh BUILD: installs each package that is in BUILD into a scratch folder, and trains with it there.
+set -euo pipefail
+
+build=$(realpath "$1")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+# The scratch root borrows this machine's list of packages, so that dpkg checks the dependencies. The package's script
+# calls ldconfig, which must not touch this machine.
+try_deb() {
+    local root=$scratch/root model
+    mkdir -p "$root/var/lib/dpkg"/{info,updates}
+    dpkg-query --status | awk -v RS= -v ORS='\n\n' '!/^Package: snug\n/' >"$root/var/lib/dpkg/status"
+    cp /var/lib/dpkg/info/format "$root/var/lib/dpkg/info"
+    ln -s /bin/true "$scratch/ldconfig"
+    PATH=$scratch:$PATH:/usr/sbin:/sbin dpkg --root="$root" --log=/dev/null --force-not-root --force-script-chrootless \
+        --install "$build"/snug_*.deb 2>&1 | sed '/files list file for package/d'
+    "$root/usr/bin/snug" demo --out demo
+    for model in xgboost lightgbm; do
+        "$root/usr/bin/snug" train demo/*.csv --target price --model $model --set n_estimators=20 --out $model --json |
+            grep "\"engine\": \"$model" >/dev/null
+    done
+    echo "The .deb installs, and trains with the built-in trees, XGBoost and LightGBM."
+}
+
+try_deb
