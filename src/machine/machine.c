@@ -33,7 +33,7 @@ static void describe_threads(const system_facts *facts, const cgroup_limits *lim
     }
     /* Rounded up: two threads on a quota of 1.5 do more than one does. */
     if (limits->cores_file.text[0] && limits->cores < (double)host->threads) {
-        host->threads = (size_t)ceil(limits->cores);
+        host->threads = size_max(1, (size_t)ceil(limits->cores));
         host->threads_reason = format_phrase("a cgroup quota of %.3g of %zu cores, in %s", limits->cores, host->cores,
                                              limits->cores_file.text);
     }
@@ -61,6 +61,7 @@ static void describe_memory(const system_facts *facts, const cgroup_limits *limi
     host->memory_bytes = total ? total : facts->physical_bytes;
     host->memory_reason = format_phrase("all that is installed");
     host->free_bytes = available ? available : facts->available_bytes ? facts->available_bytes : host->memory_bytes;
+    host->free_bytes = size_min(host->free_bytes, host->memory_bytes);
     host->free_reason = format_phrase("available on the system");
     if (limits->memory_file.text[0]) {
         tighten(&host->memory_bytes, &host->memory_reason, limits->memory_bytes,

@@ -1,0 +1,9 @@
+/* A --machine file, and a net's plan for it. */
+#include "support.h"
+
+void try_input(context *ctx, slice input) {
+    (void)ctx;
+    try_job(snug_plan, (const char *[]){"machine", put_file("machine.json", input).text, "model", "mlp", "device",
+                                        input.length % 2 ? "gpu" : "auto", "data", TESTS_FOLDER "/saved_runs/rows.csv",
+                                        "target", "amount", NULL});
+}

@@ -1,0 +1,29 @@
+/* XGBoost's and LightGBM's model files, for the shapes of tests/saved_runs. A forest that loads must predict. */
+#include "support.h"
+
+#include "trees/forest.h"
+#include "trees/lightgbm_api.h"
+
+#include <math.h>
+
+enum { ROWS = 3, WIDTH = 4, CLASSES = 3 };
+
+void try_input(context *ctx, slice input) {
+    static const uint32_t category_counts[WIDTH] = {0, 4, 0, 0};
+    float features[ROWS * WIDTH] = {NAN, NAN, NAN, NAN, 0, 0, 0, 0, 9, 3, 20000, 4}, predictions[ROWS * CLASSES];
+    dataset rows = {{ROWS, WIDTH, category_counts, CLASSES}, features};
+    if (starts_with(input.bytes, "tree")) {
+        require(lightgbm_check_model(ctx, input, &rows.shape) == succeeded(ctx));
+        return;
+    }
+    rows.shape.class_count = strstr(input.bytes, "multi:") ? CLASSES : 0;
+    const bool to_predict = !strstr(input.bytes, "\"[");
+    forest model;
+    const bool ok = forest_read_json(ctx, input, &rows.shape, to_predict, &model);
+    require(ok == succeeded(ctx));
+    double gains[WIDTH] = {0};
+    if (ok)
+        forest_add_gains(&model, gains);
+    require(!ok || !to_predict || forest_predict(ctx, &model, &rows, predictions));
+    forest_free(&model);
+}
