@@ -19,6 +19,11 @@ int32_t dictionary_add(context *ctx, dictionary *words, slice word);
 int32_t dictionary_find(const dictionary *words, slice word);
 void dictionary_free(dictionary *words);
 
+static inline size_t dictionary_bytes(const dictionary *words) {
+    return (words->count ? words->starts[words->count] : 0) + words->count * sizeof *words->starts +
+           words->slot_count * sizeof *words->slots;
+}
+
 /* NUL-terminated, and valid until the next add. */
 static inline slice dictionary_word(const dictionary *words, size_t code) {
     return (slice){words->bytes + words->starts[code], words->starts[code + 1] - words->starts[code] - 1};

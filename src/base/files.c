@@ -66,7 +66,12 @@ bool make_folders(context *ctx, const char *path) {
 }
 
 bool read_file(context *ctx, const char *path, buffer *out) {
+    return read_file_within(ctx, path, SIZE_MAX, out);
+}
+
+bool read_file_within(context *ctx, const char *path, size_t most_bytes, buffer *out) {
     enum { STEP_BYTES = 1 << 16 };
+    const size_t start = out->length;
     bool standard_input = text_equal(path, "-");
     int descriptor = standard_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     bool ok = descriptor >= 0 || fail(ctx, SNUG_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
@@ -79,6 +84,9 @@ bool read_file(context *ctx, const char *path, buffer *out) {
         out->length += got > 0 ? (size_t)got : 0;
         if (room)
             out->bytes[out->length] = '\0';
+        if (out->length - start > most_bytes)
+            ok = fail(ctx, SNUG_BAD_INPUT, "%s is over %s, which is the most that snug reads of such a file", path,
+                      format_bytes(most_bytes).text);
     }
     if (descriptor >= 0 && !standard_input)
         close(descriptor);

@@ -24,6 +24,8 @@ bool make_folders(context *ctx, const char *path);
 
 /* Appends the file to `out`. "-" is standard input. A failure is SNUG_BAD_INPUT. */
 bool read_file(context *ctx, const char *path, buffer *out);
+/* The same, but it refuses a larger file as soon as it has read that much. */
+bool read_file_within(context *ctx, const char *path, size_t most_bytes, buffer *out);
 
 /* Bytes go to a hidden neighbour, which takes the real name only once it is complete and on disk. A path that is a
  * pipe or a device is written directly. */

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 
 /* Aliases can make a small file describe a cyclic or enormous value. */
-enum { DEEPEST_VALUE = 8, MOST_VALUES = 1 << 20 };
+enum { DEEPEST_VALUE = 16, MOST_VALUES = 1 << 18, MOST_ALIASES = 1000, LARGEST_FILE_BYTES = 4 << 20 };
 
 const char *scalar_text(const yaml_node_t *node) {
     return node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
@@ -26,12 +26,46 @@ static bool fail_parsing(context *ctx, const char *path, const yaml_parser_t *pa
                 parser->problem_mark.line + 1, parser->problem_mark.column + 1, parser->problem);
 }
 
+static bool start_parser(context *ctx, slice text, yaml_parser_t *parser) {
+    if (!yaml_parser_initialize(parser))
+        return fail_memory(ctx);
+    yaml_parser_set_input_string(parser, (const unsigned char *)text.bytes, text.length);
+    return true;
+}
+
+/* libyaml's memory is not counted, and its time grows with the square of the depth, so a document is measured before it
+ * is built. */
+static bool check_limits(context *ctx, const char *path, slice text) {
+    yaml_parser_t parser;
+    if (!start_parser(ctx, text, &parser))
+        return false;
+    size_t depth = 0, values = 0, aliases = 0;
+    bool ok = true;
+    for (yaml_event_t event; ok && !parser.stream_end_produced; yaml_event_delete(&event)) {
+        ok = yaml_parser_parse(&parser, &event) || fail_parsing(ctx, path, &parser);
+        const bool opens = event.type == YAML_SEQUENCE_START_EVENT || event.type == YAML_MAPPING_START_EVENT;
+        depth += opens;
+        depth -= event.type == YAML_SEQUENCE_END_EVENT || event.type == YAML_MAPPING_END_EVENT;
+        values += opens || event.type == YAML_SCALAR_EVENT;
+        aliases += event.type == YAML_ALIAS_EVENT;
+        const phrase excess = depth > DEEPEST_VALUE    ? format_counted(DEEPEST_VALUE, "nested level")
+                              : values > MOST_VALUES   ? format_counted(MOST_VALUES, "value")
+                              : aliases > MOST_ALIASES ? format_phrase("%s aliases", format_count(MOST_ALIASES).text)
+                                                       : (phrase){{0}};
+        if (excess.text[0])
+            ok = fail(ctx, SNUG_BAD_INPUT, "%s line %zu passes %s, which is the most that snug reads in YAML", path,
+                      event.start_mark.line + 1, excess.text);
+    }
+    yaml_parser_delete(&parser);
+    return ok;
+}
+
 bool documents_read(context *ctx, const char *path, document_visitor *visit, void *user) {
     buffer text = {.ctx = ctx};
     yaml_parser_t parser;
-    bool ok = read_file(ctx, path, &text) && (yaml_parser_initialize(&parser) || fail_memory(ctx));
+    bool ok = read_file_within(ctx, path, LARGEST_FILE_BYTES, &text) && check_limits(ctx, path, buffer_slice(&text)) &&
+              start_parser(ctx, buffer_slice(&text), &parser);
     if (ok) {
-        yaml_parser_set_input_string(&parser, (const unsigned char *)buffer_text(&text), text.length);
         yaml_document_t document;
         for (bool more = true;
              ok && more && (ok = yaml_parser_load(&parser, &document) || fail_parsing(ctx, path, &parser));) {

@@ -4,7 +4,7 @@
 #include "settings/table.h"
 
 /* Aliases can make a small file describe a cyclic or enormous value. */
-enum { DEEPEST_VALUE = 4, LONGEST_VALUE_BYTES = 1 << 20 };
+enum { DEEPEST_VALUE = 4, LONGEST_VALUE_BYTES = 1 << 20, MOST_KEYS = 1000 };
 
 typedef struct config_reader {
     context *ctx;
@@ -122,6 +122,9 @@ static bool read_mapping(config_reader *reader, const yaml_node_t *mapping, sect
     if (mapping->type != YAML_MAPPING_NODE || depth > DEEPEST_VALUE)
         return fail(reader->ctx, SNUG_BAD_INPUT, "%s", origin_of(reader, mapping, "expected `key: value` lines").text);
     const yaml_node_pair_t *first = mapping->data.mapping.pairs.start, *end = mapping->data.mapping.pairs.top;
+    if (end - first > MOST_KEYS)
+        return fail(reader->ctx, SNUG_BAD_INPUT, "%s more than %s keys, so it is not a config",
+                    origin_of(reader, mapping, "this has").text, format_count(MOST_KEYS).text);
     /* Merged keys go first, wherever they stand, so that the mapping's own keys beat them. */
     for (int merging = 1; merging >= 0; merging--) {
         for (const yaml_node_pair_t *pair = first; pair < end; pair++) {

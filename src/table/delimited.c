@@ -123,6 +123,27 @@ static void drop_total_row(const delimited_reader *reader, const column *first, 
     data->rows--;
 }
 
+static size_t size_of_input(const delimited_reader *reader, size_t index) {
+    struct stat status;
+    return reader->pipes[index].ctx                          ? reader->pipes[index].length
+           : stat(reader->paths->items[index], &status) == 0 ? (size_t)status.st_size
+                                                             : 0;
+}
+
+/* Where memory ran out in the file at `index`, says how much the whole table would take. Yields false. */
+static bool explain_shortage(const delimited_reader *reader, const row_source *file, size_t index) {
+    const table *data = reader->data;
+    if (atomic_load(&reader->ctx->status) != SNUG_DOES_NOT_FIT || data->rows == 0)
+        return false;
+    double read_bytes = stream_bytes_behind(file->stream, file->parsed_bytes), all_bytes = 0;
+    for (size_t i = 0; i < reader->paths->count; i++) {
+        read_bytes += i < index ? (double)size_of_input(reader, i) : 0;
+        all_bytes += (double)size_of_input(reader, i);
+    }
+    const double scale = fmax(1, all_bytes / fmax(1, read_bytes));
+    return table_fail_too_large(reader->ctx, data, scale);
+}
+
 static bool read_one(delimited_reader *reader, size_t index) {
     context *ctx = reader->ctx;
     table *data = reader->data;
@@ -144,7 +165,8 @@ static bool read_one(delimited_reader *reader, size_t index) {
     file.misfit = reader->misfit;
     file.keep_empty_rows = reader->source->keep_every_row;
     data->file_starts[index] = data->rows;
-    ok = ok && text_list_add(ctx, &data->files, slice_of(file.path)) && rows_read(ctx, &file, data);
+    ok = ok && text_list_add(ctx, &data->files, slice_of(file.path)) &&
+         (rows_read(ctx, &file, data) || explain_shortage(reader, &file, index));
     if (ok && !file.keep_empty_rows)
         drop_total_row(reader, &data->columns[column_at[0]], data->file_starts[index]);
     release(column_at);
@@ -181,12 +203,10 @@ static bool is_all_empty(const table *data, const column *cells) {
 
 static bool finish_columns(context *ctx, table *data) {
     /* A delimiter at the end of every line makes a column with no name and no cells. */
-    for (size_t last = data->column_count - 1;
-         last > 0 && data->columns[last].unnamed && !data->columns[last - 1].unnamed &&
-         is_all_empty(data, &data->columns[last]);
-         last--)
-        table_remove_column(data, last);
-    bool ok = true;
+    const size_t last = data->column_count - 1;
+    const bool padded = last > 0 && data->columns[last].unnamed && !data->columns[last - 1].unnamed &&
+                        is_all_empty(data, &data->columns[last]);
+    bool ok = !padded || table_remove_column(ctx, data, last);
     for (size_t i = 0; ok && i < data->column_count; i++) {
         column *cells = &data->columns[i];
         ok = text_list_add(ctx, &data->source_columns, slice_of(cells->name)) &&

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+enum { NAMES_TRIED = 512 };
+
 static const size_t NO_RECORD = SIZE_MAX;
 
 typedef enum cell_look { LOOKS_MISSING, LOOKS_NUMERIC, LOOKS_WORDY } cell_look;
@@ -60,12 +62,14 @@ static bool could_be_title(const table_source *source, const sample *records, si
            !(complete && (source->header == 'n' || sample_cell(records, record, 0).length == 0));
 }
 
+/* Of very many names, a few hundred stand for the rest. */
 static bool holds_names(const sample *records, size_t record, const text_list *names) {
+    const size_t stride = names ? 1 + names->count / NAMES_TRIED : 1;
     size_t matches = 0;
-    for (size_t i = 0; names && i < names->count; i++) {
+    for (size_t i = 0; names && i < names->count; i += stride) {
         for (size_t position = 0; position < records->records[record].count; position++) {
             if (slice_is_folded(sample_cell(records, record, position), names->items[i])) {
-                matches++;
+                matches += stride;
                 break;
             }
         }
@@ -104,9 +108,9 @@ static size_t find_header(const header_search *search, size_t *first) {
     while (data < records->count && !looks_like_data(search, data))
         data++;
     for (*first = 0; source->header != 'n' && *first < records->count; ++*first)
-        if ((is_wide(records, *first) || *first == 0) && holds_names(records, *first, names) &&
+        if ((is_wide(records, *first) || *first == 0) &&
             (*first <= data || records->records[*first].filled > records->records[data].filled) &&
-            (is_wide(records, *first) || *first + 1 == data))
+            (is_wide(records, *first) || *first + 1 == data) && holds_names(records, *first, names))
             return *first;
 
     /* Of the rows above the first with numbers, the last that has words over most of them. */
@@ -244,7 +248,8 @@ bool layout_find(context *ctx, const table_source *source, const char *path, sli
     header_search search = {.source = source, .records = &records};
     slice text = skip_preamble(source, head, out);
     bool ok = sample_take(ctx, text, out->form, &records) &&
-              (records.count > 0 || fail(ctx, SNUG_BAD_INPUT, "%s is empty", path));
+              (records.count > 0 || fail(ctx, SNUG_BAD_INPUT, "%s is empty", path)) &&
+              table_check_width(ctx, path, records.width);
     out->form = records.form;
     search.numeric = ok ? allocate(ctx, records.width, sizeof(bool)) : NULL;
     ok = search.numeric && lay_out(ctx, &search, path, head, out);

@@ -18,21 +18,21 @@ typedef union cell {
     } word;
 } cell;
 
-typedef enum flaw { NO_FLAW, RAGGED_ROW, RUNAWAY_QUOTE } flaw;
+typedef enum flaw { NO_FLAW, RAGGED_ROW, RUNAWAY_QUOTE, LONG_CELL } flaw;
 
 typedef struct piece {
     char *begin, *end;
     cell *cells;         /* [rows, width] */
     uint32_t *row_lines; /* [rows]: lines of the piece before each */
     size_t rows, lines, empty_rows;
-    size_t filled_rows; /* up to the last that is not empty */
-    flaw flaw;          /* in the record after `lines` */
-    size_t flawed_width;
+    size_t filled_rows;  /* up to the last that is not empty */
+    flaw flaw;           /* in the record after `lines` */
+    size_t flawed_width; /* its cells, or those before the long one */
 } piece;
 
 typedef struct row_reader {
     context *ctx;
-    const row_source *source;
+    row_source *source;
     table *data;
     size_t width;
     bool *as_words; /* [width] */
@@ -77,8 +77,9 @@ static const char *parse_record(const row_reader *reader, piece *part, const cha
         }
         field found;
         at = field_scan(at, part->end, form, &found);
-        if (found.runaway) {
-            part->flaw = RUNAWAY_QUOTE;
+        if (found.runaway || found.text.length > LONGEST_CELL_BYTES) {
+            part->flaw = found.runaway ? RUNAWAY_QUOTE : LONG_CELL;
+            part->flawed_width = position;
             return at;
         }
         if (found.text.length > 0 || (found.quoted && reader->width == 1))
@@ -129,6 +130,11 @@ static bool report_flaw(const row_reader *reader, const piece *part) {
                     source->path, line);
     bool is_short = part->flawed_width < reader->width;
     const column *edge = &reader->data->columns[source->column_at[is_short ? part->flawed_width : reader->width - 1]];
+    if (part->flaw == LONG_CELL)
+        return fail(reader->ctx, SNUG_BAD_INPUT,
+                    "%s line %zu, column \"%s\" holds over %s, which is the most for a cell; look there for a stray "
+                    "quote",
+                    source->path, line, edge->name, format_bytes(LONGEST_CELL_BYTES).text);
     return fail(reader->ctx, SNUG_BAD_INPUT, "%s line %zu has %s where the table has %s, so it %s column \"%s\"; %s",
                 source->path, line, format_counted(part->flawed_width, "cell").text,
                 format_counted(reader->width, "column").text, is_short ? "ends before" : "runs past", edge->name,
@@ -191,7 +197,7 @@ static bool parse_pieces(row_reader *reader) {
     }
     if (succeeded(ctx))
         pool_run(ctx->pool, reader->width, store_column, reader);
-    data->rows = rows;
+    data->rows = succeeded(ctx) ? rows : data->rows;
     return succeeded(ctx);
 }
 
@@ -212,13 +218,14 @@ static size_t cut_pieces(row_reader *reader, size_t most_pieces) {
 }
 
 static bool read_blocks(row_reader *reader) {
-    const row_source *source = reader->source;
+    row_source *source = reader->source;
     buffer *text = source->text;
     /* A piece's cells can take four times its text. Together they get an eighth of the memory that is left. */
     size_t affordable = size_max(1, memory_room_bytes(reader->ctx) / 8 / (5 * (size_t)PIECE_BYTES));
     size_t most_pieces = size_min(size_min(MOST_PIECES, affordable), PIECES_A_THREAD * pool_size(reader->ctx->pool));
     size_t block_bytes = most_pieces * PIECE_BYTES + PIECE_BYTES / 2;
     for (size_t used = source->shape->body_offset;;) {
+        source->parsed_bytes += used;
         text->length -= used;
         memmove(text->bytes, text->bytes + used, text->length);
         if (!keep_going(reader->ctx) || !stream_fill(source->stream, text, block_bytes))
@@ -242,7 +249,7 @@ static bool read_blocks(row_reader *reader) {
     }
 }
 
-bool rows_read(context *ctx, const row_source *source, table *data) {
+bool rows_read(context *ctx, row_source *source, table *data) {
     row_reader reader = {ctx,
                          source,
                          data,
@@ -255,7 +262,7 @@ bool rows_read(context *ctx, const row_source *source, table *data) {
     for (size_t position = 0; position < reader.width; position++)
         reader.as_words[position] = data->columns[source->column_at[position]].held_as_words;
     bool ok = read_blocks(&reader);
-    data->rows = reader.filled_rows;
+    data->rows = ok ? reader.filled_rows : data->rows;
     if (ok && reader.empty_rows > 0)
         notice(ctx, "%s: skipped %s with every cell empty", source->path,
                format_counted(reader.empty_rows, "row").text);

@@ -15,9 +15,10 @@ typedef struct row_source {
      * caller reads the file again with that column held as words. */
     atomic_bool *misfit;
     bool keep_empty_rows; /* but for those at the end, which are padding */
+    size_t parsed_bytes;  /* of the text, so far */
 } row_source;
 
 /* Appends to the columns in `column_at` and to `data->lines`, and counts the rows in `data->rows`. */
-bool rows_read(context *ctx, const row_source *source, table *data);
+bool rows_read(context *ctx, row_source *source, table *data);
 
 #endif

@@ -1,6 +1,9 @@
 #include "table/sample.h"
 
 #include "base/memory.h"
+#include "table/table.h"
+
+#include <string.h>
 
 enum { SAMPLE_RECORDS = 200 };
 
@@ -35,13 +38,15 @@ static bool split_records(context *ctx, slice text, dialect form, sample *out) {
     const char *at = text.bytes, *end = at + text.length;
     for (size_t lines = 0, fields = 0; at < end && out->count < SAMPLE_RECORDS; lines++) {
         sample_record record = {.begin = at, .lines_before = lines, .first_field = fields};
-        for (field cell = {0}; !cell.last; record.count++) {
+        for (field cell = {0}; !cell.last;) {
             at = field_scan(at, end, form, &cell);
+            lines += cell.inner_lines;
+            if (record.count > MOST_COLUMNS) /* one too many is enough to refuse it */
+                continue;
             if (!reserve(ctx, &out->fields, fields + record.count + 1, sizeof cell))
                 return false;
-            out->fields[fields + record.count] = cell;
+            out->fields[fields + record.count++] = cell;
             record.filled += cell.runaway || slice_trim(cell.text).length > 0;
-            lines += cell.inner_lines;
         }
         record.end = at;
         record.lines_through = lines + 1;
@@ -65,6 +70,16 @@ static double fit_of(const sample *records) {
     return share >= 0.9 && records->records[0].count == records->width ? 0.25 : 0;
 }
 
+/* As when the delimiter is one that stands inside quoted cells. */
+static bool has_loose_quotes(const sample *records) {
+    for (const sample_record *row = records->records; row < records->records + records->count; row++)
+        for (const field *cell = records->fields + row->first_field;
+             cell < records->fields + row->first_field + row->count; cell++)
+            if (!cell->quoted && memchr(cell->text.bytes, '"', cell->text.length))
+                return true;
+    return false;
+}
+
 bool sample_take(context *ctx, slice text, dialect form, sample *out) {
     if (form.delimiter)
         return split_records(ctx, text, form, out);
@@ -75,7 +90,8 @@ bool sample_take(context *ctx, slice text, dialect form, sample *out) {
     for (const char *delimiter = candidates; ok && *delimiter; delimiter++) {
         sample trial;
         ok = split_records(ctx, text, (dialect){*delimiter, form.line_end}, &trial);
-        if (ok && fit_of(&trial) > best) {
+        const bool ties = best > 0 && fit_of(&trial) == best;
+        if (ok && (fit_of(&trial) > best || (ties && has_loose_quotes(out) && !has_loose_quotes(&trial)))) {
             best = fit_of(&trial);
             sample_free(out);
             *out = trial;

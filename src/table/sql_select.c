@@ -63,7 +63,12 @@ static bool store_value(context *ctx, sqlite3_stmt *statement, int index, table 
         const char *text = (const char *)sqlite3_column_text(statement, index);
         if (!text)
             return fail_memory(ctx);
-        text_decode(word, (slice){text, (size_t)sqlite3_column_bytes(statement, index)});
+        const size_t length = (size_t)sqlite3_column_bytes(statement, index);
+        if (length > LONGEST_CELL_BYTES)
+            return fail(ctx, SNUG_BAD_INPUT,
+                        "%s, column \"%s\" holds over %s, which is the most for a cell; leave it out with --query",
+                        table_place(out, out->rows).text, cells->name, format_bytes(LONGEST_CELL_BYTES).text);
+        text_decode(word, (slice){text, length});
     }
     return buffer_ok(word) && (cells->held_as_words || switch_to_words(ctx, cells, out->rows)) &&
            store_word(ctx, cells, out->rows, buffer_slice(word));
@@ -84,6 +89,8 @@ static bool collect_rows(context *ctx, sqlite3_stmt *statement, const text_list 
     while (ok && (status = sqlite3_step(statement)) == SQLITE_ROW) {
         for (int i = 0; ok && i < width; i++)
             ok = store_value(ctx, statement, i, out, &word);
+        if (!ok && out->rows > 0 && atomic_load(&ctx->status) == SNUG_DOES_NOT_FIT)
+            table_fail_too_large(ctx, out, 0);
         if (ok && ++out->rows == INT32_MAX)
             ok = fail(ctx, SNUG_DOES_NOT_FIT, "%s has more than 2,147,483,647 rows", out->name);
     }

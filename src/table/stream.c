@@ -22,7 +22,7 @@ struct text_stream {
     const char *path, *encoding;
     int descriptor;
     const buffer *held;
-    size_t held_at;
+    size_t taken_bytes, given_bytes; /* from the source, and as text */
     stage raw, unzipped;
     bool zipped, inside_member, converting, ended;
     z_stream zip;
@@ -51,9 +51,9 @@ static bool stage_refill(text_stream *stream, stage *into, layer_reader *layer) 
 
 static size_t read_source(text_stream *stream, char *out, size_t capacity) {
     if (stream->held) {
-        size_t count = size_min(capacity, stream->held->length - stream->held_at);
-        memcpy(out, buffer_text(stream->held) + stream->held_at, count);
-        stream->held_at += count;
+        size_t count = size_min(capacity, stream->held->length - stream->taken_bytes);
+        memcpy(out, buffer_text(stream->held) + stream->taken_bytes, count);
+        stream->taken_bytes += count;
         return count;
     }
     ssize_t got;
@@ -62,7 +62,9 @@ static size_t read_source(text_stream *stream, char *out, size_t capacity) {
     while (got < 0 && errno == EINTR);
     if (got < 0)
         fail(stream->ctx, SNUG_BAD_INPUT, "cannot read %s: %s", stream->path, strerror(errno));
-    return got > 0 ? (size_t)got : 0;
+    const size_t count = got > 0 ? (size_t)got : 0;
+    stream->taken_bytes += count;
+    return count;
 }
 
 static size_t read_unzipped(text_stream *stream, char *out, size_t capacity) {
@@ -238,6 +240,7 @@ bool stream_fill(text_stream *stream, buffer *out, size_t length) {
         size_t count = read_converted(stream, room, capacity);
         room[count] = '\0';
         out->length += count;
+        stream->given_bytes += count;
         stream->ended = count == 0;
     }
     return succeeded(stream->ctx);
@@ -245,4 +248,9 @@ bool stream_fill(text_stream *stream, buffer *out, size_t length) {
 
 bool stream_ended(const text_stream *stream) {
     return stream->ended;
+}
+
+double stream_bytes_behind(const text_stream *stream, size_t text_bytes) {
+    const size_t used_bytes = stream->taken_bytes - (stream->raw.end - stream->raw.begin);
+    return (double)text_bytes * (double)used_bytes / (double)size_max(1, stream->given_bytes);
 }

@@ -14,5 +14,7 @@ void stream_close(text_stream *stream);
 /* Appends to `out` until it holds `length` bytes or the stream ends. */
 bool stream_fill(text_stream *stream, buffer *out, size_t length);
 bool stream_ended(const text_stream *stream);
+/* About how many bytes of the file, which may be zipped or in a wider encoding, gave this many of text. */
+double stream_bytes_behind(const text_stream *stream, size_t text_bytes);
 
 #endif

@@ -25,7 +25,21 @@ void table_free(table *data) {
     release(data->file_starts);
     release(data->lines);
     release(data->origin_rows);
+    dictionary_free(&data->names);
     *data = (table){0};
+}
+
+bool table_fail_too_large(context *ctx, const table *data, double scale) {
+    size_t bytes = data->lines ? data->rows * sizeof *data->lines : 0;
+    for (const column *cells = data->columns; cells < data->columns + data->column_count; cells++)
+        bytes += cells->held_as_words ? data->rows * sizeof *cells->codes + dictionary_bytes(&cells->words)
+                                      : data->rows * sizeof *cells->numbers;
+    const phrase whole =
+        scale > 0 ? format_phrase(", and all would take about %s", format_bytes((size_t)((double)bytes * scale)).text)
+                  : (phrase){{0}};
+    return fail_within(ctx, format_phrase("%.120s is too large to load: its first %s take %s%s", data->name,
+                                          format_counted(data->rows, "row").text, format_bytes(bytes).text, whole.text)
+                                .text);
 }
 
 static void reorder(void *values, size_t item_bytes, const uint32_t *order, size_t rows, void *spare) {
@@ -55,24 +69,31 @@ bool table_reorder(context *ctx, table *data, const uint32_t *order) {
 }
 
 static column *find_exact(const table *data, const char *name) {
-    for (size_t i = 0; i < data->column_count; i++)
-        if (strcmp(data->columns[i].name, name) == 0)
-            return &data->columns[i];
-    return NULL;
+    const int32_t position = dictionary_find(&data->names, slice_of(name));
+    return position == NO_WORD ? NULL : &data->columns[position];
+}
+
+bool table_check_width(context *ctx, const char *name, size_t column_count) {
+    return column_count <= MOST_COLUMNS ||
+           fail(ctx, SNUG_BAD_INPUT, "%s has more than %s columns, which is the most that snug reads", name,
+                format_count(MOST_COLUMNS).text);
 }
 
 column *table_add_column(context *ctx, table *data, slice name) {
+    if (!table_check_width(ctx, data->name ? data->name : "the table", data->column_count + 1))
+        return NULL;
     buffer spelt = {.ctx = ctx};
     text_normalise(&spelt, name);
     bool unnamed = spelt.length == 0;
     if (unnamed)
         buffer_format(&spelt, "c%zu", data->column_count + 1);
-    size_t stem = spelt.length;
-    for (size_t repeat = 2; buffer_ok(&spelt) && find_exact(data, spelt.bytes); repeat++) {
+    const size_t stem = spelt.length;
+    for (column *first = find_exact(data, buffer_text(&spelt)); buffer_ok(&spelt) && find_exact(data, spelt.bytes);) {
         spelt.length = stem;
-        buffer_format(&spelt, "_%zu", repeat);
+        buffer_format(&spelt, "_%u", ++first->namesakes + 1);
     }
-    if (!buffer_ok(&spelt) || !reserve(ctx, &data->columns, data->column_count + 1, sizeof(column))) {
+    if (!buffer_ok(&spelt) || !reserve(ctx, &data->columns, data->column_count + 1, sizeof(column)) ||
+        dictionary_add(ctx, &data->names, slice_of(spelt.bytes)) == NO_WORD) {
         buffer_free(&spelt);
         return NULL;
     }
@@ -80,10 +101,15 @@ column *table_add_column(context *ctx, table *data, slice name) {
     return &data->columns[data->column_count++];
 }
 
-void table_remove_column(table *data, size_t index) {
+bool table_remove_column(context *ctx, table *data, size_t index) {
     column_free(&data->columns[index]);
     data->column_count--;
     memmove(&data->columns[index], &data->columns[index + 1], (data->column_count - index) * sizeof(column));
+    dictionary_free(&data->names);
+    for (size_t i = 0; i < data->column_count; i++)
+        if (dictionary_add(ctx, &data->names, slice_of(data->columns[i].name)) == NO_WORD)
+            return false;
+    return true;
 }
 
 column *table_find(const table *data, const char *name) {

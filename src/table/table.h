@@ -10,12 +10,15 @@
 
 #include <math.h>
 
+enum { MOST_COLUMNS = 100000, LONGEST_CELL_BYTES = 16 << 20 };
+
 typedef enum column_type { COLUMN_UNSETTLED, COLUMN_NUMBER, COLUMN_DATE, COLUMN_CATEGORY } column_type;
 
 typedef struct column {
     char *name;
     bool unnamed; /* its header cell was empty */
     bool held_as_words;
+    uint32_t namesakes; /* later columns that were given its name, and so were renamed */
     dictionary words;
     int32_t *codes;  /* [rows], into `words` */
     double *numbers; /* [rows], NaN where missing; a date is days since 1970, UTC */
@@ -49,6 +52,7 @@ typedef struct table {
      */
     const struct table *origin;
     uint32_t *origin_rows;
+    dictionary names; /* a name's code is its column's position */
 } table;
 
 static const uint32_t NO_ROW = UINT32_MAX;
@@ -84,7 +88,13 @@ void table_free(table *data);
 /* Adds a column with no rows yet. An empty or repeated name is replaced by a free one. NULL on failure; earlier
  * pointers to columns become stale. */
 column *table_add_column(context *ctx, table *data, slice name);
-void table_remove_column(table *data, size_t index);
+bool table_remove_column(context *ctx, table *data, size_t index);
+/* Refuses more than MOST_COLUMNS. */
+bool table_check_width(context *ctx, const char *name, size_t column_count);
+
+/* For when memory ran out while `data` was being read: puts its size before the recorded message, and yields false. The
+ * whole table is about `scale` times what was read; 0 if that is unknown. */
+bool table_fail_too_large(context *ctx, const table *data, double scale);
 
 /* Makes row i what row `order[i]` was. */
 bool table_reorder(context *ctx, table *data, const uint32_t *order);

@@ -1,4 +1,5 @@
 /* JPEG, through libjpeg-turbo. */
+#include "base/memory.h"
 #include "table/image/decoding.h"
 
 #include <setjmp.h>
@@ -56,11 +57,17 @@ static bool read_picture(jpeg_reader *reader) {
     jpeg_mem_src(info, (const unsigned char *)work->bytes.bytes, work->bytes.length);
     jpeg_save_markers(info, EXIF_MARKER, UINT16_MAX);
     jpeg_read_header(info, TRUE);
-    if (jpeg_has_multiple_scans(info))
-        work->facts.decoding_bytes =
-            (size_t)info->image_width * info->image_height * (size_t)info->num_components * sizeof(JCOEF);
+    /* A progressive picture is held whole, in memory of the library's own that is not counted. */
+    const size_t held_bytes = jpeg_has_multiple_scans(info) ? (size_t)info->image_width * info->image_height *
+                                                                  (size_t)info->num_components * sizeof(JCOEF)
+                                                            : 0;
+    work->facts.decoding_bytes = held_bytes;
     if (!decoding_set_size(work, info->image_width, info->image_height) || work->header_only)
         return succeeded(work->ctx);
+    if (held_bytes > memory_room_bytes(work->ctx))
+        return fail(work->ctx, SNUG_DOES_NOT_FIT,
+                    "%s takes %s to decode, but only %s is left; shrink it, or give the job more memory", work->path,
+                    format_bytes(held_bytes).text, format_bytes(memory_room_bytes(work->ctx)).text);
     for (jpeg_saved_marker_ptr marker = info->marker_list; marker; marker = marker->next)
         if (marker->data_length > sizeof exif_mark && memcmp(marker->data, exif_mark, sizeof exif_mark) == 0)
             decoding_read_exif(work, marker->data + sizeof exif_mark, marker->data_length - sizeof exif_mark);
