@@ -1,6 +1,8 @@
 #include "jobs/csv_output.h"
 
+#include "jobs/forecast.h"
 #include "model/metrics.h"
+#include "table/cell.h"
 
 #include <string.h>
 
@@ -15,7 +17,8 @@ bool csv_open(const session *now, csv_output *out) {
 }
 
 bool csv_open_in_run(context *ctx, run_writer *run, const char *name, csv_output *out) {
-    *out = (csv_output){ctx, .run = run, .to_file = true, .pending = {.ctx = ctx}};
+    *out = (csv_output){ctx, .run = run, .to_file = true, .verbatim = text_equal(name, HISTORY_FILE),
+                        .pending = {.ctx = ctx}};
     return run_open_file(ctx, run, name, &out->file);
 }
 
@@ -24,7 +27,23 @@ static void start_cell(csv_output *csv) {
     csv->row_started = true;
 }
 
-void csv_text(csv_output *csv, slice text) {
+/* A spreadsheet also starts a formula at + - and @, but so do labels such as -5%, +ve, +/- and @BOS. Those count only
+ * if they go on to call or refer to something, or to work out a sum. */
+static bool is_formula(slice text) {
+    text = slice_trim(text);
+    if (text.length < 2 || !strchr("=+-@", text.bytes[0]))
+        return false;
+    bool acts = text.bytes[0] == '=', has_operand = false;
+    for (const char *at = text.bytes + 1; !acts && at < text.bytes + text.length; at++) {
+        const bool is_operator = strchr("+-*/^&=", *at) != NULL;
+        acts = strchr("(|![", *at) || (is_operator && has_operand && at + 1 < text.bytes + text.length);
+        has_operand = has_operand || !is_operator;
+    }
+    double number;
+    return acts && !number_read(text, '.', &number) && !number_read(text, ',', &number);
+}
+
+static void add_cell(csv_output *csv, slice text) {
     start_cell(csv);
     bool plain = slice_trim(text).length == text.length;
     for (size_t i = 0; plain && i < text.length; i++)
@@ -33,6 +52,18 @@ void csv_text(csv_output *csv, slice text) {
         buffer_add(&csv->pending, text.bytes, text.length);
     else
         buffer_add_quoted(&csv->pending, text);
+}
+
+void csv_text(csv_output *csv, slice text) {
+    if (csv->verbatim || !is_formula(text)) {
+        add_cell(csv, text);
+        return;
+    }
+    buffer marked = {.ctx = csv->ctx};
+    buffer_add_text(&marked, "'");
+    buffer_add(&marked, text.bytes, text.length);
+    add_cell(csv, buffer_slice(&marked));
+    buffer_free(&marked);
 }
 
 void csv_words(csv_output *csv, const char *words) {

@@ -11,6 +11,7 @@ typedef struct csv_output {
     const session *now; /* NULL for a run's file */
     run_writer *run;
     bool to_file, row_started;
+    bool verbatim; /* snug reads it back, so no cell is marked as text */
     atomic_file file;
     buffer pending;
 } csv_output;
@@ -18,6 +19,7 @@ typedef struct csv_output {
 /* After success, csv_close must follow. */
 bool csv_open(const session *now, csv_output *out);
 bool csv_open_in_run(context *ctx, run_writer *run, const char *name, csv_output *out);
+/* A cell that a spreadsheet would run as a formula gains a leading apostrophe. */
 void csv_text(csv_output *csv, slice text);
 void csv_words(csv_output *csv, const char *words); /* a cell for each of these, which `|` parts */
 /* With enough digits to read back the same. NaN is an empty cell. */
