@@ -1,10 +1,10 @@
 # A libFuzzer program for each tests/fuzz/fuzz_*.c. The nets' kernels parse nothing and are slow to instrument.
-set(coverage -fsanitize=fuzzer-no-link)
-target_compile_options(snug_objects PRIVATE ${coverage})
+# clang, unlike gcc, would stop at the end of an empty array, which is NULL + 0.
+target_compile_options(snug_objects PRIVATE -fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow)
 file(GLOB kernel_sets src/device/cpu/set_*.c)
 set_property(SOURCE ${kernel_sets} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all)
 
-add_library(fuzz_support OBJECT tests/fuzz/support.c)
+add_library(fuzz_support OBJECT tests/fuzz/support.c tests/fuzz/mutator.c)
 target_include_directories(fuzz_support PUBLIC $<TARGET_PROPERTY:snug_objects,INCLUDE_DIRECTORIES>)
 target_compile_definitions(fuzz_support PUBLIC TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(fuzz_support PUBLIC snug_archive PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)
