@@ -5,7 +5,7 @@ import sys
 import lightgbm
 import xgboost
 
-from bench.backtest import backtest_quality, backtest_scaling, backtest_speed
+from bench.backtest import backtest_quality, backtest_ranks, backtest_scaling, backtest_speed
 from bench.fashion import fashion
 from bench.harness import SNUG, WORK, print_results, run
 from bench.net_budget import net_budget
@@ -14,6 +14,7 @@ from bench.net_speed import net_speed
 from bench.quality import quality
 from bench.speed import scaling, speed
 from bench.startup import startup
+from bench.tuning import tuning
 
 BENCHMARKS = {
     "speed": speed,
@@ -27,6 +28,8 @@ BENCHMARKS = {
     "backtest_speed": backtest_speed,
     "backtest_quality": backtest_quality,
     "backtest_scaling": backtest_scaling,
+    "backtest_ranks": backtest_ranks,
+    "tuning": tuning,
 }
 
 

@@ -82,3 +82,19 @@ def backtest_scaling() -> list[Result]:
         Result(f"ten times the players: {name}", f"{large / small:.1f}x", "at most 12x", large <= 12 * small)
         for name, (small, large) in (("time", seconds), ("memory", peaks))
     ]
+
+
+def backtest_ranks() -> list[Result]:
+    """Both times are of the whole mpirun, with its start-up."""
+    if not has_real_data():
+        return []
+
+    def on_ranks(count: int) -> float:
+        shutil.rmtree(WORK / "run", ignore_errors=True)
+        loopback = ["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
+        words = ["backtest", GAME_LOGS, *ROLES, *MARCH, *PER_PLAYER, "--threads", 1, "--out", WORK / "run"]
+        return run("mpirun", "--allow-run-as-root", "--use-hwthread-cpus", *loopback, "-n", count, SNUG, *words).seconds
+
+    one, two = map(median, zip(*([on_ranks(1), on_ranks(2)] for _ in range(5)), strict=True))
+    print(f"per player, on ranks of one thread: {one:.2f} s on one, {two:.2f} s on two")
+    return [Result("a month of per-player fits: two ranks over one", f"{one / two:.2f}x", "1.7x", one >= 1.7 * two)]

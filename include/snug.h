@@ -58,6 +58,12 @@ typedef enum snug_value_type { SNUG_FLOAT, SNUG_DOUBLE, SNUG_TEXT /* const char 
 SNUG_API snug_status snug_job_add_column(snug_job *job, const char *name, snug_value_type type, const void *values,
                                          size_t rows, size_t stride);
 
+/* Replaces the job's own table with a copy of a stream of Arrow record batches, and releases the stream, even on
+ * failure. Numbers, booleans, strings, dictionaries of them, decimals, dates and timestamps are read; a column of any
+ * other type is left out. */
+struct ArrowArrayStream;
+SNUG_API snug_status snug_job_add_arrow(snug_job *job, struct ArrowArrayStream *stream);
+
 /* ---- A net's own layers, loss or optimiser ---- */
 
 /* Appends to the setting `layers`, which replaces the built-in model's: "lstm 64", "last", "linear 32", "relu" and so
@@ -160,8 +166,9 @@ typedef struct snug_setting snug_setting;
 SNUG_API const snug_setting *snug_setting_at(size_t index);
 /* The flag with this name or alias, or NULL. */
 SNUG_API const snug_setting *snug_setting_find(const char *name);
-/* `field` is "name", "aliases", "group", "value" (a placeholder; empty for a switch), "default", "help", or "models"
- * (empty for a flag, else the models that take it through "set"). NULL for any other field. */
+/* `field` is "name", "aliases", "group", "value" (a placeholder; empty for a switch), "default", "help", "type"
+ * ("text", "list", "repeated", "switch", "choice", "integer", "number" or "size"), or "models" (empty for a flag, else
+ * the models that take it through "set"). NULL for any other field. */
 SNUG_API const char *snug_setting_text(const snug_setting *entry, const char *field);
 /* Nonzero if the job of that name ("train", "predict", ...) reads the setting. */
 SNUG_API int snug_setting_applies(const snug_setting *entry, const char *job_name);

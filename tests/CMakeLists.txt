@@ -40,7 +40,7 @@ add_dependencies(fake_cuda snug_objects)
 target_include_directories(fake_cuda PRIVATE $<TARGET_PROPERTY:snug_objects,INCLUDE_DIRECTORIES> ${PROJECT_BINARY_DIR})
 target_compile_options(fake_cuda PRIVATE -O3 -fno-sanitize=all -fno-strict-aliasing -Wno-unused-parameter)
 target_link_libraries(fake_cuda PRIVATE m)
-foreach(name libcuda.so.1 libnvidia-ml.so.1 libcublas.so.13)
+foreach(name libcuda.so.1 libnvidia-ml.so.1 libcublas.so.13 libnccl.so.2)
     file(CREATE_LINK ../../tests/libfake_cuda.so ${drivers}/cuda/${name} SYMBOLIC)
 endforeach()
 

@@ -5,10 +5,10 @@
 
 static const model_family *const families[] = {&tree_family, &net_family};
 
-/* --model has been checked, so some family has it. */
-const model_family *family_of(const settings *given) {
+/* An unknown name gets the last; the settings refuse it. */
+const model_family *family_named(const char *model) {
     size_t at = 0;
-    while (at + 1 < COUNT_OF(families) && !is_one_of(setting_text(given, SET_MODEL), families[at]->models))
+    while (at + 1 < COUNT_OF(families) && !is_one_of(model, families[at]->models))
         at++;
     return families[at];
 }

@@ -4,7 +4,11 @@
 
 #include "model/learner.h"
 
-const model_family *family_of(const settings *given);
+const model_family *family_named(const char *model);
+
+static inline const model_family *family_of(const settings *given) {
+    return family_named(setting_text(given, SET_MODEL));
+}
 
 /* The engine that a run names, or NULL. */
 const learner *engine_named(const char *engine);

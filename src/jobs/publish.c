@@ -34,6 +34,22 @@ bool with_run_folder(session *now, bool (*body)(session *now, const table_source
     return ok;
 }
 
+/* A header that names no job is a backtest's. */
+bool open_job_ledger(session *now, const run_writer *run, json_t *identity, ledger *out) {
+    context *ctx = now->ctx;
+    json_t *header = json_finished(ctx, json_pack("{ss sO sO}", "job", now->job_name, "identity", identity, "plan",
+                                                  json_object_get(now->result, "plan")));
+    bool ok = header && ledger_open(ctx, run_ledger_path(run).text, header, out);
+    json_decref(header);
+    if (!ok || out->is_new)
+        return ok;
+    const char *job = *json_text_at(out->header, "job") ? json_text_at(out->header, "job") : "backtest";
+    return text_equal(job, now->job_name)
+               ? identity_check(now, json_object_get(out->header, "identity"), identity, run->folder.text)
+               : fail(ctx, SNUG_BAD_INPUT, "%s was begun by `snug %s`; go on with that, or give another --out",
+                      run->folder.text, job);
+}
+
 bool publish_settings(session *now, run_writer *run) {
     buffer text = {.ctx = now->ctx};
     bool ok = settings_write(&now->given, now->job_name, &text) &&

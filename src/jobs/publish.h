@@ -3,12 +3,17 @@
 #define SNUG_JOBS_PUBLISH_H
 
 #include "jobs/problem.h"
+#include "runs/ledger.h"
 #include "runs/run_folder.h"
 
 #define REPORT_FILE "report.html"
 
 /* Claims the folder in --out, reads where the table is, and calls `body`. Other ranks than 0 get an empty `run`. */
 bool with_run_folder(session *now, bool (*body)(session *now, const table_source *source, run_writer *run));
+
+/* Opens the ledger of this job and experiment, or begins it with the result's plan. Close `out` even after a failure.
+ */
+bool open_job_ledger(session *now, const run_writer *run, json_t *identity, ledger *out);
 
 /* For --resume-from. */
 bool publish_settings(session *now, run_writer *run);

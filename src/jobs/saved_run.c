@@ -24,6 +24,9 @@ bool saved_run_load(context *ctx, const char *folder, const char *kernels, saved
     if (!out->engine)
         return fail(ctx, SNUG_BAD_INPUT, "%s was trained by the engine \"%s\", which this snug lacks; use a newer snug",
                     folder, engine);
+    if (text_equal(json_text_at(out->description, "job"), "compare"))
+        return fail(ctx, SNUG_BAD_INPUT,
+                    "%s is a comparison, which saves no model; give the best settings to `snug train`", folder);
     const json_t *forecast = json_object_get(out->description, "forecast");
     if (!forecast && text_equal(json_text_at(out->description, "job"), "backtest"))
         return fail(ctx, SNUG_BAD_INPUT, "%s is a backtest that saved no model; run it again with --save-models",

@@ -74,7 +74,7 @@ static void limit_memory(session *now, const allowance *allowed) {
 }
 
 bool session_follow(session *now, plan *choices, bool connecting) {
-    if (!now->gpus.described)
+    if (!now->gpus.described && !now->is_task)
         limit_memory(now, &choices->allowed);
     if (connecting && choices->on_gpu && choices->learner.runs_ops &&
         !text_equal(now->linked.text, gpu_id(&choices->card).text)) {

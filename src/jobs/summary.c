@@ -185,20 +185,18 @@ void summarise_costs(buffer *out, const json_t *result) {
     const char *folder = json_text_at(result, "run");
     const json_t *choices = json_object_get(result, "plan");
     const bool on_gpu = json_object_get(result, "host_peak_bytes") != NULL;
-    summary_line(
-        out, "took", "%.2f s (%.2f to load, %.2f to fit), and %s%s at its peak, of %s planned",
-        json_number_at(seconds, "total"), json_number_at(seconds, "load"), json_number_at(seconds, "fit"),
-        format_bytes(json_size_at(result, "peak_bytes")).text, on_gpu ? " of the GPU" : "",
-        format_bytes(json_size_at(choices, !on_gpu && json_object_get(choices, "host_bytes") ? "host_bytes" : "bytes"))
-            .text);
+    const phrase planned =
+        format_bytes(json_size_at(choices, !on_gpu && json_object_get(choices, "host_bytes") ? "host_bytes" : "bytes"));
+    const bool is_study = json_object_get(result, "metric") != NULL; /* whose tasks each have a plan of their own */
+    summary_line(out, "took", "%.2f s (%.2f to load, %.2f to fit), and %s%s at its peak%s",
+                 json_number_at(seconds, "total"), json_number_at(seconds, "load"), json_number_at(seconds, "fit"),
+                 format_bytes(json_size_at(result, "peak_bytes")).text, on_gpu ? " of the GPU" : "",
+                 is_study ? "" : format_phrase(", of %s planned", planned.text).text);
     summary_line(out, "saved", "%s, with its report in %s", folder, path_join(folder, "report.html").text);
 }
 
-void summarise_training(buffer *out, const json_t *result) {
+void summarise_model(buffer *out, const json_t *result) {
     const json_t *validation = json_object_get(result, "validation");
-    summarise_data(out, result);
-    summarise_features(out, result);
-    summarise_reasons(out, result);
     summary_line(out, "model", "%s%s%s",
                  format_counted(json_size_at(result, "rounds"), json_text_at(result, "round_name")).text,
                  json_is_true(json_object_get(validation, "chose_stopping_point")) ? ", found by early stopping" : "",
@@ -206,6 +204,12 @@ void summarise_training(buffer *out, const json_t *result) {
     summarise_importance(out, result);
     summary_line(out, "score", "on %s", summary_of_scored_rows(result).text);
     summarise_scores(out, result);
+}
 
+void summarise_training(buffer *out, const json_t *result) {
+    summarise_data(out, result);
+    summarise_features(out, result);
+    summarise_reasons(out, result);
+    summarise_model(out, result);
     summarise_costs(out, result);
 }

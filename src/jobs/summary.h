@@ -14,6 +14,7 @@ void summarise_features(buffer *out, const json_t *result);
 void summarise_reasons(buffer *out, const json_t *result);
 void summarise_importance(buffer *out, const json_t *result);
 void summarise_scores(buffer *out, const json_t *result);
+void summarise_model(buffer *out, const json_t *result); /* its size, importance and scores */
 void summarise_costs(buffer *out, const json_t *result);
 
 /* One line under a heading, which is "" for the lines after its first. */

@@ -60,6 +60,8 @@ static phrase explain_threads(const plan *choices) {
         return allowed->threads_reason;
     if (choices->fits && !choices->learner.shares_threads && (choices->workers == choices->fits || choices->on_gpu))
         return format_phrase("one for each fit under way");
+    if (choices->fits && choices->threads + choices->workers > allowed->threads)
+        return format_phrase("an equal share for each fit under way");
     return choices->fits ? format_phrase("more would not fit")
                          : format_phrase("%zu would not fit, at %s each", allowed->threads,
                                          format_bytes(choices->learner.thread_bytes).text);
@@ -79,8 +81,13 @@ static json_t *list_reasons(context *ctx, const plan *choices) {
     if (choices->fits)
         add_reason(ctx, reasons, "fits %s: of up to %s, %s", format_count(choices->fits).text,
                    format_counted(choices->job.rows, "row").text,
-                   choices->workers > 1 ? format_phrase("%zu at a time, each on one thread", choices->workers).text
-                                        : "one at a time");
+                   choices->workers > 1
+                       ? format_phrase("%zu at a time, each on %s", choices->workers,
+                                       choices->threads > choices->workers
+                                           ? format_counted(choices->threads / choices->workers, "thread").text
+                                           : "one thread")
+                             .text
+                       : "one at a time");
     if (choices->gpu_count > 1)
         add_reason(ctx, reasons, "GPUs %zu: like ones, which take %s, each within the same budget", choices->gpu_count,
                    choices->fits ? "a fit each" : "a share of each batch");

@@ -13,6 +13,7 @@ enum {
     TOP = 26,
     BOTTOM = 44,
     BAR_HEIGHT = 22,
+    LEGEND_HEIGHT = 17,
     NAME_WIDTH = 170,
     NAME_LETTERS = 24
 };
@@ -89,9 +90,17 @@ static bool is_drawable(point p) {
     return isfinite(p.x) && isfinite(p.y);
 }
 
+/* Two short names fit above the chart. */
+static bool has_tall_legend(const plot *chart) {
+    bool tall = false;
+    for (size_t i = 0; i < chart->series_count; i++)
+        tall = tall || (chart->data[i].name && (i >= 2 || strlen(chart->data[i].name) > 15));
+    return tall;
+}
+
 static void add_series(buffer *page, const plot *chart, size_t index, const axis *x, const axis *y) {
     const series *data = &chart->data[index];
-    bool dots = chart->dots || data->count == 1;
+    bool dots = chart->dots || data->dots || data->count == 1;
     buffer_format(page, "<g class=\"s%zu\">%s", index, dots ? "<g class=\"dots\">" : "<polyline points=\"");
     for (const point *p = data->points; p < data->points + data->count; p++)
         if (is_drawable(*p))
@@ -99,9 +108,11 @@ static void add_series(buffer *page, const plot *chart, size_t index, const axis
                           pixel_of(y, p->y));
     buffer_add_text(page, dots ? "</g>" : "\"/>");
     if (data->name) {
-        double left = WIDTH - RIGHT - 120.0 * (double)(chart->series_count - index);
-        buffer_format(page, "<rect x=\"%.1f\" y=\"8\" width=\"16\" height=\"3\"/>", left);
-        add_label(page, (point){left + 22, 14}, "start", "", data->name);
+        const point at = has_tall_legend(chart)
+                             ? (point){LEFT, (double)(HEIGHT + 8 + LEGEND_HEIGHT * index)}
+                             : (point){WIDTH - RIGHT - 120.0 * (double)(chart->series_count - index), 8};
+        buffer_format(page, "<rect x=\"%.1f\" y=\"%.1f\" width=\"16\" height=\"3\"/>", at.x, at.y);
+        add_label(page, (point){at.x + 22, at.y + 6}, "start", "", format_shortened(data->name, 70).text);
     }
     buffer_add_text(page, "</g>\n");
 }
@@ -121,7 +132,8 @@ void chart_plot(buffer *page, const plot *chart) {
         high.x = high.y = fmax(high.x, high.y);
     }
     axis x = make_axis(low.x, high.x, LEFT, WIDTH - RIGHT), y = make_axis(low.y, high.y, HEIGHT - BOTTOM, TOP);
-    buffer_format(page, "<svg role=\"img\" viewBox=\"0 0 %d %d\">", WIDTH, HEIGHT);
+    buffer_format(page, "<svg role=\"img\" viewBox=\"0 0 %d %zu\">", WIDTH,
+                  HEIGHT + (has_tall_legend(chart) ? LEGEND_HEIGHT * chart->series_count + 4 : 0));
     add_axes(page, chart, &x, &y);
     for (size_t i = 0; i < chart->series_count; i++)
         add_series(page, chart, i, &x, &y);

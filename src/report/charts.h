@@ -12,11 +12,14 @@ typedef struct series {
     const char *name;    /* NULL for no legend */
     const point *points; /* those that are not finite are skipped */
     size_t count;
+    bool dots; /* whatever the plot says */
 } series;
+
+enum { MOST_SERIES = 8 };
 
 typedef struct plot {
     const char *x_label, *y_label;
-    const series *data; /* at most two */
+    const series *data; /* at most MOST_SERIES */
     size_t series_count;
     bool dots;                   /* rather than lines */
     point mark;                  /* dashed lines through it; NaN for none in that direction */

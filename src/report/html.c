@@ -24,6 +24,7 @@ static const char style[] =
     "svg{width:100%;height:auto;display:block}svg text{fill:var(--soft);font-size:12px}svg .name{fill:var(--ink)}"
     ".grid{stroke:var(--rule)}.mark{stroke:var(--soft);stroke-dasharray:4 4}"
     ".s0{color:var(--s0)}.s1{color:var(--s1)}polyline{fill:none;stroke:currentColor;stroke-width:2}"
+    ".s2{color:#2e9e5b}.s3{color:#d1435b}.s4{color:#8e62c9}.s5{color:#1aa3b0}.s6{color:#b09a1e}.s7{color:#888}"
     "circle,rect{fill:currentColor}.dots{fill-opacity:.35}";
 
 void html_text(buffer *page, const char *text) {

@@ -137,7 +137,7 @@ const snug_setting setting_table[SETTING_COUNT] = {
     [SET_INIT_FROM] = {"init-from", MODEL, .value = "RUN", .help = "start a net from that run's weights"},
 
     [SET_N_TRIALS] = {"n-trials", TUNE, INTEGER(1, 100000), .fallback = "50",
-                      .help = "the settings to try; the first is the defaults"},
+                      .help = "the settings to try; without --space, the first is untuned"},
     [SET_SPACE] = {"space", TUNE, .value = "FILE",
                    .help = "YAML of the settings to search (otherwise the model's usual ones)"},
     [SET_TIME_LIMIT] = {"time-limit", "timeout", TUNE, NUMBER(0, 1e9), .above_low = true,
@@ -351,9 +351,10 @@ const snug_setting *snug_setting_find(const char *name) {
 const char *snug_setting_text(const snug_setting *entry, const char *field) {
     if (!entry)
         return NULL;
-    const char *fields[][2] = {{"name", entry->name},    {"aliases", entry->aliases},  {"group", entry->group},
-                               {"value", entry->value},  {"default", entry->fallback}, {"help", entry->help},
-                               {"models", entry->models}};
+    static const char *const types[] = {"text", "list", "repeated", "switch", "choice", "integer", "number", "size"};
+    const char *fields[][2] = {{"type", types[entry->type]}, {"name", entry->name},    {"aliases", entry->aliases},
+                               {"group", entry->group},      {"value", entry->value},  {"default", entry->fallback},
+                               {"help", entry->help},        {"models", entry->models}};
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         if (text_equal(field, fields[i][0]))
             return fields[i][1] ? fields[i][1] : "";

@@ -45,6 +45,9 @@ enum { LIGHTGBM_FEW_ROWS = 100 };
 bool lightgbm_parameters(context *ctx, const lightgbm_api *api, const settings *given, const dataset_shape *shape,
                          const gpu *card, buffer *out);
 
+/* False too if the library cannot be loaded. */
+bool lightgbm_knows(context *ctx, const char *name);
+
 static inline const char *lightgbm_device_type(const gpu *card) {
     return card->api == API_CUDA ? "cuda" : "gpu";
 }

@@ -37,6 +37,15 @@ static const char *main_name(context *ctx, json_t *names, const setting_entry *e
     return NULL;
 }
 
+bool lightgbm_knows(context *ctx, const char *name) {
+    context trial = context_trial(ctx);
+    lightgbm_api api;
+    json_t *names = lightgbm_load(&trial, &api) ? known_names(&trial, &api) : NULL;
+    const bool known = names && main_name(&trial, names, &(setting_entry){(char *)name, .origin = ""});
+    json_decref(names);
+    return known;
+}
+
 static void take_given(context *ctx, json_t *names, const settings *given, json_t *chosen) {
     for (size_t i = 0; i < given->other_count && succeeded(ctx); i++) {
         const setting_entry *entry = given->others[i];

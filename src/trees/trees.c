@@ -150,15 +150,20 @@ static job_work training_work(context *ctx, const settings *given, const job_siz
     return work;
 }
 
-const model_family tree_family = {
-    "trees|xgboost|lightgbm",
-    "round",
-    SET_N_ESTIMATORS,
-    SET_EARLY_STOPPING_ROUNDS,
-    default_rounds,
-    implied_task,
-    takes_any_amount,
-    false,
-    training_work,
-    choose_engine,
-    (const learner *const[]){&builtin_learner, &xgboost_learner, &lightgbm_learner, NULL}};
+static bool passes_on(context *ctx, const char *model, const char *name) {
+    return text_equal(model, "lightgbm") ? lightgbm_knows(ctx, name) : xgboost_is_familiar(name);
+}
+
+const model_family tree_family = {"trees|xgboost|lightgbm",
+                                  "round",
+                                  SET_N_ESTIMATORS,
+                                  SET_EARLY_STOPPING_ROUNDS,
+                                  default_rounds,
+                                  implied_task,
+                                  takes_any_amount,
+                                  false,
+                                  training_work,
+                                  choose_engine,
+                                  (const learner *const[]){&builtin_learner, &xgboost_learner, &lightgbm_learner, NULL},
+                                  NULL,
+                                  passes_on};

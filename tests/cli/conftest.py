@@ -54,6 +54,10 @@ class Snug:
         self.runs += 1
         return self.json("backtest", *words, "--out", f"run{self.runs}", **options)
 
+    def study(self, job, *words, **options):
+        self.runs += 1
+        return self.json(job, *words, "--target=y", "--out", f"run{self.runs}", **options)
+
     def model(self, *words, **options):
         """The bytes of a short training's model."""
         run = self.train(*words, "--set", "n_estimators=5", **options)["run"]
@@ -67,7 +71,9 @@ class Snug:
         before = sorted(path for path in self.folder.rglob("*") if path.name != "runs")
         done = self(*words, status=status, **options)
         errors = [
-            line for line in done.stderr.splitlines() if not line.startswith(("note: ", "training: ", "backtest: "))
+            line
+            for line in done.stderr.splitlines()
+            if not line.startswith(("note: ", "training: ", "backtest: ", "tuning: ", "comparing: "))
         ]
         assert len(errors) == 1, done.stderr
         assert errors[0].startswith("snug: error: ")

@@ -26,6 +26,7 @@ def cuda(cards=A100, visible="0,1,2,3", without=(), **variables):
         "LD_LIBRARY_PATH": str(folder),
         "CUDA_VISIBLE_DEVICES": visible,
         "SNUG_CUBLAS_LIBRARY": "none" if "libcublas" in without else "",
+        "SNUG_NCCL_LIBRARY": "none" if "libnccl" in without else "",
         "FAKE_CUDA_CARDS": cards,
         **{f"FAKE_CUDA_{name.upper()}": str(value) for name, value in variables.items()},
     }

@@ -36,7 +36,7 @@ def outcome(result):
     return [Path(result["run"], name).read_bytes() for name in names], result["metrics"], result["importance"]
 
 
-def interrupt(snug, words, number, delay=0.0):
+def interrupt(snug, words, number, delay=0.0, job="backtest"):
     """Sends the signal soon after the ledger has next taken a few writes. Returns the process."""
     log = Path("runs/a/ledger.sqlite-wal")
 
@@ -47,7 +47,7 @@ def interrupt(snug, words, number, delay=0.0):
             return 0
 
     enough = written() + 50000
-    command = [snug.program, "backtest", *words, "--out=runs/a", "--resume"]
+    command = [snug.program, job, *words, "--out=runs/a", "--resume"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         while written() < enough and process.poll() is None:
             time.sleep(0.0005)

@@ -59,7 +59,14 @@ def backtest_of(snug, name):
     for row in rows:
         row.update({"who": name + row["who"], name: name + row.pop("rival")})
     Path("roles.yaml").write_text(json.dumps({"known": [name], "target": "y", "entity": "who", "time": "day"}))
-    flags = ["--config=roles.yaml", "--delimiter=,", "--per-entity", "--save-models", "--save-features", "--set=n_estimators=3"]
+    flags = [
+        "--config=roles.yaml",
+        "--delimiter=,",
+        "--per-entity",
+        "--save-models",
+        "--save-features",
+        "--set=n_estimators=3",
+    ]
     return snug.backtest(write_table("games.csv", rows), *flags)
 
 

@@ -86,18 +86,9 @@ bool backtest_plan_job(session *now) {
 static bool open_ledger(backtest *work, const run_writer *run) {
     context *ctx = work->now->ctx;
     const plan *choices = &work->choices;
-    json_t *header = json_finished(
-        ctx, json_pack("{sO sO}", "identity", work->identity, "plan", json_object_get(work->now->result, "plan")));
-    bool ok = header && ledger_open(ctx, run_ledger_path(run).text, header, &work->book);
-    json_decref(header);
-    if (!ok || work->book.is_new)
-        return ok;
+    if (!open_job_ledger(work->now, run, work->identity, &work->book) || work->book.is_new)
+        return succeeded(ctx);
     const json_t *before = json_object_get(work->book.header, "plan");
-    if (json_object_get(work->book.header, "job"))
-        return fail(ctx, SNUG_BAD_INPUT, "%s was begun by `snug %s`; go on with that, or give another --out",
-                    run->folder.text, json_text_at(work->book.header, "job"));
-    if (!identity_check(work->now, json_object_get(work->book.header, "identity"), work->identity, run->folder.text))
-        return false;
     if (choices->on_gpu && !device_is_named(&work->now->given) && text_equal(json_text_at(before, "device"), "cpu")) {
         work->now->gpu_ban = format_phrase("as before the run was stopped");
         if (!plan_fits(work, choices->job.held_bytes))

@@ -1,0 +1,154 @@
+/* From --vary to a list of experiments. */
+#include "jobs/models.h"
+#include "jobs/study/compare.h"
+
+#include <string.h>
+
+enum { MOST_EXPERIMENTS = 10000 };
+
+/* Commas part the values, but for those in brackets. One pair of brackets around a value is dropped. */
+static bool add_values(context *ctx, const char *text, json_t *values) {
+    for (const char *start = text, *at = text; succeeded(ctx); start = ++at) {
+        for (int depth = 0; *at && (*at != ',' || depth > 0); at++)
+            depth += (strchr("[({", *at) != NULL) - (strchr("])}", *at) != NULL);
+        slice value = slice_trim((slice){start, (size_t)(at - start)});
+        if (value.length >= 2 && value.bytes[0] == '[' && value.bytes[value.length - 1] == ']')
+            value = (slice){value.bytes + 1, value.length - 2};
+        if (value.length == 0 || !utf8_valid(value))
+            return fail(ctx, SNUG_BAD_INPUT, "--vary has a value that is empty or not UTF-8, in \"%s\"", text);
+        json_push(ctx, values, json_stringn(value.bytes, value.length));
+        if (!*at)
+            break;
+    }
+    return succeeded(ctx);
+}
+
+/* {key: [values]} */
+static json_t *read_axes(context *ctx, const text_list *list) {
+    json_t *axes = json_object();
+    for (size_t i = 0; succeeded(ctx) && i < list->count; i++) {
+        const char *item = list->items[i], *equals = strchr(item, '=');
+        const slice spelt = slice_trim((slice){item, equals ? (size_t)(equals - item) : 0});
+        phrase key = format_phrase("%.*s", (int)spelt.length, spelt.bytes);
+        const setting_id flag = setting_find(key.text, NULL);
+        key = flag < SETTING_COUNT ? format_phrase("%s", setting_table[flag].name) : key;
+        if (spelt.length == 0 || !utf8_valid(spelt))
+            fail(ctx, SNUG_BAD_INPUT, "--vary takes KEY=A,B, and not \"%s\"", item);
+        else if (flag < SETTING_COUNT && !is_one_of(key.text, "device|precision") &&
+                 (!is_one_of(setting_table[flag].group, "data|time|validation|model") ||
+                  !snug_setting_applies(&setting_table[flag], "compare") ||
+                  is_one_of(key.text, "data|db-path|columns|config|set|seed")))
+            fail(ctx, SNUG_BAD_INPUT, "--vary cannot vary --%s%s", key.text,
+                 flag == SET_SEED ? "; --seeds does" : ", which is the same for all the experiments");
+        else if (json_object_get(axes, key.text) || json_put(ctx, axes, key.text, json_array()))
+            add_values(ctx, equals + 1, json_object_get(axes, key.text));
+    }
+    return json_finished(ctx, axes);
+}
+
+static bool model_has(context *ctx, const char *model, const char *key) {
+    const setting_id flag = setting_find(key, NULL);
+    const model_family *family = family_named(model);
+    if (flag == SET_EPOCHS || flag == SET_BATCH_SIZE || flag == SET_INIT_FROM)
+        return family->rounds_setting == SET_EPOCHS;
+    return flag < SETTING_COUNT || setting_find(key, model) < SETTING_COUNT ||
+           (family->passes_on && family->passes_on(ctx, model, key));
+}
+
+static bool any_model_has(context *ctx, const json_t *models, const char *key) {
+    bool found = false;
+    for (size_t i = 0; !found && i < json_array_size(models); i++)
+        found = model_has(ctx, json_string_value(json_array_get(models, i)), key);
+    return found;
+}
+
+static bool drop_column(context *ctx, const settings *derived, const char *name, json_t *changes) {
+    const text_list *dropped = setting_list(derived, SET_DROP);
+    buffer list = {.ctx = ctx};
+    buffer_add_quoted(&list, slice_of(name));
+    for (size_t i = 0; i < dropped->count; i++) {
+        buffer_add_text(&list, ",");
+        buffer_add_quoted(&list, slice_of(dropped->items[i]));
+    }
+    bool ok = json_put(ctx, changes, "drop", json_from_text(buffer_text(&list)));
+    buffer_free(&list);
+    return ok;
+}
+
+/* What another of the models has and this one lacks is dropped; what none has is left for it to refuse. */
+static bool suit_model(context *ctx, const settings *given, const json_t *models, json_t *changes) {
+    const char *model =
+                   json_object_get(changes, "model") ? json_text_at(changes, "model") : setting_text(given, SET_MODEL),
+               *key;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(changes, next, key, value) {
+        if (!model_has(ctx, model, key) && any_model_has(ctx, models, key))
+            json_object_del(changes, key);
+    }
+    for (const setting_entry *each = given->entries.items; each < given->entries.items + given->entries.count; each++)
+        if (!model_has(ctx, model, each->name) && any_model_has(ctx, models, each->name))
+            json_put(ctx, changes, each->name, json_null());
+    settings derived = {0};
+    bool ok = succeeded(ctx) && settings_derive(ctx, given, changes, &derived);
+    if (ok && json_array_size(models) > 1 && setting_given(given, SET_IMAGE) &&
+        input_of_model(&derived) != INPUT_IMAGES)
+        ok = json_put(ctx, changes, "image", json_null()) &&
+             drop_column(ctx, &derived, setting_text(given, SET_IMAGE), changes);
+    settings_free(&derived);
+    return ok;
+}
+
+static bool check_keys(context *ctx, const json_t *models, json_t *axes) {
+    const char *key;
+    json_t *values;
+    json_object_foreach(axes, key, values) {
+        near_miss miss = {.wanted = key};
+        setting_offer_names(&miss, NULL);
+        for (size_t i = 0; i < json_array_size(models); i++)
+            setting_offer_names(&miss, json_string_value(json_array_get(models, i)));
+        if (!any_model_has(ctx, models, key))
+            return fail(ctx, SNUG_BAD_INPUT, "--vary %s: no model that is compared has that setting%s", key,
+                        near_miss_hint(&miss, "").text);
+    }
+    return true;
+}
+
+/* The first key changes slowest. */
+static json_t *mix_values(context *ctx, json_t *axes, size_t index, size_t count) {
+    json_t *changes = json_object(), *values;
+    const char *key;
+    json_object_foreach(axes, key, values) {
+        count /= json_array_size(values);
+        json_put(ctx, changes, key, json_incref(json_array_get(values, index / count % json_array_size(values))));
+    }
+    return json_finished(ctx, changes);
+}
+
+json_t *grid_lay_out(context *ctx, const settings *given) {
+    json_t *axes = read_axes(ctx, setting_list(given, SET_VARY)), *grid = json_array(), *values;
+    json_t *models = json_object_get(axes, "model")
+                         ? json_incref(json_object_get(axes, "model"))
+                         : json_finished(ctx, json_pack("[s]", setting_text(given, SET_MODEL)));
+    size_t count = 1;
+    const char *key;
+    json_object_foreach(axes, key, values) {
+        count = size_min(count * json_array_size(values), MOST_EXPERIMENTS + 1);
+    }
+    if (json_object_size(axes) == 0 || count > MOST_EXPERIMENTS)
+        fail(ctx, SNUG_BAD_INPUT,
+             count > 1 ? "--vary makes over 10,000 experiments; `snug tune` searches a space that large"
+                       : "there is nothing to compare; give --vary KEY=A,B, such as --vary model=trees,mlp");
+    bool ok = succeeded(ctx) && check_keys(ctx, models, axes);
+    for (size_t i = 0; ok && i < count; i++) {
+        json_t *changes = mix_values(ctx, axes, i, count);
+        bool fresh = ok = changes && (suit_model(ctx, given, models, changes) || fail_within(ctx, "--vary"));
+        for (size_t earlier = 0; fresh && earlier < json_array_size(grid); earlier++)
+            fresh = !json_equal(json_array_get(grid, earlier), changes);
+        ok = ok && (!fresh || json_push(ctx, grid, json_incref(changes)));
+        json_decref(changes);
+    }
+    json_decref(axes);
+    json_decref(models);
+    return json_finished(ctx, grid);
+}

@@ -1,0 +1,232 @@
+#include "jobs/study/study.h"
+
+#include "base/clock.h"
+#include "jobs/identity.h"
+#include "jobs/publish.h"
+#include "jobs/sizing.h"
+#include "settings/inherit.h"
+
+static bool choose_metric(study *work) {
+    const problem *task = &work->base.task;
+    const bool amount = task->goal.classes.count == 0;
+    const settings *given = &work->now->given;
+    work->metric = !setting_is(given, SET_METRIC, "auto") ? setting_text(given, SET_METRIC)
+                   : amount                               ? "rmse"
+                                                          : "logloss";
+    if (task->method == VALIDATE_NONE)
+        return fail(work->now->ctx, SNUG_BAD_INPUT, "`snug %s` judges by held-out rows, and none are; give it %s",
+                    work->now->job_name,
+                    task->known.usable.count < FEWEST_ROWS_TO_SPLIT ? "more rows" : "a --valid-fraction above 0");
+    return is_one_of(work->metric, "rmse|mae|r2") == amount ||
+           fail(work->now->ctx, SNUG_BAD_INPUT, "--rank-by %s does not suit a target that is %s", work->metric,
+                amount ? "an amount; use rmse, mae or r2" : "classes; use logloss, accuracy or auc");
+}
+
+static bool share_folds(study *work) {
+    session *now = work->now;
+    training *base = &work->base;
+    bool ok = (work->folds = allocate(now->ctx, base->task.fold_count, sizeof *work->folds)) != NULL;
+    for (size_t i = 0; ok && i < base->task.fold_count; i++) {
+        shared_fold *fold = &work->folds[i];
+        base->stage = i;
+        ok = training_choose_rows(now, base, i) && training_encode(now, base, &fold->train, &fold->valid);
+        fold->map = base->map;
+        base->map = (schema){0};
+        fold->preparer = base->engine->prepare ? base->engine : NULL;
+        ok = ok && (!fold->preparer ||
+                    (fold->prepared = fold->preparer->prepare(now->ctx, &now->given, &fold->train, &fold->valid)));
+    }
+    base->stage = 0;
+    return ok && training_choose_rows(now, base, 0);
+}
+
+/* Threads that no worker would have are dealt out among those that there are. */
+static bool plan_workers(study *work, size_t at_once) {
+    session *now = work->now;
+    training *base = &work->base;
+    plan *choices = &base->choices;
+    const size_t held = held_bytes(now->ctx);
+    const sizing size = {&base->task,
+                         &base->map,
+                         base->train_rows.count,
+                         base->valid_rows.count + base->task.valid_known.usable.count,
+                         base->task.known.usable.count,
+                         base->task.timing,
+                         held,
+                         true};
+    if (!plan_fit(now, &size, &base->engine, choices))
+        return false;
+    choices->job.feature_bytes += work->shares_problem ? 0 : held;
+    choices->learner.shares_threads = false;
+    plan_many_fits(choices, &now->allowed, at_once);
+    choices->learner.shares_threads = true;
+    choices->fits = work->total;
+    for (size_t each = now->allowed.threads / choices->workers; each > 0; each--) {
+        choices->threads = each * choices->workers;
+        if (plan_bytes(choices) <= choices->allowed.budget_bytes)
+            break;
+    }
+    return session_follow(now, choices, false);
+}
+
+static bool plan_base(study *work, size_t at_once) {
+    session *now = work->now;
+    training *base = &work->base;
+    snug_notice_callback *listener = now->ctx->on_notice;
+    table_source source;
+    bool ok = session_use_threads(now, now->allowed.threads) && source_from_settings(now, &source) &&
+              problem_load(now, source, setting_text(&now->given, SET_TARGET), true, &base->task) &&
+              training_choose_rows(now, base, 0) &&
+              problem_advise(now->ctx, &base->task, &base->map, base->train_rows) && plan_workers(work, at_once);
+    now->ctx->on_notice = NULL; /* who has heard it all once */
+    if (ok && work->shares_problem && base->task.method != VALIDATE_NONE)
+        ok = share_folds(work) && plan_workers(work, at_once);
+    now->ctx->on_notice = listener;
+    return ok && problem_decode_images(now, &base->task, &base->choices) &&
+           json_put(now->ctx, now->result, "plan", plan_to_json(now->ctx, &base->choices)) &&
+           training_describe_data(now, base);
+}
+
+static bool try_base(study *work, const json_t *changes, size_t at_once) {
+    session *now = work->now;
+    const settings own = now->given;
+    bool ok = settings_derive(now->ctx, &own, changes, &now->given) && plan_base(work, at_once);
+    settings_free(&now->given);
+    now->given = own;
+    return ok;
+}
+
+/* An experiment that cannot be planned fails later, on its own. */
+bool study_plan(study *work, const json_t *tries, size_t at_once) {
+    session *now = work->now;
+    context *ctx = now->ctx;
+    work->turn = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+    for (size_t i = 0; !work->shares_problem && work->source->paths && i < work->source->paths->count; i++)
+        if (text_equal(work->source->paths->items[i], "-"))
+            return fail(ctx, SNUG_BAD_INPUT,
+                        "each %s reads the table for itself, so it cannot be standard input; save it as a file",
+                        work->unit);
+    for (size_t i = 0; !try_base(work, json_array_get(tries, i), at_once); i++) {
+        if (i + 1 >= json_array_size(tries) || atomic_load(&ctx->status) == SNUG_STOPPED)
+            return false;
+        forget_failure(ctx);
+        training_free(&work->base);
+        work->base = (training){0};
+    }
+    const size_t budget = work->base.choices.allowed.budget_bytes;
+    work->room_bytes = budget - size_min(budget, PROGRAM_BYTES + held_bytes(ctx));
+    work->load_seconds = clock_seconds() - now->start_seconds;
+    json_push(
+        ctx, json_object_get(json_object_get(now->result, "plan"), "reasons"),
+        json_sprintf("each %s plans for its own settings, and runs alone if it needs more than its share of the budget",
+                     work->unit));
+    return choose_metric(work) && json_put(ctx, now->result, "metric", json_string(work->metric)) &&
+           (work->workers = allocate(ctx, work->base.choices.workers, sizeof *work->workers)) &&
+           (work->outcomes = json_finished(ctx, json_array())) && (work->identity = identity_of(now, &work->base.task));
+}
+
+void study_free(study *work) {
+    ledger_close(&work->book, atomic_load(&work->now->ctx->status) != SNUG_STOPPED);
+    study_free_workers(work);
+    for (shared_fold *fold = work->folds; fold && fold < work->folds + work->base.task.fold_count; fold++) {
+        if (fold->preparer)
+            fold->preparer->free_prepared(fold->prepared);
+        dataset_free(&fold->train);
+        dataset_free(&fold->valid);
+        schema_free(&fold->map);
+    }
+    release(work->folds);
+    training_free(&work->base);
+    json_decref(work->identity);
+    json_decref(work->requests);
+    json_decref(work->outcomes);
+}
+
+bool study_begin(study *work, run_writer *run) {
+    session *now = work->now;
+    if (!run_check_free(now->ctx, run, SETTINGS_FILE) || !open_job_ledger(now, run, work->identity, &work->book))
+        return false;
+    const json_t *before = json_object_get(work->book.header, "plan"), *after = json_object_get(now->result, "plan");
+    if (!work->book.is_new)
+        notice(now->ctx, "resuming %s%s", run->folder.text,
+               json_equal(json_object_get(before, "device"), json_object_get(after, "device")) &&
+                       json_equal(json_object_get(before, "kernels"), json_object_get(after, "kernels"))
+                   ? ""
+                   : " on another device or other kernels, where a net's score is close to what it would have been, "
+                     "but not the same");
+    return_unused_memory();
+    work->start_seconds = clock_seconds();
+    return publish_settings(now, run) && session_start_together(now, work->identity, work->base.choices.workers);
+}
+
+static bool describe_task(void *user, size_t task, buffer *input) {
+    return json_write(input, json_array_get(((const study *)user)->requests, task), JSON_COMPACT);
+}
+
+static void report_progress(void *user, size_t done, size_t earlier) {
+    const study *work = user;
+    const session *now = work->now;
+    const double seconds = clock_seconds() - work->start_seconds;
+    const size_t fresh = json_array_size(work->outcomes) + done - earlier;
+    const json_t *best = NULL;
+    for (size_t i = 0; i < json_array_size(work->outcomes); i++)
+        if (json_number_at(json_array_get(work->outcomes, i), "loss") <
+            (best ? json_number_at(best, "loss") : INFINITY))
+            best = json_array_get(work->outcomes, i);
+    const snug_progress progress = {work->stage,
+                                    done,
+                                    work->total,
+                                    true,
+                                    done == work->total,
+                                    seconds,
+                                    best ? work->metric : NULL,
+                                    json_number_at(best, "score"),
+                                    work->unit,
+                                    0,
+                                    seconds / (double)size_max(1, fresh) * (double)(work->total - done),
+                                    atomic_load(&now->ctx->memory->used_bytes)};
+    if (now->on_progress)
+        now->on_progress(now->progress_user, &progress);
+}
+
+bool study_run(study *work) {
+    context *ctx = work->now->ctx;
+    const task_list tasks = {work->total, study_task,    report_progress,
+                             work,        describe_task, json_array_size(work->requests)};
+    buffer text = {.ctx = ctx};
+    bool ok = executor_run(ctx, &tasks, work->base.choices.workers, work->now->crew, &work->book);
+    for (size_t task = json_array_size(work->outcomes); ok && task < tasks.due; task++)
+        ok = ledger_get(ctx, &work->book, task, &text) &&
+             json_push(ctx, work->outcomes, json_parse(ctx, work->book.file.path.text, buffer_slice(&text)));
+    buffer_free(&text);
+    return ok;
+}
+
+bool study_serve(study *work) {
+    const size_t workers = work->base.choices.workers;
+    return session_start_together(work->now, work->identity, workers) &&
+           executor_serve(work->now->ctx, &(task_list){work->total, study_task, NULL, work}, workers, work->now->crew);
+}
+
+/* A ledger of nothing but failures is not worth resuming. */
+bool study_check_any_succeeded(study *work) {
+    for (size_t i = 0; i < json_array_size(work->outcomes); i++)
+        if (!json_object_get(json_array_get(work->outcomes, i), "error"))
+            return true;
+    const json_t *first = json_array_get(work->outcomes, 0);
+    work->book.added = 0;
+    return fail(work->now->ctx, (snug_status)size_max(SNUG_FAILED, json_size_at(first, "status")),
+                "every %s failed; the first: %s", work->unit, json_text_at(first, "error"));
+}
+
+phrase spell_changes(const json_t *changes) {
+    phrase text = {{0}};
+    const char *name;
+    json_t *value;
+    json_object_foreach((json_t *)changes, name, value) {
+        if (json_is_string(value))
+            text = format_phrase("%s%s%s=%s", text.text, text.text[0] ? " " : "", name, json_string_value(value));
+    }
+    utf8_repair(text.text);
+    return text;
+}

@@ -1,0 +1,179 @@
+/* One of a study's trainings, on a worker. */
+#include "jobs/study/study.h"
+
+#include "base/clock.h"
+#include "jobs/models.h"
+#include "model/metrics.h"
+
+static bool load_problem(session *now, problem *task) {
+    table_source source;
+    return source_from_settings(now, &source) &&
+           problem_load(now, source, setting_text(&now->given, SET_TARGET), true, task);
+}
+
+bool study_set_up(session *now, const study *work, training *out) {
+    *out = (training){.one_lane = true};
+    problem *task = &out->task;
+    if (work->shares_problem) {
+        *task = work->base.task;
+        task->timing = problem_schedule(&now->given, task->known.usable.count, true);
+    } else if (!load_problem(now, task)) {
+        return false;
+    }
+    task->refit = task->refit && !now->is_task;
+    return (task->method != VALIDATE_NONE || fail(now->ctx, SNUG_BAD_INPUT, "no rows are held out to judge it by")) &&
+           training_choose_rows(now, out, 0) && training_make_plan(now, out) &&
+           (work->shares_problem || problem_decode_images(now, task, &out->choices));
+}
+
+void study_put_away(const study *work, training *done) {
+    (work->shares_problem ? training_free_fits : training_free)(done);
+}
+
+/* The metric on each of a few runs of the scored rows, which shows how much of a difference is the luck of the rows. */
+static json_t *score_blocks(context *ctx, const scored_rows *scored, const char *metric) {
+    json_t *scores = json_array();
+    for (size_t i = 0; i < SCORE_BLOCKS; i++) {
+        const range rows = range_part(scored->truth.shape.rows, SCORE_BLOCKS, i);
+        dataset block = {scored->truth.shape, NULL, scored->truth.labels + rows.begin,
+                         scored->truth.weights ? scored->truth.weights + rows.begin : NULL};
+        block.shape.rows = rows.end - rows.begin;
+        json_t *metrics =
+            block.shape.rows
+                ? metrics_to_json(ctx, &block, scored->predictions + rows.begin * output_width(&block.shape))
+                : NULL;
+        json_push(ctx, scores, json_from_number(json_number_at(metrics, metric)));
+        json_decref(metrics);
+    }
+    return scores;
+}
+
+static json_t *thin_curve(context *ctx, const curve *line) {
+    json_t *points = json_array();
+    const size_t count = size_min(line->count, CURVE_POINTS);
+    for (size_t i = 0; i < count; i++) {
+        const point at = line->points[count > 1 ? i * (line->count - 1) / (count - 1) : 0];
+        json_push(ctx, points, json_pack("[fo]", at.x, json_from_number(at.y)));
+    }
+    return points;
+}
+
+static bool describe_outcome(const study *work, study_worker *own, const training *done, json_t *outcome) {
+    context *ctx = &own->ctx;
+    const plan *choices = &done->choices;
+    const measurement *best = &done->history.best;
+    const size_t counted = atomic_load(&own->memory.peak_bytes) - UNCOUNTED_BYTES;
+    json_put(ctx, outcome, "peak_bytes",
+             json_from_size(choices->on_gpu
+                                ? plan_gpu_bytes(choices)
+                                : counted + (choices->learner.estimated ? choices->learner.shared_bytes : 0)));
+    json_put(ctx, outcome, "ran_on",
+             json_from_text(choices->on_gpu ? choices->card.name.text : own->now.host.name.text));
+    json_put(ctx, outcome, "device", json_string(choices->device.text));
+    json_put(ctx, outcome, "rounds",
+             json_from_size(done->pruned ? done->history.rounds_run : done->round_total / done->task.fold_count));
+    json_put(ctx, outcome, "first_loss", json_from_number(loss_of(best, best->value)));
+    if (done->pruned)
+        return json_put(ctx, outcome, "pruned", json_true());
+    json_put(ctx, outcome, "metrics", metrics_to_json(ctx, &done->scored.truth, done->scored.predictions));
+    json_put(ctx, outcome, "baseline", metrics_to_json(ctx, &done->scored.truth, done->scored.baseline));
+    const double score = json_number_at(json_object_get(outcome, "metrics"), work->metric);
+    if (!isfinite(score))
+        return fail(ctx, SNUG_FAILED, "its held-out rows have no %s", work->metric);
+    return json_put(ctx, outcome, "score", json_real(score)) &&
+           json_put(ctx, outcome, "loss", json_real(is_higher_better(work->metric) ? -score : score)) &&
+           json_put(ctx, outcome, "blocks", score_blocks(ctx, &done->scored, work->metric)) &&
+           json_put(ctx, outcome, "curve",
+                    json_pack("{ss so so}", "x", family_of(&own->now.given)->round_noun, "y",
+                              json_from_text(best->metric), "points", thin_curve(ctx, &done->history.valid)));
+}
+
+/* Each task plans as if it had all the room, so that its bytes cannot depend on how many workers there are. */
+static void start_worker(const study *work, study_worker *own, size_t index) {
+    const session *lead = work->now;
+    const plan *choices = &work->base.choices;
+    const size_t threads = choices->threads / choices->workers;
+    own->memory = (memory_account){.used_bytes = UNCOUNTED_BYTES, .limit_reason = lead->limit_reason.text};
+    own->ctx = (context){.memory = &own->memory};
+    own->ctx.pool = threads > 1 ? pool_new(&own->ctx, threads) : NULL;
+    own->now = (session){lead->job_name,
+                         &own->ctx,
+                         .host = lead->host,
+                         .allowed = lead->allowed,
+                         .is_task = true,
+                         .arrays = lead->arrays,
+                         .gpu_turn = lead->gpu_turn * choices->workers + index,
+                         .gpu_takers = size_max(1, lead->gpu_takers) * choices->workers};
+    allowance *allowed = &own->now.allowed;
+    allowed->threads = pool_size(own->ctx.pool);
+    allowed->staging_threads = size_min(allowed->staging_threads, allowed->threads - 1);
+    allowed->host_bytes = PROGRAM_BYTES + work->room_bytes;
+    allowed->budget_bytes = size_min(allowed->budget_bytes, allowed->host_bytes);
+    if (work->shares_problem && !choices->on_gpu)
+        own->now.gpu_ban = choices->device_reason;
+}
+
+static bool train_within(study *work, study_worker *own, const json_t *request, size_t room_bytes, json_t *outcome) {
+    session *now = &own->now;
+    const double prune_above = json_number_at(request, "prune_above"), start_seconds = clock_seconds();
+    training trial = {0};
+    own->memory.limit_bytes = PROGRAM_BYTES + room_bytes;
+    atomic_store(&own->memory.peak_bytes, UNCOUNTED_BYTES);
+    bool ok = settings_derive(now->ctx, &work->now->given, changes_of(request), &now->given) &&
+              study_set_up(now, work, &trial) &&
+              (plan_bytes(&trial.choices) <= own->memory.limit_bytes || fail_memory(now->ctx));
+    trial.folds = work->folds;
+    trial.prune_above = isnan(prune_above) ? NULL : &prune_above;
+    ok = ok && training_fit(now, &trial) && describe_outcome(work, own, &trial, outcome) &&
+         json_put(now->ctx, outcome, "seconds", json_real(round((clock_seconds() - start_seconds) * 1000) / 1000));
+    study_put_away(work, &trial);
+    settings_free(&now->given);
+    return ok;
+}
+
+static bool train_somehow(study *work, study_worker *own, const json_t *request, json_t *outcome) {
+    const size_t workers = work->base.choices.workers;
+    pthread_rwlock_rdlock(&work->turn);
+    bool ok = train_within(work, own, request, work->room_bytes / workers, outcome);
+    pthread_rwlock_unlock(&work->turn);
+    if (ok || workers == 1 || atomic_load(&own->ctx.status) != SNUG_DOES_NOT_FIT)
+        return ok;
+    forget_failure(&own->ctx);
+    pthread_rwlock_wrlock(&work->turn);
+    return_unused_memory();
+    ok = train_within(work, own, request, work->room_bytes, outcome);
+    return_unused_memory();
+    pthread_rwlock_unlock(&work->turn);
+    return ok;
+}
+
+/* A training that fails is an outcome like any other. */
+bool study_task(context *ctx, void *user, task_call call, buffer *result) {
+    study *work = user;
+    study_worker *own = &work->workers[call.worker];
+    if (!own->now.ctx)
+        start_worker(work, own, call.worker);
+    own->ctx.stop = ctx->stop;
+    json_t *request = json_parse(ctx, "a task", call.input), *outcome = json_finished(ctx, json_object());
+    if (request && outcome && !train_somehow(work, own, request, outcome) && keep_going(ctx)) {
+        json_object_clear(outcome);
+        json_put(ctx, outcome, "error", json_from_text(own->ctx.message));
+        json_put(ctx, outcome, "status", json_integer(atomic_load(&own->ctx.status)));
+    }
+    forget_failure(&own->ctx);
+    own->ctx.stop = NULL;
+    bool ok = succeeded(ctx) && json_write(result, outcome, JSON_COMPACT);
+    json_decref(request);
+    json_decref(outcome);
+    return ok;
+}
+
+void study_free_workers(study *work) {
+    for (study_worker *own = work->workers; own && own < work->workers + work->base.choices.workers; own++) {
+        session_disconnect(&own->now);
+        gpu_list_free(&own->now.gpus);
+        pool_free(own->ctx.pool);
+    }
+    release(work->workers);
+    work->workers = NULL;
+}

@@ -1,0 +1,17 @@
+/* The tree-structured Parzen estimator: it draws from around the best trials, and keeps the draw that is least like the
+ * rest. */
+#ifndef SNUG_JOBS_STUDY_TPE_H
+#define SNUG_JOBS_STUDY_TPE_H
+
+#include "jobs/study/space.h"
+
+typedef struct ranked_trials {
+    const double *positions; /* [count, dimensions], the best first */
+    size_t count;
+    size_t scored; /* those at the front that ran to their end */
+} ranked_trials;
+
+/* Fills `out`, [dimensions], as a pure function of its arguments. With few trials to go on, it draws at random. */
+void tpe_propose(const search_space *space, const ranked_trials *seen, uint64_t stream, double *out);
+
+#endif

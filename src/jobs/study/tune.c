@@ -1,0 +1,194 @@
+/* `snug tune`. */
+#include "jobs/study/tune.h"
+
+#include "base/clock.h"
+#include "base/random.h"
+#include "jobs/publish.h"
+#include "jobs/study/tpe.h"
+
+#include <stdlib.h>
+
+/* These change the table's features or what is learnt from it, and then a fit's own loss is no guide to its score. */
+#define RESHAPING "window|image_size|target_transform|objective|loss"
+#define REMEASURING                                                                                                    \
+    "target_transform|objective|loss|eval_metric|metric|huber_delta|quantile|label_smoothing|focal_gamma|scale_pos_"   \
+    "weight"
+
+static int compare_standings(const void *left, const void *right) {
+    const standing *a = left, *b = right;
+    const int by_loss = compare_numbers(&a->loss, &b->loss);
+    return a->state != b->state ? a->state - b->state
+           : by_loss            ? by_loss
+                                : (a->trial > b->trial) - (a->trial < b->trial);
+}
+
+standing *tune_standings(const search *tuning) {
+    const json_t *done = tuning->work.outcomes;
+    standing *order = allocate(tuning->work.now->ctx, json_array_size(done), sizeof *order);
+    for (size_t i = 0; order && i < json_array_size(done); i++) {
+        const json_t *outcome = json_array_get(done, i);
+        const int state = json_object_get(outcome, "error") ? 2 : json_object_get(outcome, "pruned") != NULL;
+        order[i] = (standing){i, state, json_number_at(outcome, state ? "first_loss" : "loss")};
+    }
+    if (order)
+        qsort(order, json_array_size(done), sizeof *order, compare_standings);
+    return order;
+}
+
+/* The median of the scored trials' losses in their first fold, or NaN for no pruning. */
+static double pruning_bar(const search *tuning, const standing *order, double *scratch) {
+    const json_t *done = tuning->work.outcomes;
+    size_t count = 0;
+    for (; count < json_array_size(done) && order[count].state == 0; count++)
+        scratch[count] = json_number_at(json_array_get(done, order[count].trial), "first_loss");
+    qsort(scratch, count, sizeof *scratch, compare_numbers);
+    return count >= 2 && setting_on(&tuning->work.now->given, SET_PRUNE) && !space_moves(&tuning->space, REMEASURING)
+               ? scratch[(count - 1) / 2]
+               : NAN;
+}
+
+static ranked_trials locate_trials(const search *tuning, const standing *order, double *positions) {
+    const search_space *space = &tuning->space;
+    ranked_trials seen = {positions};
+    for (size_t i = 0; i < json_array_size(tuning->work.outcomes); i++) {
+        const json_t *changes = changes_of(json_array_get(tuning->work.requests, order[i].trial));
+        if (json_object_size(changes) == 0)
+            continue;
+        for (size_t d = 0; d < space->count; d++)
+            positions[seen.count * space->count + d] = dimension_position(&space->items[d], changes);
+        seen.count++;
+        seen.scored += order[i].state == 0;
+    }
+    return seen;
+}
+
+/* Without --space, the first trial changes nothing, so a search cannot end worse than none. */
+static bool request_wave(search *tuning) {
+    study *work = &tuning->work;
+    context *ctx = work->now->ctx;
+    const settings *given = &work->now->given;
+    const size_t first = json_array_size(work->requests),
+                 end = size_min(work->total, first + setting_size(given, SET_WAVE));
+    standing *order = tune_standings(tuning);
+    double *positions = allocate(ctx, first * tuning->space.count, sizeof *positions), proposed[MOST_DIMENSIONS];
+    const double ceiling = succeeded(ctx) ? pruning_bar(tuning, order, positions) : NAN;
+    const ranked_trials seen = succeeded(ctx) ? locate_trials(tuning, order, positions) : (ranked_trials){0};
+    for (size_t trial = first; succeeded(ctx) && trial < end; trial++) {
+        tpe_propose(&tuning->space, &seen, random_stream(setting_size(given, SET_SEED), RANDOM_TRIALS, trial),
+                    proposed);
+        json_t *changes = trial == 0 && !setting_given(given, SET_SPACE)
+                              ? json_object()
+                              : space_changes_at(ctx, &tuning->space, proposed);
+        json_push(ctx, work->requests,
+                  json_pack("{so so}", "changes", changes, "prune_above", json_from_number(ceiling)));
+    }
+    release(order);
+    release(positions);
+    return succeeded(ctx);
+}
+
+static bool run_waves(search *tuning) {
+    study *work = &tuning->work;
+    const settings *given = &work->now->given;
+    while (json_array_size(work->requests) < work->total) {
+        if (work->book.added > 0 && setting_given(given, SET_TIME_LIMIT) &&
+            clock_seconds() - work->now->start_seconds >= setting_number(given, SET_TIME_LIMIT)) {
+            notice(work->now->ctx, "the time limit ends the search after %s",
+                   format_counted(json_array_size(work->requests), "trial").text);
+            break;
+        }
+        if (!request_wave(tuning) || !study_run(work) ||
+            (json_array_size(work->outcomes) >= size_min(work->total, 8) && !study_check_any_succeeded(work)))
+            return false;
+    }
+    standing *order = study_check_any_succeeded(work) ? tune_standings(tuning) : NULL;
+    tuning->best = order ? order[0].trial : 0;
+    release(order);
+    return succeeded(work->now->ctx);
+}
+
+/* Training it again gives the trial's own model, and then any refit. */
+static bool save_best(search *tuning, run_writer *run) {
+    study *work = &tuning->work;
+    session *now = work->now;
+    context *ctx = now->ctx;
+    training best;
+    json_t *forecast = NULL, *search_plan = json_incref(json_object_get(now->result, "plan"));
+    buffer page = {.ctx = ctx};
+    snug_notice_callback *listener = ctx->on_notice;
+    ctx->on_notice = NULL;
+    bool ok = study_set_up(now, work, &best);
+    ctx->on_notice = listener;
+    ok = ok && training_check_files_free(ctx, &best, run) && training_fit(now, &best) &&
+         training_describe_data(now, &best) && training_describe_model(now, &best) &&
+         json_put(ctx, now->result, "plan", json_incref(search_plan)) && tune_describe(tuning) &&
+         training_save_model(now, &best, run, &forecast) && tune_write_files(tuning, run) &&
+         describe_costs(now, work->load_seconds, clock_seconds() - work->start_seconds) &&
+         tune_report(tuning, &best, &page) && run_add_file(ctx, run, REPORT_FILE, buffer_slice(&page));
+    if (ok)
+        summarise_tuning(&now->summary, now->result);
+    ok = ok && json_put(ctx, now->result, "engine", json_string(best.engine->engine)) &&
+         publish_run(now, run, &best.task, work->identity, &best.map, forecast);
+    buffer_free(&page);
+    json_decref(forecast);
+    json_decref(search_plan);
+    study_put_away(work, &best);
+    return ok;
+}
+
+static bool search_and_save(search *tuning, run_writer *run) {
+    study *work = &tuning->work;
+    session *now = work->now;
+    context *ctx = now->ctx;
+    if (!training_check_files_free(ctx, &work->base, run) || !run_check_free(ctx, run, BEST_FILE) ||
+        !run_check_free(ctx, run, TRIALS_FILE) || !study_begin(work, run) || !run_waves(tuning))
+        return false;
+    study_free_workers(work);
+    return_unused_memory();
+    const settings own = now->given;
+    if (work->shares_problem && !work->base.choices.on_gpu)
+        now->gpu_ban = work->base.choices.device_reason;
+    bool ok = settings_derive(ctx, &own, changes_of(json_array_get(work->requests, tuning->best)), &now->given) &&
+              save_best(tuning, run);
+    settings_free(&now->given);
+    now->given = own;
+    return ok;
+}
+
+static bool tune_into(session *now, const table_source *source, run_writer *run) {
+    context *ctx = now->ctx;
+    search tuning = {
+        {now, source, .total = setting_size(&now->given, SET_N_TRIALS), .stage = "tuning", .unit = "trial"}};
+    study *work = &tuning.work;
+    bool ok = json_put(ctx, now->result, "run", json_from_text(run->folder.text)) &&
+              space_read(ctx, &now->given, &tuning.space) && (work->requests = json_finished(ctx, json_array()));
+    work->shares_problem = !space_moves(&tuning.space, RESHAPING);
+    ok = ok && study_plan(work, NULL, size_min(work->total, setting_size(&now->given, SET_WAVE))) &&
+         json_put(ctx, json_object_get(work->identity, "settings"), "the space", space_to_json(ctx, &tuning.space)) &&
+         (is_follower(now->crew) ? study_serve(work)
+          : run->finished_before ? repeat_result(now, work->identity, run->folder.text)
+                                 : search_and_save(&tuning, run));
+    if (ok && run->finished_before)
+        summarise_tuning(&now->summary, now->result);
+    study_free(work);
+    space_free(&tuning.space);
+    return ok;
+}
+
+/* One held-out stretch of time is easy to overfit, so a search walks forward through three. */
+static bool tune_job(session *now) {
+    settings *given = &now->given, walking;
+    if (setting_given(given, SET_TIME) && !setting_given(given, SET_VALID) &&
+        !setting_given(given, SET_VALID_FRACTION) && !setting_given(given, SET_FOLDS)) {
+        json_t *folds = json_pack("{ss}", "folds", "3");
+        settings_derive(now->ctx, given, folds ? folds : json_finished(now->ctx, NULL), &walking);
+        json_decref(folds);
+        settings_free(given);
+        *given = walking;
+    }
+    return succeeded(now->ctx) && with_run_folder(now, tune_into);
+}
+
+snug_status snug_tune(snug_job *job) {
+    return job_run(job, "tune", tune_job);
+}
