@@ -1,4 +1,4 @@
-"""Optuna's TPE and median pruner over XGBoost: python -m bench.tuning_peer TRAIN VALID TARGET SPACE TRIALS SEED THREADS"""
+"""Optuna's TPE and median pruner over XGBoost. The arguments are TRAIN VALID TARGET SPACE TRIALS SEED THREADS."""
 
 import json
 import sys

@@ -31,7 +31,7 @@ void snug_job_free(snug_job *job) {
     buffer_free(&job->json);
     buffer_free(&job->summary);
     release(job->predictions);
-    release(job->arrays.items);
+    arrays_free(&job->arrays);
     release(job->plugins.items);
     freelocale(job->plain_locale);
     free(job);
@@ -81,9 +81,22 @@ snug_status snug_job_add_column(snug_job *job, const char *name, snug_value_type
              "snug_job_add_column needs a name of under 256 bytes, a type, values, 1 to 2,147,483,647 rows, and a "
              "stride of 1 or more");
     } else if (reserve(&job->ctx, &arrays->items, at + 1, sizeof(array_column))) {
+        if (at < arrays->count)
+            array_column_free(&arrays->items[at]);
         arrays->items[at] = (array_column){format_phrase("%s", name), type, values, rows, stride};
         arrays->count += at == arrays->count;
     }
+    return job_end_call(job);
+}
+
+snug_status snug_job_add_arrow(snug_job *job, struct ArrowArrayStream *stream) {
+    if (!job)
+        return SNUG_BAD_INPUT;
+    job_begin_call(job);
+    array_list copied;
+    const bool ok = arrays_from_arrow(&job->ctx, stream, &copied);
+    arrays_free(ok ? &job->arrays : &copied);
+    job->arrays = ok ? copied : job->arrays;
     return job_end_call(job);
 }
 

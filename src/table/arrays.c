@@ -11,12 +11,17 @@ static double number_at(const array_column *from, size_t row) {
            0.0;
 }
 
+static const char *text_at(const array_column *from, size_t row) {
+    return from->copy ? dictionary_word(&from->words, (size_t)((const int32_t *)from->values)[row]).bytes
+                      : ((const char *const *)from->values)[row * from->stride];
+}
+
 static bool copy_words(context *ctx, const array_column *from, column *out) {
     buffer word = {.ctx = ctx};
     bool ok = out->held_as_words = resize(ctx, &out->codes, from->rows, sizeof(int32_t));
     for (size_t row = 0; ok && row < from->rows; row++) {
         buffer_clear(&word);
-        const char *text = from->type == SNUG_TEXT ? ((const char *const *)from->values)[row * from->stride] : NULL;
+        const char *text = from->type == SNUG_TEXT ? text_at(from, row) : NULL;
         if (text)
             text_decode(&word, slice_of(text));
         else if (from->type != SNUG_TEXT && !isnan(number_at(from, row)))
@@ -52,10 +57,27 @@ bool arrays_read(context *ctx, const table_source *source, table *out) {
         if (from->rows != out->rows)
             return fail(ctx, SNUG_BAD_INPUT, "the column \"%s\" has %s, but \"%s\" has %zu", from->name.text,
                         format_counted(from->rows, "row").text, arrays->items[0].name.text, out->rows);
+        if (!from->values) {
+            notice(ctx, "left out \"%s\", whose Arrow type is not a number, a string, a date or a boolean",
+                   from->name.text);
+            continue;
+        }
         column *cells = table_add_column(ctx, out, slice_of(from->name.text));
         if (!cells || !copy_column(ctx, source, from, cells) ||
             !text_list_add(ctx, &out->source_columns, slice_of(cells->name)))
             return false;
     }
     return true;
+}
+
+void array_column_free(array_column *cells) {
+    release(cells->copy);
+    dictionary_free(&cells->words);
+}
+
+void arrays_free(array_list *arrays) {
+    for (size_t i = 0; i < arrays->count; i++)
+        array_column_free(&arrays->items[i]);
+    release(arrays->items);
+    *arrays = (array_list){0};
 }

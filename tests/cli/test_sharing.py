@@ -223,5 +223,10 @@ def test_without_open_mpi(snug, data):
     missing = {"SNUG_MPI_LIBRARY": "/nowhere/libmpi.so"}
     assert snug.study("tune", data, "--n-trials=2", env=missing)["trials"] == 2
     snug.refuses(
-        "tune", data, "--target=y", status=3, saying="--mpi=false", env={**missing, "OMPI_COMM_WORLD_SIZE": "2"}
+        "tune",
+        data,
+        "--target=y",
+        status=3,
+        saying="Open MPI cannot be loaded",
+        env={**missing, "OMPI_COMM_WORLD_SIZE": "2"},
     )

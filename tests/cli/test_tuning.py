@@ -74,7 +74,8 @@ def test_values_stay_in_their_space(snug, data):
     for _ in range(3):
         low, depth = round(draw.uniform(0.1, 0.9), 5), draw.randrange(1, 5)
         chosen = space(
-            f"subsample: {{low: {low}, high: {low + 0.001}}}\nmax_depth: {{low: {depth}, high: {depth + 2}}}\nmax_bin: [16, 256]"
+            f"subsample: {{low: {low}, high: {low + 0.001}}}\n"
+            f"max_depth: {{low: {depth}, high: {depth + 2}}}\nmax_bin: [16, 256]"
         )
         trials = read_table(snug.study("tune", data, chosen, "--n-trials=30", "--set=n_estimators=3"), "trials.csv")
         assert all(low <= float(row["subsample"]) <= low + 0.001 for row in trials)
@@ -133,7 +134,7 @@ def test_a_failing_trial_does_not_end_the_rest(snug, data):
 def test_resuming_gives_the_unbroken_search(snug, data, number):
     words = [data, "--target=y", "--n-trials=40", "--set=n_estimators=300", "--prune=false"]
     assert interrupt(snug, words, number, job="tune").returncode in (-number, 128 + number)
-    snug.refuses("tune", *words, "--out=runs/a", "--resume", "--wave=4", saying="wave was 8")
+    assert "wave was 8" in snug("tune", *words, "--out=runs/a", "--resume", "--wave=4", status=2).stderr
     snug.refuses("tune", *words, "--out=runs/a", "--resume", space("max_depth: [2]"), saying="the space was")
     snug.refuses(
         "compare", data, "--target=y", "--vary=eta=1", "--out=runs/a", "--resume", saying="begun by `snug tune`"

@@ -1,0 +1,3 @@
+from snug_command import main
+
+main()

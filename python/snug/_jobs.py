@@ -1,0 +1,65 @@
+"""The jobs that learn from a table.
+
+`data` is a path, a list of paths, a NumPy matrix, a dict of columns, or a pandas, Polars or Arrow table. `target` is
+one of its columns, or an array beside it. Any other keyword is one of the command's flags or model settings, or else
+`progress`, which is called with each `Progress`.
+"""
+
+from typing import Any
+
+from snug._errors import BadInputError
+from snug._handle import Job
+from snug._results import Result, Run
+from snug._settings import Settings, is_many
+from snug._tables import add_column, add_table, coded_columns, column_names, is_path
+
+
+def learn(name: str, data: Any, target: Any, keywords: dict[str, Any]) -> tuple[dict[str, Any], str, list[str]]:
+    keywords = {**keywords, "target": target}
+    with Job(name) as job:
+        if data is not None:
+            add_table(job, data)
+        for role in ("target", "weight", "group"):
+            if is_many(keywords.get(role)) or hasattr(keywords.get(role), "__array__"):
+                if data is None or is_path(data):
+                    raise BadInputError(f"with a file, {role} must be the name of one of its columns")
+                column = role
+                while column in (column_names(data) or []):
+                    column += "_"
+                add_column(job, column, keywords[role])
+                keywords[role] = column
+        settings = Settings(job)
+        clock = [keywords.get("time"), keywords.get("entity")]
+        settings.give({"categorical": [each for each in coded_columns(data) if each not in clock]})
+        settings.give(keywords)
+        return job.run(), job.text("job_summary"), job.notices
+
+
+def learn_and_save(name: str, data: Any, target: Any, keywords: dict[str, Any]) -> Run:
+    facts, summary, notices = learn(name, data, target, keywords)
+    return Run(facts.get("run", ""), facts, summary, notices)  # under mpirun, only rank 0 has a result
+
+
+def plan(data: Any, target: Any, **settings: Any) -> Result:
+    """Says how a training would run, and trains nothing."""
+    return Result(*learn("plan", data, target, settings))
+
+
+def train(data: Any = None, target: Any = None, **settings: Any) -> Run:
+    """Plans, trains and scores a model, and saves the run in `out`."""
+    return learn_and_save("train", data, target, settings)
+
+
+def backtest(data: Any = None, target: Any = None, **settings: Any) -> Run:
+    """Walks forward along `time`, refitting as it goes."""
+    return learn_and_save("backtest", data, target, settings)
+
+
+def tune(data: Any = None, target: Any = None, **settings: Any) -> Run:
+    """Searches the model's settings, or those in `space`, and saves the best model."""
+    return learn_and_save("tune", data, target, settings)
+
+
+def compare(data: Any = None, target: Any = None, **settings: Any) -> Run:
+    """Ranks every mix of the values in `vary`, a dict of lists."""
+    return learn_and_save("compare", data, target, settings)

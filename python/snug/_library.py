@@ -1,0 +1,94 @@
+"""libsnug and its declarations, as include/snug.h has them."""
+
+import ctypes as c
+import functools
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from snug_command import point_to_engines
+
+from snug._errors import SnugError
+
+FLOATS = c.POINTER(c.c_float)
+SIZES = c.POINTER(c.c_size_t)
+FLOAT, DOUBLE, TEXT = range(3)
+
+
+class RawProgress(c.Structure):
+    _fields_ = (
+        ("stage", c.c_char_p),
+        ("done", c.c_size_t),
+        ("total", c.c_size_t),
+        ("total_is_exact", c.c_int),
+        ("finished", c.c_int),
+        ("seconds", c.c_double),
+        ("metric", c.c_char_p),
+        ("score", c.c_double),
+        ("unit", c.c_char_p),
+        ("part", c.c_double),
+        ("seconds_left", c.c_double),
+        ("memory_bytes", c.c_size_t),
+    )
+
+
+class RawStep(c.Structure):
+    _fields_ = (
+        ("step", c.c_size_t),
+        ("learning_rate", c.c_float),
+        ("weight_decay", c.c_float),
+        ("count", c.c_size_t),
+        ("weights", FLOATS),
+        ("gradients", FLOATS),
+        ("state", FLOATS),
+    )
+
+
+NoticeCallback = c.CFUNCTYPE(None, c.c_void_p, c.c_char_p)
+ProgressCallback = c.CFUNCTYPE(None, c.c_void_p, c.POINTER(RawProgress))
+OutputCallback = c.CFUNCTYPE(c.c_int, c.c_void_p, c.c_void_p, c.c_size_t)
+LossCallback = c.CFUNCTYPE(None, c.c_void_p, c.c_size_t, c.c_size_t, FLOATS, FLOATS, FLOATS, FLOATS)
+OptimizerCallback = c.CFUNCTYPE(None, c.c_void_p, c.POINTER(RawStep))
+
+POINTER, STRING = c.c_void_p, c.c_char_p
+SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "version": (STRING,),
+    "job_new": (POINTER,),
+    "job_free": (None, POINTER),
+    "job_set": (c.c_int, POINTER, STRING, STRING),
+    "job_add_column": (c.c_int, POINTER, STRING, c.c_int, POINTER, c.c_size_t, c.c_size_t),
+    "job_add_arrow": (c.c_int, POINTER, POINTER),
+    "job_add_loss": (c.c_int, POINTER, STRING, LossCallback, POINTER),
+    "job_add_optimizer": (c.c_int, POINTER, STRING, c.c_size_t, OptimizerCallback, POINTER),
+    "job_on_notice": (None, POINTER, NoticeCallback, POINTER),
+    "job_on_progress": (None, POINTER, ProgressCallback, POINTER),
+    "job_on_output": (None, POINTER, OutputCallback, POINTER),
+    "job_stop": (None, POINTER),
+    "job_predictions": (FLOATS, POINTER, SIZES, SIZES),
+    "setting_find": (POINTER, STRING),
+    "setting_text": (STRING, POINTER, STRING),
+    "setting_applies": (c.c_int, POINTER, STRING),
+    **dict.fromkeys(("job_error", "job_json", "job_summary"), (STRING, POINTER)),
+    **dict.fromkeys(("detect", "plan", "train", "backtest", "tune", "compare", "predict"), (c.c_int, POINTER)),
+}
+
+
+@functools.cache
+def library() -> c.CDLL:
+    """The wheel's own, unless SNUG_LIBRARY names another."""
+    name = "libsnug.0.dylib" if sys.platform == "darwin" else "libsnug.so.0"
+    path = os.environ.get("SNUG_LIBRARY") or Path(__file__).parent / "_native" / "lib" / name
+    try:
+        loaded = c.CDLL(str(path))
+    except OSError as error:
+        raise SnugError(f"libsnug cannot be loaded ({error}); install snug with pip, or set SNUG_LIBRARY") from None
+    point_to_engines()
+    for short_name, (result, *arguments) in SIGNATURES.items():
+        function = getattr(loaded, f"snug_{short_name}")
+        function.restype, function.argtypes = result, arguments
+    return loaded
+
+
+def version() -> str:
+    return str(library().snug_version().decode())

@@ -1,0 +1,110 @@
+"""What a job returns, and predicting from a saved run."""
+
+import csv
+import ctypes
+import io
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snug._errors import BadInputError
+from snug._handle import Job
+from snug._settings import Settings
+from snug._tables import add_table
+
+
+class Result(Mapping[str, Any]):
+    """The keys of the command's --json. Printed, it is the command's summary."""
+
+    def __init__(self, facts: dict[str, Any], summary: str = "", notices: list[str] | None = None) -> None:
+        self.facts = facts
+        self.summary = summary
+        self.notices = notices or []
+
+    def __getitem__(self, key: str) -> Any:
+        return self.facts[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.facts)
+
+    def __len__(self) -> int:
+        return len(self.facts)
+
+    def __repr__(self) -> str:
+        return self.summary.rstrip() or f"<snug result of {', '.join(self)}>"
+
+
+def typed_labels(labels: list[str]) -> NDArray[Any]:
+    """Numbers or booleans if every label is plainly one, and otherwise the labels as they were spelt."""
+    try:
+        values = [json.loads(label) for label in labels]
+    except ValueError:
+        return np.array(labels)
+    kinds = set(map(type, values))
+    return np.array(values if kinds == {bool} or kinds <= {int, float} else labels)
+
+
+class Run(Result):
+    """A run's folder. Each prediction reads and checks the model there, so give it many rows at once."""
+
+    def __init__(self, path: str | os.PathLike[str], *result: Any) -> None:
+        super().__init__(*result)
+        self.path = Path(path).absolute()
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """In the order of `predict_proba`'s columns; empty for an amount."""
+        return typed_labels(self["target"].get("classes") or [])
+
+    def _run_predict(self, job: Job, data: Any, flags: Mapping[str, Any]) -> NDArray[np.float32]:
+        Settings(job).give({"run": self.path, **flags})
+        if data is not None:
+            add_table(job, data)
+        job.run()
+        rows, width = ctypes.c_size_t(), ctypes.c_size_t()
+        values = job.call("job_predictions", ctypes.byref(rows), ctypes.byref(width))
+        return np.ctypeslib.as_array(values, (rows.value, width.value)).copy()
+
+    def _values(self, data: Any, flags: Mapping[str, Any]) -> NDArray[np.float32]:
+        with Job("predict") as job:
+            return self._run_predict(job, data, flags)
+
+    def predict(self, data: Any, **flags: Any) -> NDArray[Any]:
+        """Each row's amount, or its likeliest class."""
+        if len(self.classes):
+            return self.classes[self.predict_proba(data, **flags).argmax(axis=1)]
+        return self._values(data, flags)[:, 0]
+
+    def predict_proba(self, data: Any, **flags: Any) -> NDArray[np.float64]:
+        """[rows, classes]"""
+        if not len(self.classes):
+            raise BadInputError(f"{self.path} predicts an amount, which has no probabilities")
+        shares = self._values(data, flags).astype(np.float64)
+        return np.hstack([1 - shares, shares]) if shares.shape[1] == 1 else shares
+
+    def predict_next(self, data: Any = None, **flags: Any) -> list[dict[str, Any]]:
+        """Each entity's next row, after `data` or else after the run's own rows."""
+        with Job("predict") as job:
+            job.collect_output()
+            values = self._run_predict(job, data, {**flags, "next": True})
+        rows: list[dict[str, Any]] = list(csv.DictReader(io.StringIO(job.output.decode())))
+        for row, value in zip(rows, values, strict=True):
+            row.update({f"p_{label}": float(row[f"p_{label}"]) for label in self["target"].get("classes") or []})
+            row["prediction"] = row["prediction"] if len(self.classes) else float(value[0])
+        return rows
+
+
+def load(run: str | os.PathLike[str]) -> Run:
+    """Opens a run's folder. The result's keys are those of its run.json."""
+    try:
+        facts = json.loads(Path(run, "run.json").read_bytes())
+    except (OSError, ValueError) as error:
+        raise BadInputError(f"{run} is not a finished run: {error}") from None
+    if not isinstance(facts, dict) or "target" not in facts:
+        raise BadInputError(f"{run} is not a finished run: its run.json is not snug's")
+    return Run(run, facts)

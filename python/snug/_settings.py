@@ -1,0 +1,81 @@
+"""From Python keywords to a job's settings, by the library's own table of them."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from snug._handle import Job, encode
+from snug._library import library
+from snug._plugins import Optimizer, add_plugin
+
+
+def is_many(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def spell(value: Any) -> str:
+    """Within a list, another keeps its brackets."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{key}:{spell(each)}" for key, each in value.items()) + "}"
+    if is_many(value):
+        return "[" + ",".join(map(spell, value)) + "]"
+    return os.fsdecode(value) if isinstance(value, os.PathLike | bytes) else str(value)
+
+
+class Settings:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.plugins: dict[str, object] = {}
+
+    def text(self, key: str, value: Any) -> str:
+        is_plugin = callable(value) or isinstance(value, Optimizer)
+        return add_plugin(self.job, key, value, self.plugins) if is_plugin else spell(value)
+
+    def give(self, keywords: Mapping[str, Any]) -> None:
+        for key, value in keywords.items():
+            if value is None:
+                continue
+            if key == "progress":
+                self.job.report_to(value)
+            elif key in ("params", "set") and isinstance(value, Mapping):
+                for name, each in value.items():
+                    self.job.set("set", f"{name}={self.text(name, each)}")
+            elif entry := library().snug_setting_find(encode(key)):
+                self.give_flag(key, entry, value)
+            elif self.job.name in ("detect", "predict"):
+                self.job.set(key, spell(value))  # which fails, with the nearest name
+            else:
+                self.job.set("set", f"{key}={self.text(key, value)}")
+
+    def give_flag(self, key: str, entry: int, value: Any) -> None:
+        if not library().snug_setting_applies(entry, self.job.name.encode()):
+            raise TypeError(f"{self.job.name}() does not take {key}")
+        kind = library().snug_setting_text(entry, b"type")
+        if key == "vary" and isinstance(value, Mapping):
+            choices = {name: each if is_many(each) else [each] for name, each in value.items()}
+            value = [f"{name}=" + ",".join(self.text(name, one) for one in each) for name, each in choices.items()]
+        elif key == "space" and isinstance(value, Mapping):
+            value = self.write_space(value)
+        if kind == b"list" and is_many(value):
+            value = ['"' + spell(item).replace('"', '""') + '"' for item in value]
+        for item in value if kind in (b"list", b"repeated") and is_many(value) else [value]:
+            self.job.set(key, spell(item))
+
+    def write_space(self, space: Mapping[str, Any]) -> Path:
+        """A range is a dict of low, high and log, and any other collection holds choices."""
+        plain = {
+            name: {end: spell(each) for end, each in value.items()}
+            if isinstance(value, Mapping)
+            else [self.text(name, each) for each in (value if is_many(value) else [value])]
+            for name, value in space.items()
+        }
+        path = Path(self.job.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="snug-")), "space")
+        path.write_text(json.dumps(plain, ensure_ascii=False), encoding="utf-8")
+        return path

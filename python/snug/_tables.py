@@ -1,0 +1,121 @@
+"""Hands a job its table: paths, arrays, or anything that offers an Arrow stream."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snug._errors import BadInputError
+from snug._handle import Job, encode
+from snug._library import DOUBLE, FLOAT, TEXT
+
+capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def is_path(data: object) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def is_dict(data: object) -> bool:
+    """One of SciPy's sparse matrices is a dict too."""
+    return isinstance(data, Mapping) and not hasattr(data, "toarray")
+
+
+def is_pandas(data: object) -> bool:
+    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+
+
+def column_names(data: Any) -> list[str] | None:
+    """None for paths and for a matrix."""
+    names = data if is_dict(data) else getattr(data, "column_names", None)
+    names = getattr(data, "columns", None) if names is None else names
+    names = getattr(getattr(data, "dtype", None), "names", None) if names is None else names
+    return None if names is None else [str(name) for name in names]
+
+
+def coded_columns(data: Any) -> list[str]:
+    """Those that pandas holds as categories, though they may look like numbers."""
+    return [str(name) for name, kind in data.dtypes.items() if kind.name == "category"] if is_pandas(data) else []
+
+
+def spell_cell(value: object) -> bytes | None:
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    if value is None or (not isinstance(value, str) and text in ("nan", "NaT", "<NA>")):
+        return None
+    return (text.lower() if isinstance(value, bool | np.bool_) else text).encode(errors="replace")
+
+
+def add_column(job: Job, name: str, values: Any) -> None:
+    """Floats are lent where they lie. Integers that a double would merge go as text."""
+    cells: NDArray[Any] = np.asarray(values)
+    if np.ma.is_masked(values):
+        cells = np.where(np.ma.getmaskarray(values), np.array(None), cells.astype(object))
+    if cells.ndim != 1 or len(cells) == 0 or cells.dtype.kind == "c":
+        raise BadInputError(
+            f'"{name}" must be one column of real values, with rows; it is {cells.dtype} of shape {cells.shape}'
+        )
+    if cells.dtype.kind == "m":
+        cells = cells / np.timedelta64(1, "s")
+    if cells.dtype.kind == "f" or (cells.dtype.kind in "iu" and np.abs(cells.astype(float)).max() < 2**53):
+        cells = cells.astype(np.float32 if cells.dtype == np.float32 else np.float64, copy=False)
+        cells = job.keep(cells if cells.flags.aligned and cells.strides[0] > 0 else cells.copy())
+        kind, address, stride = (
+            FLOAT if cells.itemsize == 4 else DOUBLE,
+            cells.ctypes.data,
+            cells.strides[0] // cells.itemsize,
+        )
+    else:
+        texts = job.keep((ctypes.c_char_p * len(cells))(*map(spell_cell, cells)))
+        kind, address, stride = TEXT, ctypes.addressof(texts), 1
+    job.check("job_add_column", encode(name), kind, address, len(cells), max(1, stride))
+
+
+def add_stream(job: Job, capsule: object) -> None:
+    job.check("job_add_arrow", capsule_pointer(capsule, b"arrow_array_stream"))
+
+
+def add_pandas(job: Job, frame: Any) -> None:
+    """An index with a name is a column. pandas needs pyarrow to make a stream, and columns of one type each."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = (frame.reset_index(level=named) if named else frame).reset_index(drop=True).rename(columns=str)
+    if frame.columns.has_duplicates:
+        raise BadInputError(f'the table has two columns called "{frame.columns[frame.columns.duplicated()][0]}"')
+    try:
+        capsule = frame.__arrow_c_stream__()
+    except (AttributeError, ImportError, TypeError, ValueError):
+        for name in frame.columns:
+            add_column(job, name, frame[name].to_numpy())
+    else:
+        add_stream(job, capsule)
+
+
+def as_matrix(data: Any) -> NDArray[Any]:
+    if hasattr(data, "toarray"):
+        raise TypeError("snug takes dense tables, and this one is sparse; use its toarray()")
+    matrix: NDArray[Any] = np.asanyarray(data)
+    if matrix.ndim != 2 or 0 in matrix.shape:
+        raise BadInputError(f"a table needs rows and columns, and this has the shape {matrix.shape}")
+    return matrix
+
+
+def add_table(job: Job, data: Any) -> None:
+    """A matrix's columns are c1, c2 and so on, as in a file with no header."""
+    if is_path(data) or (isinstance(data, list | tuple) and data and all(map(is_path, data))):
+        for path in [data] if is_path(data) else data:
+            job.set("data", os.fsdecode(path))
+    elif is_pandas(data):
+        add_pandas(job, data)
+    elif hasattr(data, "__arrow_c_stream__"):
+        add_stream(job, data.__arrow_c_stream__())
+    elif is_dict(data) or getattr(getattr(data, "dtype", None), "names", None):
+        for name in data if is_dict(data) else data.dtype.names:
+            add_column(job, str(name), data[name])
+    else:
+        for index, column in enumerate(as_matrix(data).T):
+            add_column(job, f"c{index + 1}", column)

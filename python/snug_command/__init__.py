@@ -1,0 +1,31 @@
+"""The `snug` command of a wheel. It is a package apart so that starting it does not import NumPy."""
+
+import os
+import signal
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+ENDING = "dylib" if sys.platform == "darwin" else "so"
+
+
+def package_file(package: str, name: str) -> Path | None:
+    found = find_spec(package)
+    path = Path(found.origin).parent / name if found and found.origin else None
+    return path if path and path.exists() else None
+
+
+def point_to_engines() -> None:
+    """Has libsnug use the XGBoost and LightGBM that are installed beside it, without importing them."""
+    for package, stem in (("xgboost", "libxgboost"), ("lightgbm", "lib_lightgbm")):
+        if path := package_file(package, f"lib/{stem}.{ENDING}"):
+            os.environ.setdefault(f"SNUG_{package.upper()}_LIBRARY", str(path.resolve()))
+
+
+def main() -> None:
+    program = package_file("snug", "_native/bin/snug")
+    if program is None:
+        sys.exit("snug: error: the package has no compiled command; install it again with pip")
+    point_to_engines()
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that
+    os.execv(program, ["snug", *sys.argv[1:]])
