@@ -53,13 +53,13 @@ def backtest_speed() -> list[Result]:
 
 def backtest_quality() -> list[Result]:
     """With no flag but the columns' roles, each tests on the latest fifth of its rows."""
-    seasons = {
+    seasons: dict[str, tuple[Path, *tuple[str, ...]]] = {
         "2023-24": (GAME_LOGS, *ROLES),
         "2018-19": (REAL_DATA / "nba-dfs" / "df_2018-19.csv", "--target", "FPTS", "--entity", "Name", "--time", "Date"),
     }
     results = []
-    for name, (data, *roles) in seasons.items() if has_real_data() else ():
-        found = walk(data, *roles).json()
+    for name, words in seasons.items() if has_real_data() else ():
+        found = walk(*words).json()
         ours, average = found["metrics"]["rmse"], found["baseline"]["rmse"]
         print(f"pooled, {name}: RMSE {ours:.3f}, and the exponential average's {average:.3f}")
         work = f"pooled defaults, {name}: RMSE against the exponential average's"

@@ -12,7 +12,7 @@ import xgboost
 MOST_ROUNDS, PATIENCE = 5000, 50  # snug's defaults
 
 
-class Pruning(xgboost.callback.TrainingCallback):  # type: ignore[misc]
+class Pruning(xgboost.callback.TrainingCallback):
     """What Optuna's own XGBoost integration does."""
 
     def __init__(self, trial: optuna.Trial) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from snug._handle import Job, encode
 from snug._library import LossCallback, OptimizerCallback
 
-Floats = NDArray[np.float32]
+Floats: TypeAlias = NDArray[np.float32]
 
 # (outputs [rows, width], labels [rows]) to (each row's loss, its derivative by each output).
 Loss = Callable[[Floats, Floats], tuple[ArrayLike, ArrayLike]]
@@ -70,7 +70,7 @@ def add_optimizer(job: Job, name: str, optimizer: Optimizer) -> None:
     job.check("job_add_optimizer", encode(name), optimizer.state_count, job.keep(OptimizerCallback(call)), None)
 
 
-def add_plugin(job: Job, key: str, plugin: Any, taken: dict[str, object]) -> str:
+def add_plugin(job: Job, key: str, plugin: Any, taken: dict[str, Any]) -> str:
     """Returns the name that chooses it. `taken` has the job's plugins so far, since two may both be called <lambda>."""
     function = plugin.update if isinstance(plugin, Optimizer) else plugin
     stem = name = getattr(function, "__name__", type(function).__name__).strip("<>")

@@ -32,7 +32,7 @@ def spell(value: Any) -> str:
 class Settings:
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.plugins: dict[str, object] = {}
+        self.plugins: dict[str, Any] = {}
 
     def text(self, key: str, value: Any) -> str:
         is_plugin = callable(value) or isinstance(value, Optimizer)

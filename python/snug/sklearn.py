@@ -20,6 +20,9 @@ __all__ = ["SnugClassifier", "SnugRegressor"]
 class SnugEstimator(BaseEstimator):
     """The fitted run's files are held in memory, so an estimator can be pickled, and leaves nothing on disk."""
 
+    has_names_: bool
+    column_names_: list[str]
+
     def __init__(self, model: str = "trees", **settings: Any) -> None:
         self.model = model
         self._settings = settings
@@ -52,7 +55,7 @@ class SnugEstimator(BaseEstimator):
         """By default the model is refitted on all rows, and every column of a matrix is a feature."""
         X = self._table(X, fitting=True)
         check_consistent_length(X, labels, sample_weight)
-        if sample_weight is not None and not np.any(sample_weight):
+        if sample_weight is not None and not np.asarray(sample_weight).any():
             raise ValueError("every sample weight is zero")
         self.column_names_ = column_names(X) or [f"c{index + 1}" for index in range(X.shape[1])]
         usual = {"model": self.model, "task": task, "refit": True, "weight": sample_weight}

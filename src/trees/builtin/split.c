@@ -21,17 +21,39 @@ static sums missing_sums(const split_rule *rule, const binned_feature *binned, c
     return binned->has_missing ? sums_at(&rule->format, slots, binned->bin_count) : (sums){0, 0};
 }
 
+/* Moves `below` past the stretches of bins whose cuts all score less, and returns the first bin of the next. */
+static uint32_t skip_worse_cuts(const split_rule *rule, const int64_t *slots, uint32_t bin_count, sums total,
+                                double score, sums *below) {
+    enum { STRETCH_BINS = 32 };
+    const size_t words = rule->format.words;
+    uint32_t bin = 0;
+    for (; bin + STRETCH_BINS < bin_count && rule->scan(rule, slots + bin * words, STRETCH_BINS, *below, total) < score;
+         bin += STRETCH_BINS) {
+        int64_t stretch[2] = {0, 0};
+        for (size_t i = 0; i < STRETCH_BINS * words; i += 2) {
+            stretch[0] += slots[bin * words + i];
+            stretch[1] += slots[bin * words + i + 1];
+        }
+        stretch[0] += words == 1 ? stretch[1] : 0;
+        *below = sums_add(*below, sums_at(&rule->format, stretch, 0));
+    }
+    return bin;
+}
+
 /* XGBoost scans upwards with gaps going right, then downwards with them going left, and keeps the first best cut. */
 static void describe_cut(const split_rule *rule, const binned_feature *binned, const int64_t *slots, sums total,
                          split *chosen) {
     sums below = {0, 0}, missing = missing_sums(rule, binned, slots);
-    for (uint32_t bin = 0; bin < binned->bin_count; bin++) {
+    const bool has_gaps = missing.hessian != 0 || missing.gradient != 0;
+    for (uint32_t bin =
+             has_gaps ? 0 : skip_worse_cuts(rule, slots, (uint32_t)binned->bin_count, total, chosen->score, &below);
+         bin < binned->bin_count; bin++) {
         below = sums_add(below, sums_at(&rule->format, slots, bin));
         if (split_score(rule, below, total) == chosen->score) {
             *chosen = (split){chosen->score, chosen->feature, bin, false, below};
             return;
         }
-        if (binned->has_missing && split_score(rule, sums_add(below, missing), total) == chosen->score)
+        if (has_gaps && split_score(rule, sums_add(below, missing), total) == chosen->score)
             *chosen = (split){chosen->score, chosen->feature, bin, true, sums_add(below, missing)};
     }
 }

@@ -7,7 +7,7 @@
 
 #define AVX2 __attribute__((target("avx2")))
 
-enum { LANES = 4 };
+enum { LANES = 4, SPARSE_ROWS_A_BIN = 4 };
 
 typedef struct scan_constants {
     __m256d gradient_unit, hessian_unit, lambda, alpha, least_hessian, total_gradient, total_hessian;
@@ -45,14 +45,42 @@ AVX2 static inline __m256d score_cuts(const scan_constants *c, __m256d gradient,
     return _mm256_and_pd(valid, _mm256_div_pd(_mm256_add_pd(left, right), _mm256_mul_pd(left_mass, right_mass)));
 }
 
+/* An empty bin's cut scores as the one before it, and most of a small node's bins are empty. Returns how many sums it
+ * has written. */
+AVX2 static inline size_t sum_filled_bins(const int64_t *slots, size_t bin_count, uint64_t running, uint64_t *below) {
+    size_t count = 0;
+    below[count++] = running + (uint64_t)slots[0];
+    for (size_t first = 0; first < bin_count; first += 64) {
+        const size_t span = size_min(64, bin_count - first);
+        uint64_t empty = 0;
+        for (size_t at = 0; at < span; at += 2 * LANES) { /* a lane's padding covers the overrun */
+            const __m256i *words = (const __m256i *)(slots + first + at);
+            const __m256 counts = _mm256_shuffle_ps(
+                _mm256_castsi256_ps(_mm256_loadu2_m128i((const __m128i *)words + 2, (const __m128i *)words)),
+                _mm256_castsi256_ps(_mm256_loadu2_m128i((const __m128i *)words + 3, (const __m128i *)words + 1)), 0x88);
+            empty |= (uint64_t)_mm256_movemask_ps(
+                         _mm256_castsi256_ps(_mm256_cmpeq_epi32(_mm256_castps_si256(counts), _mm256_setzero_si256())))
+                     << at;
+        }
+        for (uint64_t filled = ~empty & ~(uint64_t)0 >> (64 - span); filled; filled &= filled - 1)
+            below[count++] = running += (uint64_t)slots[first + (size_t)__builtin_ctzll(filled)];
+    }
+    return count;
+}
+
 AVX2 static inline __m256d scan_single_words(const split_rule *rule, const int64_t *slots, size_t bin_count, sums start,
-                                             const scan_constants *c) {
+                                             bool sparse, const scan_constants *c) {
     const unsigned bits = rule->format.count_bits;
-    uint64_t below[MOST_BINS + LANES];
+    uint64_t below[MOST_BINS + 1 + LANES];
     uint64_t running = ((uint64_t)start.gradient << bits) + (uint64_t)start.hessian + ((uint64_t)1 << 63);
+    if (sparse) {
+        bin_count = sum_filled_bins(slots, bin_count, running, below);
+        running = below[bin_count - 1];
+    } else {
 #pragma GCC unroll 4
-    for (size_t bin = 0; bin < bin_count; bin++)
-        below[bin] = running += (uint64_t)slots[bin];
+        for (size_t bin = 0; bin < bin_count; bin++)
+            below[bin] = running += (uint64_t)slots[bin];
+    }
     _mm256_storeu_si256((__m256i *)(below + bin_count), _mm256_set1_epi64x((long long)running));
     const __m256i count_mask = _mm256_set1_epi64x((1LL << bits) - 1), shift = _mm256_set1_epi64x(bits);
     const double bias = (double)((int64_t)1 << (63 - bits));
@@ -86,8 +114,11 @@ AVX2 static inline __m256d scan_word_pairs(const int64_t *slots, size_t bin_coun
 
 AVX2 double scan_cuts_avx2(const split_rule *rule, const int64_t *slots, size_t bin_count, sums start, sums total) {
     const scan_constants c = constants_of(rule, total);
-    __m256d best = rule->format.words == 1 ? scan_single_words(rule, slots, bin_count, start, &c)
-                                           : scan_word_pairs(slots, bin_count, start, &c);
+    __m256d best =
+        rule->format.words == 1
+            ? scan_single_words(rule, slots, bin_count, start,
+                                bin_count >= 4 * LANES && total.hessian < SPARSE_ROWS_A_BIN * (int64_t)bin_count, &c)
+            : scan_word_pairs(slots, bin_count, start, &c);
     __m128d half = _mm_max_pd(_mm256_castpd256_pd128(best), _mm256_extractf128_pd(best, 1));
     return _mm_cvtsd_f64(_mm_max_sd(half, _mm_unpackhi_pd(half, half)));
 }
