@@ -45,7 +45,7 @@ endif()
 file(GLOB gpu_kernel_files CONFIGURE_DEPENDS src/device/kernels/*.h)
 add_custom_command(OUTPUT kernels/embedded.c DEPENDS ${gpu_kernel_files} cmake/embed_kernels.cmake
                    COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/src/device/kernels -DCLANG=${SNUG_CLANG}
-                           -DPARTS=kinds,arguments,common,inputs,products,rowwise,sequences,images,losses,optimisers
+                           -DPARTS=kinds,arguments,common,inputs,products,rowwise,sequences,images,losses,optimisers,puts
                            -DOUTPUT=${PROJECT_BINARY_DIR}/kernels/embedded.c -P ${PROJECT_SOURCE_DIR}/cmake/embed_kernels.cmake)
 
 # The tests link these objects directly, to reach what the library hides.
@@ -65,6 +65,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set_source_files_properties(${kernel_folder}/set_avx2.c src/trees/builtin/screen_avx2.c
                                 PROPERTIES COMPILE_OPTIONS "${kernel_flags};-mavx2;-mfma")
     set_source_files_properties(${kernel_folder}/set_avx512.c PROPERTIES COMPILE_OPTIONS "${kernel_flags};-mavx512f;-mfma")
+    # The options' kernels fuse nothing, so that a price is the same on any CPU.
+    set_source_files_properties(src/markets/set_avx2.c PROPERTIES COMPILE_OPTIONS -mavx2)
+    set_source_files_properties(src/markets/set_avx512.c PROPERTIES COMPILE_OPTIONS -mavx512f)
 endif()
 
 add_library(snug SHARED)

@@ -14,7 +14,7 @@
     X(sum_columns) X(norm_rows) X(norm_backward_input) X(relu_backward) X(dropout) X(add) X(narrow) X(copy_columns) \
     X(mean_positions) X(mean_backward) X(lstm) X(lstm_backward) X(attend) X(attend_backward) X(unfold) X(fold) \
     X(group_norm) X(group_norm_backward) X(sum_group_slopes) X(gather_labels) X(loss) X(sum_losses) X(predict) \
-    X(total_loss) X(gradient_norm) X(judge_step) X(update)
+    X(total_loss) X(gradient_norm) X(judge_step) X(update) X(put_lattice) X(put_paths)
 /* clang-format on */
 
 /* Every kernel takes an op's six tensors, and then these. */
@@ -59,5 +59,11 @@ typedef struct device_control {
     float loss_sum, loss_error, loss_scale;
     word calm_steps, skipped_steps, skipped_in_a_row;
 } device_control;
+
+/* A unit_put. Its drift is the lattice's, which float32 could not work out from so small a spread. */
+typedef struct device_put {
+    float log_spot, spread, rate, dividend, drift;
+    word key;
+} device_put;
 
 #endif
