@@ -1,0 +1,39 @@
+/* The wheel: selling puts against cash, and calls against shares. */
+#ifndef SNUG_MARKETS_WHEEL_H
+#define SNUG_MARKETS_WHEEL_H
+
+#include "markets/chain.h"
+
+typedef struct wheel_rules {
+    double cash, shares, multiplier, fee;
+    double min_days, max_days, max_spread, min_open_interest;
+} wheel_rules;
+
+/* The first test that a contract fails. */
+typedef enum wheel_verdict {
+    WHEEL_KEPT,
+    WHEEL_OTHER_SIDE,
+    WHEEL_UNQUOTED,
+    WHEEL_IN_THE_MONEY,
+    WHEEL_DAYS,
+    WHEEL_TOO_LARGE,
+    WHEEL_SPREAD,
+    WHEEL_OPEN_INTEREST,
+    WHEEL_VERDICTS
+} wheel_verdict;
+
+typedef struct wheel_pick {
+    size_t contract;
+    double contracts, premium, collateral; /* of the largest position that the cash or the shares cover */
+    double annual_yield, break_even, spread;
+} wheel_pick;
+
+typedef struct wheel_ranking {
+    wheel_pick *picks; /* the highest yield first */
+    size_t counts[WHEEL_VERDICTS];
+} wheel_ranking;
+
+/* Free the picks even after a failure. */
+bool wheel_rank(context *ctx, const chain *all, const wheel_rules *rules, wheel_ranking *out);
+
+#endif

@@ -1,0 +1,218 @@
+#include "table/feed.h"
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "table/cell.h"
+#include "table/sql.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PIECE_BYTES = 1 << 16, LONGEST_LINE_BYTES = 1 << 20, HEAD_LINES = 32, PATIENCE_MILLISECONDS = 50 };
+
+bool feed_suits(const table_source *source) {
+    if (source->arrays || source->query || source->paths->count != 1)
+        return false;
+    return !path_is_folder(source->paths->items[0]) && !sql_is_database(source->paths->items[0]);
+}
+
+static bool pipe_is_ready(const record_feed *feed) {
+    return poll(&(struct pollfd){feed->pipe, POLLIN}, 1, PATIENCE_MILLISECONDS) > 0;
+}
+
+/* Whatever has come, as soon as it has. */
+static bool read_pipe(record_feed *feed, buffer *out) {
+    char *room = buffer_room(out, PIECE_BYTES);
+    while (room && keep_going(feed->ctx)) {
+        if (!pipe_is_ready(feed))
+            continue;
+        const ssize_t got = read(feed->pipe, room, PIECE_BYTES);
+        if (got >= 0) {
+            room[got] = '\0';
+            out->length += (size_t)got;
+            feed->ended = got == 0;
+            return true;
+        }
+        if (errno != EINTR && errno != EAGAIN)
+            return fail(feed->ctx, SNUG_BAD_INPUT, "cannot read %s: %s", feed->name, strerror(errno));
+    }
+    return false;
+}
+
+static bool read_more(record_feed *feed) {
+    buffer *text = &feed->text;
+    if (feed->stream ? !keep_going(feed->ctx) || !stream_fill(feed->stream, text, text->length + PIECE_BYTES)
+                     : !read_pipe(feed, text))
+        return false;
+    feed->ended = feed->stream ? stream_ended(feed->stream) : feed->ended;
+    const char line_end = (char)(feed->cells ? feed->shape.form.line_end : layout_line_end(buffer_slice(text)));
+    if (feed->ended)
+        buffer_add(text, &line_end, 1);
+    const char *last = buffer_ok(text) ? memrchr(text->bytes, line_end, text->length) : NULL;
+    feed->whole = last ? (size_t)(last - text->bytes) + 1 : 0;
+    return buffer_ok(text) && (text->length - feed->whole <= LONGEST_LINE_BYTES ||
+                               fail(feed->ctx, SNUG_BAD_INPUT, "%s has a line of over %s, so it is not a table",
+                                    feed->name, format_bytes(LONGEST_LINE_BYTES).text));
+}
+
+/* A pipe of anything but plain text is read to its end first, and then decoded as a file would be. */
+static bool open_pipe(const table_source *source, const char *path, record_feed *feed) {
+    feed->pipe = text_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (feed->pipe < 0)
+        return fail(feed->ctx, SNUG_BAD_INPUT, "cannot read %s: %s", feed->name, strerror(errno));
+    buffer *held = &feed->held;
+    while (!feed->ended && held->length < 4)
+        if (!read_pipe(feed, held))
+            return false;
+    if (!feed->ended && !source->encoding && !memchr(held->bytes, '\0', held->length) &&
+        !strchr("\x1f{[<", *held->bytes)) {
+        const size_t mark = starts_with(held->bytes, "\xef\xbb\xbf") ? 3 : 0;
+        buffer_add(&feed->text, held->bytes + mark, held->length - mark);
+        buffer_free(held);
+        return buffer_ok(&feed->text);
+    }
+    while (!feed->ended)
+        if (!read_pipe(feed, held))
+            return false;
+    feed->ended = false;
+    return (feed->stream = stream_open(feed->ctx, feed->name, held, source->encoding)) != NULL;
+}
+
+/* Enough lines to judge the layout by; or from a pipe that has gone quiet, a header and a row. */
+static bool read_head(const table_source *source, record_feed *feed) {
+    for (;;) {
+        const slice text = buffer_slice(&feed->text);
+        const char line_end = layout_line_end(text);
+        size_t lines = 0;
+        for (size_t i = 0; i < text.length; i++) {
+            lines += text.bytes[i] == line_end;
+            feed->whole = text.bytes[i] == line_end ? i + 1 : feed->whole;
+        }
+        if (feed->ended || lines >= source->skip_lines + HEAD_LINES ||
+            (!feed->stream && lines >= source->skip_lines + 2 && !pipe_is_ready(feed)))
+            return true;
+        if (!read_more(feed))
+            return false;
+    }
+}
+
+bool feed_open(const table_source *source, context *ctx, record_feed *feed) {
+    const char *path = source->paths->items[0];
+    *feed = (record_feed){ctx, text_equal(path, "-") ? "standard input" : path, .rules = source->rules, .pipe = -1};
+    feed->title.ctx = feed->held.ctx = feed->text.ctx = ctx;
+    struct stat facts;
+    const bool piped = text_equal(path, "-") || (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode));
+    if (!(piped ? open_pipe(source, path, feed)
+                : (feed->stream = stream_open(ctx, path, NULL, source->encoding)) != NULL) ||
+        !read_head(source, feed) ||
+        !layout_find(ctx, source, feed->name, (slice){feed->text.bytes, feed->whole}, &feed->shape))
+        return false;
+    feed->at = feed->shape.body_offset;
+    feed->lines_read = feed->shape.body_lines_before;
+    feed->rules.usual_decimal = feed->shape.decimal;
+    buffer_add(&feed->title, feed->text.bytes, feed->at);
+    feed->cells = allocate(ctx, feed->shape.names.count, sizeof(slice));
+    return succeeded(ctx);
+}
+
+void feed_close(record_feed *feed) {
+    if (feed->ctx && feed->pipe >= 0)
+        close(feed->pipe);
+    stream_close(feed->stream);
+    layout_free(&feed->shape);
+    release(feed->cells);
+    buffer_free(&feed->title);
+    buffer_free(&feed->held);
+    buffer_free(&feed->text);
+}
+
+/* False for a blank one. */
+static bool scan_record(record_feed *feed) {
+    const size_t width = feed->shape.names.count;
+    const char *at = feed->text.bytes + feed->at, *end = feed->text.bytes + feed->whole;
+    size_t count = 0, filled = 0;
+    feed->line = ++feed->lines_read;
+    feed->ragged = false;
+    for (field cell = {0}; !cell.last; count++) {
+        const char *next = field_scan(at, end, feed->shape.form, &cell);
+        if (cell.runaway) {
+            at = (const char *)memchr(at, feed->shape.form.line_end, (size_t)(end - at)) + 1;
+            feed->ragged = true;
+            break;
+        }
+        at = next;
+        feed->lines_read += cell.inner_lines;
+        if (cell.quoted)
+            cell.text.length =
+                field_unescape(feed->text.bytes + (cell.text.bytes - feed->text.bytes), cell.text.length);
+        filled += cell.text.length > 0;
+        feed->ragged = feed->ragged || (count >= width && cell.text.length > 0);
+        if (count < width)
+            feed->cells[count] = cell.text;
+    }
+    for (count = feed->ragged ? 0 : count; count < width; count++)
+        feed->cells[count] = slice_of("");
+    feed->at = (size_t)(at - feed->text.bytes);
+    return filled > 0 || feed->ragged;
+}
+
+bool feed_next(record_feed *feed) {
+    while (feed->at < feed->whole)
+        if (scan_record(feed))
+            return true;
+    return false;
+}
+
+bool feed_fill(record_feed *feed) {
+    buffer *text = &feed->text;
+    if (feed->ended)
+        return false;
+    memmove(text->bytes, text->bytes + feed->at, text->length - feed->at);
+    text->length -= feed->at;
+    feed->at = 0;
+    return read_more(feed);
+}
+
+static bool add_row(record_feed *feed, buffer *word, table *out) {
+    context *ctx = feed->ctx;
+    if (!reserve(ctx, &out->lines, out->rows + 1, sizeof(uint32_t)))
+        return false;
+    for (size_t i = 0; i < out->column_count; i++) {
+        column *cells = &out->columns[i];
+        buffer_clear(word);
+        text_decode(word, feed->cells[i]);
+        if (!reserve(ctx, &cells->codes, out->rows + 1, sizeof(int32_t)))
+            return false;
+        cells->codes[out->rows] = dictionary_add(ctx, &cells->words, buffer_slice(word));
+    }
+    out->lines[out->rows++] = (uint32_t)feed->line;
+    return succeeded(ctx);
+}
+
+bool feed_to_table(record_feed *feed, table *out) {
+    context *ctx = feed->ctx;
+    *out = (table){copy_text(ctx, feed->name), .rules = feed->rules, .file_starts = allocate(ctx, 1, sizeof(size_t))};
+    bool ok = succeeded(ctx) && text_list_add(ctx, &out->files, slice_of(feed->name));
+    for (size_t i = 0; ok && i < feed->shape.names.count; i++) {
+        column *cells = table_add_column(ctx, out, slice_of(feed->shape.names.items[i]));
+        ok = cells && (cells->held_as_words = true);
+    }
+    while (ok && !feed->ended) /* all at once, so that a quoted cell may hold line ends */
+        ok = read_more(feed);
+    buffer word = {.ctx = ctx};
+    size_t ragged = 0, first_ragged = 0;
+    while (ok && feed_next(feed)) {
+        first_ragged = ragged ? first_ragged : feed->line;
+        ragged += feed->ragged;
+        ok = add_row(feed, &word, out);
+    }
+    buffer_free(&word);
+    if (ok && ragged)
+        notice(ctx, "%s line %zu has more cells than the header, or an open quote; %s left empty", feed->name,
+               first_ragged, ragged > 1 ? format_phrase("it and %zu more like it are", ragged - 1).text : "it is");
+    return ok && (out->rows > 0 || fail(ctx, SNUG_BAD_INPUT, "%s has no rows", feed->name));
+}

@@ -1,0 +1,43 @@
+/* Delimited text a record at a time, in constant memory, from a file or from a pipe that may still be running. A flawed
+ * record spoils only itself. */
+#ifndef SNUG_TABLE_FEED_H
+#define SNUG_TABLE_FEED_H
+
+#include "table/layout.h"
+#include "table/stream.h"
+
+typedef struct record_feed {
+    context *ctx;
+    const char *name;
+    layout shape;
+    cell_rules rules;
+    buffer title; /* the text above the rows */
+
+    /* The latest record. Its cells last until the next fill. */
+    slice *cells; /* [shape.names.count] */
+    size_t line;
+    bool ragged; /* it has more cells than the header, or a quote that never closes; so its cells are left empty */
+
+    text_stream *stream; /* or else */
+    int pipe;
+    buffer held, text;
+    size_t at, whole, lines_read; /* in `text`: the next record, and the end of the last whole line */
+    bool ended;
+} record_feed;
+
+/* Whether the source is one text file or pipe, with no query. */
+bool feed_suits(const table_source *source);
+
+/* Close `feed` even after a failure. */
+bool feed_open(const table_source *source, context *ctx, record_feed *feed);
+void feed_close(record_feed *feed);
+
+/* False once the text at hand is used up. */
+bool feed_next(record_feed *feed);
+/* Waits for more text. False at the end, or on failure. */
+bool feed_fill(record_feed *feed);
+
+/* The records that are left, with every column held as words. Free `out` even after a failure. */
+bool feed_to_table(record_feed *feed, table *out);
+
+#endif
