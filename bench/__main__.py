@@ -8,6 +8,7 @@ import xgboost
 from bench.backtest import backtest_quality, backtest_ranks, backtest_scaling, backtest_speed
 from bench.fashion import fashion
 from bench.harness import SNUG, WORK, print_results, run
+from bench.markets import american_speed, option_speed, quote_speed
 from bench.net_budget import net_budget
 from bench.net_quality import net_quality
 from bench.net_speed import net_speed
@@ -28,6 +29,9 @@ BENCHMARKS = {
     "backtest_speed": backtest_speed,
     "backtest_quality": backtest_quality,
     "backtest_scaling": backtest_scaling,
+    "option_speed": option_speed,
+    "american_speed": american_speed,
+    "quote_speed": quote_speed,
     "backtest_ranks": backtest_ranks,
     "tuning": tuning,
 }

@@ -4,6 +4,8 @@
 
 #include "snug.h"
 
+#include <stdbool.h>
+
 typedef struct command {
     const char *name, *usage, *purpose;
     snug_status (*run)(snug_job *job);
@@ -13,6 +15,8 @@ typedef struct command {
 
 /* NULL past the last. */
 const command *command_at(size_t index);
-const command *command_named(const char *name);
+/* The command that the first word names, or the first two do. `words` ends with NULL. */
+const command *command_named(char *const *words);
+bool command_starts_with(const command *each, const char *word);
 
 #endif

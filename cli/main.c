@@ -29,9 +29,10 @@ static void catch_signals(snug_job *job) {
     signal(SIGXFSZ, SIG_IGN); /* so that a file-size limit is a failed write like any other */
 }
 
+/* A scan of a live pipe must not sit on its rows. */
 static int write_output(void *user, const char *bytes, size_t count) {
     (void)user;
-    return fwrite(bytes, 1, count, stdout) == count ? 0 : errno;
+    return fwrite(bytes, 1, count, stdout) == count && fflush(stdout) == 0 ? 0 : errno;
 }
 
 static int run_job(const command *chosen, snug_job *job, bool json) {
@@ -66,13 +67,31 @@ static int run_command(const command *chosen, char **words) {
     return status;
 }
 
-static void show_help(const char *topic) {
-    if (topic && command_named(topic))
+static bool asks_for_help(const char *word) {
+    return word && (strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0);
+}
+
+static void show_help(char **topic) {
+    if (command_named(topic))
         help_command(stdout, command_named(topic));
-    else if (topic && strcmp(topic, "settings") == 0)
+    else if (*topic && strcmp(*topic, "settings") == 0)
         help_reference(stdout);
     else
         help_overview(stdout);
+}
+
+static int refuse_command(char **words) {
+    char choices[256] = "";
+    for (size_t i = 0, length = 0; command_at(i) && length < sizeof choices; i++)
+        if (command_starts_with(command_at(i), words[0]))
+            length += (size_t)snprintf(choices + length, sizeof choices - length, "%s`snug %s`", length ? ", " : "",
+                                       command_at(i)->name);
+    if (!*choices)
+        return (int)print_error(SNUG_BAD_INPUT, "there is no command \"%s\"; `snug --help` lists them", words[0]);
+    if (!asks_for_help(words[1]))
+        return (int)print_error(SNUG_BAD_INPUT, "`snug %s` needs a second word: %s", words[0], choices);
+    help_overview(stdout);
+    return SNUG_OK;
 }
 
 /* Left alone, glibc keeps ever larger freed blocks for reuse, and resident memory drifts above the plan. That is a
@@ -92,14 +111,15 @@ int main(int count, char **words) {
     }
     const char *name = words[1];
     int status = SNUG_OK;
-    if (command_named(name))
-        status = run_command(command_named(name), words + 2);
-    else if (strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
-        show_help(words[2]);
+    const command *chosen = command_named(words + 1);
+    if (chosen)
+        status = run_command(chosen, words + (strchr(chosen->name, ' ') ? 3 : 2));
+    else if (asks_for_help(name))
+        show_help(words + 2);
     else if (strcmp(name, "--version") == 0)
         printf("snug %s\n", snug_version());
     else
-        status = (int)print_error(SNUG_BAD_INPUT, "there is no command \"%s\"; `snug --help` lists them", name);
+        status = refuse_command(words + 1);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == SNUG_OK)
         status = (int)print_error(SNUG_FAILED, "cannot write the output: %s", strerror(errno));
     return status;

@@ -142,6 +142,11 @@ SNUG_API snug_status snug_tune(snug_job *job);
 SNUG_API snug_status snug_compare(snug_job *job);
 /* Predicts each row of "data" with the run in the folder "run". */
 SNUG_API snug_status snug_predict(snug_job *job);
+/* The market jobs read "data", and write CSV as snug_predict does: each option's value, the puts and calls worth
+ * selling, and the crossed markets in quotes or the violations in a chain. */
+SNUG_API snug_status snug_market_options(snug_job *job);
+SNUG_API snug_status snug_market_wheel(snug_job *job);
+SNUG_API snug_status snug_market_arbitrage(snug_job *job);
 /* Trains on a generated table, which is saved with the run. */
 SNUG_API snug_status snug_demo(snug_job *job);
 
@@ -157,6 +162,32 @@ SNUG_API size_t snug_job_rank(const snug_job *job);
 /* After snug_predict, [rows, width]: the amount, or with two classes the second's probability, or with more each one's.
  * The JSON lists the "classes". NULL after any other call. */
 SNUG_API const float *snug_job_predictions(const snug_job *job, size_t *rows, size_t *width);
+
+/* ---- Options from arrays ---- */
+
+/* Both run as a job does, by its "style" (European unless it is "american"), "method", "steps", "paths", "seed" and
+ * hardware. Every array is [count], and no result may overlap another array. A side is 1 for a call and -1 for a put.
+ * Years are of 365 days; the rate and the dividend yield are continuous, and like a volatility are fractions a year.
+ *
+ * `greeks` is [5, count], or NULL: delta, gamma, vega, theta (a year) and rho. `errors` may be NULL too; it gets Monte
+ * Carlo's standard errors, and otherwise 0. An option whose terms make no sense gets NaN. */
+SNUG_API snug_status snug_option_prices(snug_job *job, size_t count, const double *side, const double *spot,
+                                        const double *strike, const double *years, const double *rate,
+                                        const double *dividend, const double *vol, double *prices, double *greeks,
+                                        double *errors);
+
+typedef enum snug_option_status {
+    SNUG_OPTION_OK = 0,
+    SNUG_OPTION_BELOW_BOUND = 1, /* the price is under what any volatility gives */
+    SNUG_OPTION_ABOVE_BOUND = 2,
+    SNUG_OPTION_UNDETERMINED = 3 /* the price hardly depends on the volatility, or the terms make no sense */
+} snug_option_status;
+
+/* Implied volatilities. Each is NaN unless its snug_option_status is SNUG_OPTION_OK. */
+SNUG_API snug_status snug_option_vols(snug_job *job, size_t count, const double *side, const double *spot,
+                                      const double *strike, const double *years, const double *rate,
+                                      const double *dividend, const double *price, double *vols,
+                                      unsigned char *statuses);
 
 /* ---- The table of settings, for help pages and bindings ---- */
 

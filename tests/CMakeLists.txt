@@ -26,6 +26,9 @@ set_source_files_properties(unit/wide_kernels.c PROPERTIES COMPILE_OPTIONS -Wno-
 add_executable(gpu_ops unit/gpu_ops.c unit/op_cases.c)
 target_link_libraries(gpu_ops PRIVATE test_support snug_objects)
 
+add_executable(gpu_options unit/gpu_options.c)
+target_link_libraries(gpu_options PRIVATE test_support snug_objects)
+
 # Each folder of `drivers` shows the loader one of them, and hides the machine's own.
 set(drivers "${PROJECT_BINARY_DIR}/drivers")
 file(MAKE_DIRECTORY ${drivers}/none ${drivers}/cuda)
@@ -48,7 +51,8 @@ target_compile_definitions(test_machine PRIVATE FAKE_CUDA="${drivers}/cuda/libcu
 
 function(add_gpu_test name api device rounds)
     add_test(NAME ops_on_${name} COMMAND gpu_ops ${api} ${device} ${rounds})
-    set_tests_properties(ops_on_${name} PROPERTIES ENVIRONMENT "${ARGN}")
+    add_test(NAME options_on_${name} COMMAND gpu_options ${api} ${device} ${rounds})
+    set_tests_properties(ops_on_${name} options_on_${name} PROPERTIES ENVIRONMENT "${ARGN}")
 endfunction()
 # The compilers inside PoCL and Oclgrind leak.
 set(leaky ASAN_OPTIONS=detect_leaks=0)
@@ -59,7 +63,7 @@ add_gpu_test(oclgrind opencl Oclgrind 1 OCL_ICD_VENDORS=${drivers}/oclgrind OCLG
 add_gpu_test(fake_cuda cuda double 12 ${fake})
 add_gpu_test(fake_cuda_without_cublas cuda double 12 ${fake} SNUG_CUBLAS_LIBRARY=none)
 
-foreach(example train_and_predict own_arrays own_layers)
+foreach(example train_and_predict own_arrays own_layers option_arrays)
     add_executable(${example} ../examples/${example}.c)
     target_link_libraries(${example} PRIVATE snug m)
 endforeach()

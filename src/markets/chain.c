@@ -145,8 +145,8 @@ static void check_units(context *ctx, const chain *all) {
         if (count <= (checks[c].most ? all->count / 2 : 0))
             continue;
         if (checks[c].name)
-            notice(ctx, "warning: check the units: a %s of %g means %g%% a year; write %g for %g%%",
-                   checks[c].name, first, 100 * first, first / 100, first);
+            notice(ctx, "warning: check the units: a %s of %g means %g%% a year; write %g for %g%%", checks[c].name,
+                   first, 100 * first, first / 100, first);
         else
             notice(ctx, "warning: check the units: an option is given %g years; for days, call the column \"days\"",
                    first);

@@ -138,7 +138,8 @@ static size_t settle_dividends(const parity_work *work, range family) {
             all->of[RATE][member] - log(work->facts[s].forward / all->of[SPOT][member]) / all->of[YEARS][member];
         if (all->american[member])
             continue;
-        yield = isfinite(implied) ? implied : yield;
+        if (isfinite(implied)) /* the expiry that gave the spot has none, but for rounding */
+            yield = fabs(implied) < 1e-10 ? 0 : implied;
         found += isfinite(implied) != 0;
         fill_series(all, &all->series[s], DIVIDEND, yield);
     }

@@ -3,9 +3,10 @@
 #include <string.h>
 
 #define LEARNING_JOBS "train|plan|backtest|tune|compare"
-#define READING_JOBS LEARNING_JOBS "|predict"
+#define MARKET_JOBS "market options|market wheel|market arbitrage"
+#define READING_JOBS LEARNING_JOBS "|predict|" MARKET_JOBS
 #define FITTING_JOBS LEARNING_JOBS "|demo"
-#define ALL_JOBS FITTING_JOBS "|predict|detect|check"
+#define ALL_JOBS FITTING_JOBS "|predict|detect|check|" MARKET_JOBS
 
 #define SOURCE .group = "data", .jobs = READING_JOBS
 #define ROLE .group = "data", .jobs = LEARNING_JOBS
@@ -16,6 +17,10 @@
 #define MODEL .group = "model", .jobs = FITTING_JOBS
 #define TUNE .group = "tune", .jobs = "tune"
 #define COMPARE .group = "compare", .jobs = "compare"
+#define CHAIN .group = "option chains", .jobs = MARKET_JOBS
+#define PRICING .group = "pricing", .jobs = "market options|market wheel"
+#define WHEEL .group = "wheel", .jobs = "market wheel"
+#define TRADING .group = "trading", .jobs = "market wheel|market arbitrage"
 #define HARDWARE .group = "hardware", .jobs = ALL_JOBS
 #define BOOSTING .group = "trees, xgboost and lightgbm", .jobs = FITTING_JOBS, .models = "trees|xgboost|lightgbm"
 #define XGBOOST .group = "trees and xgboost", .jobs = FITTING_JOBS, .models = "trees|xgboost"
@@ -127,7 +132,8 @@ const snug_setting setting_table[SETTING_COUNT] = {
                     .help = "YAML in which any flag is a key, with `model: {type, params}`"},
     [SET_SET] = {"set", MODEL, .type = TYPE_REPEATED, .value = "KEY=VALUE",
                  .help = "a model setting: one listed here, or any that XGBoost or LightGBM knows"},
-    [SET_SEED] = {"seed", MODEL, INTEGER(0, 4294967295.0), .fallback = "0", .help = "seeds the split and the model"},
+    [SET_SEED] = {"seed", .group = "model", .jobs = FITTING_JOBS "|market options", INTEGER(0, 4294967295.0),
+                  .fallback = "0", .help = "seeds the split and the model, or Monte Carlo's paths"},
 
     [SET_EPOCHS] = {"epochs", MODEL, INTEGER(1, 1000000),
                     .help = "a net's passes over the rows (otherwise found by early stopping)"},
@@ -156,6 +162,44 @@ const snug_setting setting_table[SETTING_COUNT] = {
     [SET_METRIC] = {"rank-by", .group = "tune and compare", .jobs = "tune|compare",
                     CHOICE("auto|rmse|mae|r2|logloss|accuracy|auc"), .fallback = "auto",
                     .help = "the held-out score that decides; auto is rmse or logloss"},
+
+    [SET_SPOT] = {"spot", CHAIN, NUMBER(0, 1e30), .above_low = true,
+                  .help = "the underlying's price (otherwise from the file, or put-call parity)"},
+    [SET_RATE] = {"rate", CHAIN, NUMBER(-100, 100),
+                  .help = "the continuous rate a year, as in 0.04 (otherwise from the file, or put-call parity)"},
+    [SET_DIVIDEND] = {"dividend", CHAIN, NUMBER(-100, 100),
+                      .help = "the continuous yield a year (otherwise from the file, put-call parity, or 0)"},
+    [SET_AS_OF] = {"as-of", CHAIN, .value = "DATE",
+                   .help = "when the chain was quoted, with an optional time in New York (otherwise from its title or "
+                           "its latest trade)"},
+    [SET_STYLE] = {"style", CHAIN, CHOICE("auto|european|american"), .fallback = "auto",
+                   .help = "auto follows each root symbol, and without one is european"},
+
+    [SET_METHOD] = {"method", PRICING, CHOICE("auto|analytic|lattice|mc"), .fallback = "auto",
+                    .help = "auto is the lattice where early exercise may pay, and otherwise the formula"},
+    [SET_STEPS] = {"steps", PRICING, INTEGER(8, 16384), .fallback = "1024", .help = "of the lattice"},
+    [SET_PATHS] = {"paths", .group = "pricing", .jobs = "market options", INTEGER(1, 1e10), .fallback = "100000",
+                   .help = "for each option under --method mc, rounded up to a multiple of 4,096"},
+    [SET_REPORT] = {"report", .group = "pricing", .jobs = "market options", .value = "FILE",
+                    .help = "write an HTML page with each expiry's smile"},
+
+    [SET_CASH] = {"cash", WHEEL, NUMBER(0, 1e15), .above_low = true,
+                  .help = "rank the puts that this much would secure"},
+    [SET_SHARES] = {"shares", WHEEL, INTEGER(1, 1e12), .help = "rank the calls that these would cover"},
+    [SET_MIN_DAYS] = {"min-days", WHEEL, NUMBER(0, 100000), .fallback = "1", .help = "the fewest days to expiry"},
+    [SET_MAX_DAYS] = {"max-days", WHEEL, NUMBER(0, 100000), .help = "the most days to expiry"},
+    [SET_MAX_SPREAD] = {"max-spread", WHEEL, NUMBER(0, 2),
+                        .help = "the widest gap from bid to ask, as a share of their midpoint"},
+    [SET_MIN_OPEN_INTEREST] = {"min-open-interest", WHEEL, INTEGER(0, 1e12), .fallback = "0",
+                               .help = "the fewest open contracts"},
+
+    [SET_FEE] = {"fee", TRADING, NUMBER(0, 1e9), .fallback = "0",
+                 .help = "for each contract bought or sold; with quotes, for each share"},
+    [SET_MULTIPLIER] = {"multiplier", TRADING, NUMBER(0, 1e9), .above_low = true,
+                        .help =
+                            "the shares in a contract (otherwise 100), or in one unit of a quote's size (otherwise 1)"},
+    [SET_STALE_SECONDS] = {"stale-seconds", .group = "trading", .jobs = "market arbitrage", NUMBER(1e-6, 1e9),
+                           .fallback = "5", .help = "the age at which a venue's quote is ignored"},
 
     [SET_DEVICE] = {"device", HARDWARE, .value = "NAME", .fallback = "auto",
                     .help = "auto, cpu, gpu, cuda[:N], opencl[:N] or mps; a named device is used or the job fails"},
@@ -192,8 +236,8 @@ const snug_setting setting_table[SETTING_COUNT] = {
                  .help = "print shell exports, for eval"},
     [SET_WRITE] = {"write", .group = "output", .jobs = "detect", .value = "DIR",
                    .help = "write gpu_config.json and set_gpu_env.sh there"},
-    [SET_OUT] = {"out", "output-dir", .group = "output", .jobs = FITTING_JOBS "|predict", .value = "PATH",
-                 .help = "the run's folder (otherwise runs/<date_time>); for predict, a CSV file"},
+    [SET_OUT] = {"out", "output-dir", .group = "output", .jobs = FITTING_JOBS "|predict|" MARKET_JOBS, .value = "PATH",
+                 .help = "the run's folder (otherwise runs/<date_time>); for predict and market, a CSV file"},
 
     [SET_RESUME] = {"resume", .group = "output", .jobs = LEARNING_JOBS, .type = TYPE_SWITCH,
                     .help = "go on from the checkpoint in --out, or start afresh if it has none"},

@@ -26,9 +26,8 @@ typedef enum optimiser_kind {
 
 enum { NORM_PARTS = 64 };
 
-/* For options: the mirrored pairs in a batch of paths; and the most steps of a lattice, with the reach that they need.
- */
-enum { BATCH_PAIRS = 2048, MOST_LATTICE_STEPS = 16384, WIDEST_REACH = 704 };
+/* For options: the mirrored pairs in a batch of paths; and the lattice_reach of the most that --steps allows. */
+enum { BATCH_PAIRS = 2048, WIDEST_REACH = 704 };
 
 /* What a group norm keeps for each of a row's channels. The last two are the CPU's scratch. */
 enum { GROUP_MEAN, GROUP_INVERSE, GROUP_GAIN_SLOPE, GROUP_BIAS_SLOPE, GROUP_FACTOR, GROUP_SHIFT, GROUP_STATS };
