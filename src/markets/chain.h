@@ -34,6 +34,7 @@ typedef struct chain {
     table data;
     /* With calls and puts side by side, row r is contracts 2r and 2r + 1, and the second reads each column's twin. */
     size_t sides;
+    bool puts_lead;
     size_t *twins; /* [columns]: itself if it is shared; NO_COLUMN for one that is a twin */
     size_t columns[ROLE_COUNT];
 

@@ -41,10 +41,23 @@ static const struct {
 
 const char *chain_column_name(const chain *all, size_t index) {
     const char *name = all->data.columns[index].name;
-    if (all->twins[index] == index || !starts_with(plain_name(name).text, "call"))
+    const phrase plain = plain_name(name);
+    if (all->twins[index] != index && is_one_of(plain.text, "calls|puts"))
+        return "symbol";
+    if (all->twins[index] == index || !starts_with(plain.text, "call"))
         return name;
-    return slice_is_folded(slice_of(name), "calls") ? "symbol"
-                                                    : name + strlen("call") + strspn(name + strlen("call"), " _.-");
+    return name + strlen("call") + strspn(name + strlen("call"), " _.-");
+}
+
+/* Where names repeat, only the columns "Calls" and "Puts" show which side is on the left. */
+static void find_leading_side(chain *all) {
+    const column *calls = table_find(&all->data, "calls");
+    const size_t index = calls ? (size_t)(calls - all->data.columns) : 0, puts = all->twins[index];
+    all->puts_lead = calls && puts < index && table_find(&all->data, "bid_2");
+    if (all->puts_lead) {
+        all->twins[puts] = index;
+        all->twins[index] = NO_COLUMN;
+    }
 }
 
 /* A put's column repeats a call's name, or has "put" where that has "call". */
@@ -70,6 +83,7 @@ static bool find_twins(context *ctx, chain *all) {
     }
     for (size_t i = 0; all->sides == 1 && i < data->column_count; i++)
         all->twins[i] = i;
+    find_leading_side(all);
     all->count = data->rows * all->sides;
     return true;
 }
@@ -197,7 +211,7 @@ static bool read_symbol(context *ctx, chain *all, size_t contract) {
     else if (chain_has(all, ROOT))
         symbol.root = slice_trim(chain_cell(all, contract, all->columns[ROOT], &spare));
     if (all->sides == 2 && isnan(symbol.side))
-        symbol.side = contract % 2 ? -1 : 1;
+        symbol.side = contract % 2 != all->puts_lead ? -1 : 1;
     const double known[FIELD_COUNT] = {[SIDE] = symbol.side, [STRIKE] = symbol.strike, [EXPIRY] = symbol.expiry_day};
     const int fields[] = {SIDE, STRIKE, EXPIRY};
     for (size_t i = 0; i < COUNT_OF(fields); i++)

@@ -35,7 +35,7 @@ bool names_suggest_chain(const text_list *names) {
 }
 
 bool quote_reader_start(context *ctx, const char *name, const text_list *names, cell_rules rules, quote_reader *out) {
-    *out = (quote_reader){ctx, rules};
+    *out = (quote_reader){ctx, rules, .word = {.ctx = ctx}};
     out->rules.decimal = (char)(rules.decimal ? rules.decimal : rules.usual_decimal ? rules.usual_decimal : '.');
     for (quote_column i = 0; i < QUOTE_COLUMNS; i++)
         out->columns[i] = find_name(names, column_names[i]);
@@ -55,6 +55,7 @@ bool quote_reader_start(context *ctx, const char *name, const text_list *names, 
 void quote_reader_free(quote_reader *reader) {
     dictionary_free(&reader->symbols);
     dictionary_free(&reader->venues);
+    buffer_free(&reader->word);
 }
 
 static bool read_date(quote_reader *reader, slice text, double *time) {
@@ -112,6 +113,16 @@ static slice cell_of(const quote_reader *reader, const slice *cells, quote_colum
     return reader->columns[which] == SIZE_MAX ? (slice){"", 0} : cells[reader->columns[which]];
 }
 
+/* Case is kept, as BACpA and BACPA are different shares. */
+static int32_t code_of(quote_reader *reader, dictionary *words, slice text) {
+    const int32_t known = dictionary_find(words, text);
+    if (known != NO_WORD)
+        return known;
+    buffer_clear(&reader->word);
+    text_normalise(&reader->word, text);
+    return dictionary_add(reader->ctx, words, buffer_slice(&reader->word));
+}
+
 quote_column quote_read(quote_reader *reader, const slice *cells, quote *out) {
     double *const amounts[] = {[QUOTE_BID] = &out->bid, &out->ask, &out->bid_size, &out->ask_size};
     for (quote_column i = QUOTE_BID; i <= QUOTE_ASK_SIZE; i++) {
@@ -131,8 +142,8 @@ quote_column quote_read(quote_reader *reader, const slice *cells, quote *out) {
     out->time += day;
     if (cell_of(reader, cells, QUOTE_VENUE).length == 0)
         return QUOTE_VENUE;
-    out->venue = dictionary_add(reader->ctx, &reader->venues, cell_of(reader, cells, QUOTE_VENUE));
-    out->symbol = dictionary_add(reader->ctx, &reader->symbols, cell_of(reader, cells, QUOTE_SYMBOL));
+    out->venue = code_of(reader, &reader->venues, cell_of(reader, cells, QUOTE_VENUE));
+    out->symbol = code_of(reader, &reader->symbols, cell_of(reader, cells, QUOTE_SYMBOL));
     return QUOTE_COLUMNS;
 }
 

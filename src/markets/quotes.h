@@ -2,6 +2,7 @@
 #ifndef SNUG_MARKETS_QUOTES_H
 #define SNUG_MARKETS_QUOTES_H
 
+#include "base/buffer.h"
 #include "markets/crossings.h"
 #include "table/table.h"
 
@@ -23,6 +24,7 @@ typedef struct quote_reader {
     cell_rules rules;
     size_t columns[QUOTE_COLUMNS]; /* SIZE_MAX where absent */
     dictionary symbols, venues;
+    buffer word;
     bool dated, doubtful; /* some time had a date; and it could have been either of two */
 
     /* The latest time's text up to its seconds, which the next one is likely to share; and that in microseconds. */

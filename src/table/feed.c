@@ -68,12 +68,11 @@ static bool open_pipe(const table_source *source, const char *path, record_feed 
     while (!feed->ended && held->length < 4)
         if (!read_pipe(feed, held))
             return false;
-    if (!feed->ended && !source->encoding && !memchr(held->bytes, '\0', held->length) &&
-        !strchr("\x1f{[<", *held->bytes)) {
-        const size_t mark = starts_with(held->bytes, "\xef\xbb\xbf") ? 3 : 0;
-        buffer_add(&feed->text, held->bytes + mark, held->length - mark);
-        buffer_free(held);
-        return buffer_ok(&feed->text);
+    if (!feed->ended && !source->encoding && !memchr(held->bytes, '\0', held->length) && *held->bytes != '\x1f') {
+        text_stream *start = stream_open(feed->ctx, feed->name, held, NULL); /* which refuses JSON and the like */
+        const bool ok = start && stream_fill(start, &feed->text, held->length);
+        stream_close(start);
+        return ok;
     }
     while (!feed->ended)
         if (!read_pipe(feed, held))

@@ -107,6 +107,15 @@ def test_a_vendors_chain_gives_back_its_volatility_with_no_flags(snug, writer):
     assert page.count("<circle") == len(rows) // 2
 
 
+def test_puts_may_stand_on_the_left(snug):
+    contracts = index_chain()
+    swapped = [contracts[i ^ 1] for i in range(len(contracts))]
+    text = Path(write_cboe(swapped)).read_text()
+    Path("cboe.csv").write_text(re.sub("Calls(.*)Puts", r"Puts\1Calls", text))
+    rows = market(snug, "options", "cboe.csv")
+    assert [(row["symbol"], float(row["Bid"])) for row in rows] == [(c["symbol"], c["bid"]) for c in swapped]
+
+
 def test_stale_quotes_do_not_move_what_parity_finds(snug):
     contracts = index_chain()
     for contract in contracts[::29]:

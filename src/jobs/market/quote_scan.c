@@ -4,7 +4,6 @@
 #include "jobs/market/market.h"
 #include "markets/conventions.h"
 #include "markets/quotes.h"
-#include "table/cell.h"
 
 typedef struct quote_scan {
     session *now;
@@ -12,18 +11,11 @@ typedef struct quote_scan {
     quote_reader reader;
     crossing_scan books;
     csv_output csv;
-    buffer word;
     double multiplier, fee;
     size_t quotes, unreadable, events, profitable;
     double profit;
     phrase first_flaw;
 } quote_scan;
-
-static void write_word(quote_scan *scan, const dictionary *words, int32_t code) {
-    buffer_clear(&scan->word);
-    text_decode(&scan->word, dictionary_word(words, (size_t)code));
-    csv_text(&scan->csv, buffer_slice(&scan->word));
-}
 
 /* With no sizes, the profit is that of one unit. */
 static void write_crossing(void *user, const crossing *ended) {
@@ -36,13 +28,13 @@ static void write_crossing(void *user, const crossing *ended) {
     scan->events++;
     scan->profitable += profit > 0;
     scan->profit += fmax(0, profit);
-    write_word(scan, &scan->reader.symbols, ended->symbol);
+    csv_text(csv, dictionary_word(&scan->reader.symbols, (size_t)ended->symbol));
     csv_text(csv, slice_of(quote_time_format(&scan->reader, ended->start).text));
     csv_text(csv, slice_of(quote_time_format(&scan->reader, ended->end).text));
     csv_number(csv, (ended->end - ended->start) / 1e6);
-    write_word(scan, &scan->reader.venues, ended->buy_venue);
+    csv_text(csv, dictionary_word(&scan->reader.venues, (size_t)ended->buy_venue));
     csv_number(csv, ended->ask);
-    write_word(scan, &scan->reader.venues, ended->sell_venue);
+    csv_text(csv, dictionary_word(&scan->reader.venues, (size_t)ended->sell_venue));
     csv_number(csv, ended->bid);
     csv_amount(csv, size);
     csv_amount(csv, profit);
@@ -130,20 +122,20 @@ static bool conclude(const quote_scan *scan, double seconds) {
            "(--stale-seconds)",
            format_counted(books->zero_count, "quote").text, format_count(books->late_count).text,
            format_count(books->inverted_count).text, books->lifetime / 1e6);
-    return market_conclude(now, "found",
-                           format_phrase("%s in %s from %s; %s would gain, %.2f in all",
-                                         format_counted(scan->events, "crossed market").text,
-                                         format_counted(scan->quotes, "quote").text,
-                                         format_counted(scan->reader.venues.count, "venue").text,
-                                         format_count(scan->profitable).text, scan->profit)
-                               .text);
+    return market_conclude(
+        now, "found",
+        format_phrase(
+            "%s in %s of %s from %s; %s would gain, %.2f in all", format_counted(scan->events, "crossed market").text,
+            format_counted(scan->quotes, "quote").text, format_counted(scan->reader.symbols.count, "symbol").text,
+            format_counted(scan->reader.venues.count, "venue").text, format_count(scan->profitable).text, scan->profit)
+            .text);
 }
 
 bool scan_quotes(session *now, market_input *input) {
     context *ctx = now->ctx;
     const settings *given = &now->given;
     const double start_seconds = clock_seconds();
-    quote_scan scan = {now, market_names(input), .word = {.ctx = ctx}, .fee = setting_number(given, SET_FEE),
+    quote_scan scan = {now, market_names(input), .fee = setting_number(given, SET_FEE),
                        .multiplier = setting_given(given, SET_MULTIPLIER) ? setting_number(given, SET_MULTIPLIER) : 1};
     scan.books =
         (crossing_scan){ctx, ceil(setting_number(given, SET_STALE_SECONDS) * 1e6 - 1e-3), write_crossing, &scan};
@@ -159,7 +151,6 @@ bool scan_quotes(session *now, market_input *input) {
         }
         ok = csv_close(&scan.csv);
     }
-    buffer_free(&scan.word);
     crossings_free(&scan.books);
     quote_reader_free(&scan.reader);
     return ok;

@@ -10,7 +10,7 @@
 
 #include <float.h>
 
-enum { MOST_HALLEY_STEPS = 40, IN_FLIGHT = 4 /* vectors, whose long chains of arithmetic can then overlap */ };
+enum { MOST_HALLEY_STEPS = 40 };
 
 /* A volatility counts as determined if the rounding of its price cannot move it by this much. */
 static const double VOL_TOLERANCE = 1e-8;
@@ -28,8 +28,8 @@ ALWAYS_INLINE inversion start_inversion(const option_lanes *o) {
     const vector time_value = o->given - greater(gain, splat(0)), gap = cap - o->given;
     const vector noise = 4 * DBL_EPSILON * choose(gain > 0, cap, magnitude(o->given)) + 1e-280;
     const vector scale = 1 / vector_sqrt(o->asset * o->cash);
-    inversion at = {magnitude(o->moneyness), lesser(o->asset, o->cash) * scale, .root = vector_sqrt(o->years),
-                    .noise = noise * scale, .from_above = gap < time_value};
+    inversion at = {magnitude(o->moneyness), lesser(o->asset, o->cash) * scale, .root = o->root, .noise = noise * scale,
+                    .from_above = gap < time_value};
     at.status = choose((time_value > noise) & (o->years > 0), splat(OK), splat(UNDETERMINED));
     at.status = choose(time_value < -noise, splat(BELOW_BOUND), choose(gap <= 0, splat(ABOVE_BOUND), at.status));
     at.status = choose(o->usable, at.status, splat(UNDETERMINED));
@@ -65,7 +65,8 @@ static void implied_rows(const option_list *list, range rows, double *vols, unsi
         const size_t count = size_min(IN_FLIGHT, divide_up(rows.end - first, LANES));
         inversion all[IN_FLIGHT];
         for (size_t i = 0; i < count; i++) {
-            const option_lanes o = load_options(list, first + i * LANES, rows.end - first - i * LANES);
+            option_lanes o;
+            load_options(list, first + i * LANES, rows.end - first - i * LANES, &o);
             all[i] = start_inversion(&o);
         }
         for (size_t round = 0, moved = 1; moved && round < MOST_HALLEY_STEPS; round++) {

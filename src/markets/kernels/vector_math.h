@@ -69,16 +69,17 @@ ALWAYS_INLINE vector vector_sqrt(vector x) {
     return x;
 }
 
-/* `terms` is an even number of coefficients, the highest power's first. Odd and even powers make two short chains. */
+/* `terms` is an even number of coefficients, the highest power's first. Groups of four do not wait for one another. */
 ALWAYS_INLINE vector polynomial(vector x, const double *terms, size_t count) {
-    const vector square = x * x;
-    vector odd = splat(terms[0]), even = splat(terms[1]);
-#pragma GCC unroll 12
-    for (size_t i = 2; i < count; i += 2) {
-        odd = odd * square + terms[i];
-        even = even * square + terms[i + 1];
-    }
-    return odd * x + even;
+    const vector square = x * x, fourth = square * square;
+    const size_t spare = count % 4;
+    vector sum = terms[0] * x + terms[1];
+    if (!spare)
+        sum = sum * square + (terms[2] * x + terms[3]);
+#pragma GCC unroll 6
+    for (size_t i = spare ? 2 : 4; i < count; i += 4)
+        sum = sum * fourth + ((terms[i] * x + terms[i + 1]) * square + (terms[i + 2] * x + terms[i + 3]));
+    return sum;
 }
 
 /* e^x is 2^n times e^r, for a whole n and a small r. It is 0 below e^-700, which keeps slow subnormals away. */
