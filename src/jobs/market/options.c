@@ -1,4 +1,5 @@
 /* `snug market options`. */
+#include "base/digits.h"
 #include "base/memory.h"
 #include "jobs/market/market.h"
 
@@ -75,6 +76,14 @@ static bool write_header(const options_job *job, csv_output *csv, bool with_erro
     return csv_end_row(csv);
 }
 
+static void write_number(csv_output *csv, double value) {
+    phrase spare;
+    if (value == floor(value) || isnan(value))
+        csv_number(csv, value);
+    else
+        csv_text(csv, spell_exactly(value, &spare));
+}
+
 static void write_inputs(const options_job *job, csv_output *csv, size_t i) {
     const chain *all = &job->all;
     const size_t columns = all->data.column_count;
@@ -88,7 +97,7 @@ static void write_inputs(const options_job *job, csv_output *csv, size_t i) {
         else if (role == SIDE)
             csv_text(csv, slice_of(isnan(all->of[SIDE][i]) ? "" : all->of[SIDE][i] > 0 ? "call" : "put"));
         else
-            csv_number(csv, all->of[role][i]);
+            write_number(csv, all->of[role][i]);
     }
 }
 
@@ -103,11 +112,11 @@ static bool write_contracts(options_job *job) {
     for (size_t i = 0; ok && i < job->all.count; i++) {
         write_inputs(job, &csv, i);
         for (size_t value = 0; value < VALUE_COUNT; value++)
-            csv_number(&csv, job->found.values.of[value][i]);
-        csv_number(&csv, job->found.implied_vols[i]);
+            write_number(&csv, job->found.values.of[value][i]);
+        write_number(&csv, job->found.implied_vols[i]);
         csv_text(&csv, slice_of(status_names[job->found.statuses[i]]));
         if (with_errors)
-            csv_number(&csv, job->found.values.errors[i]);
+            write_number(&csv, job->found.values.errors[i]);
         ok = csv_end_row(&csv);
     }
     return csv_close(&csv);
