@@ -183,7 +183,6 @@ static bool find_date_order(context *ctx, const chain *all, int role, char *orde
 }
 
 static bool read_field(context *ctx, chain *all, int role, char *order) {
-    static const char *const nouns[] = {"a number", "a date", "a date", "call or put"};
     const cell_kind kind = roles[role].kind;
     const size_t index = all->columns[role];
     if (!resize(ctx, &all->of[role], all->count, sizeof(double)) ||
@@ -197,7 +196,10 @@ static bool read_field(context *ctx, chain *all, int role, char *order) {
         all->of[role][contract] = isinf(value) ? NAN : kind == A_DAY ? floor(value) : value;
     }
     if (strays)
-        notice(ctx, "%s is not %s%s, and is read as missing", describe_cell(all, first, index).text, nouns[kind],
+        notice(ctx, "%s is not %s%s, and is read as missing", describe_cell(all, first, index).text,
+               kind == A_NUMBER ? "a number"
+               : kind == A_SIDE ? "call or put"
+                                : "a date",
                strays > 1 ? format_phrase(", like %s more", format_count(strays - 1).text).text : "");
     return true;
 }

@@ -66,8 +66,8 @@ static double days_behind_utc(double day) {
     struct tm parts = {0};
     gmtime_r(&seconds, &parts);
     const int last_sunday = parts.tm_mday - parts.tm_wday, month = parts.tm_mon + 1;
-    const bool daylight = month == 3 ? last_sunday >= 8 : month == 11 ? last_sunday < 1 : month > 3 && month < 11;
-    return (daylight ? 4.0 : 5.0) / 24;
+    const bool in_summer = month == 3 ? last_sunday >= 8 : month == 11 ? last_sunday < 1 : month > 3 && month < 11;
+    return (in_summer ? 4.0 : 5.0) / 24;
 }
 
 double settlement_moment(double day, bool at_open) {
@@ -84,11 +84,9 @@ bool moment_read(slice text, char order, double *moment) {
     }
     if (!date_read(slice_of(copy.text), order, moment))
         return false;
-    const char *time = strchr(copy.text, ':');
-    if (!time || *moment == floor(*moment))
-        *moment = time && strpbrk(time, "+-ZzUG") ? *moment : settlement_moment(*moment, false);
-    else if (!strpbrk(time, "+-ZzUG"))
-        *moment += days_behind_utc(*moment);
+    const char *hours = strchr(copy.text, ':');
+    if (!hours || !strpbrk(hours, "+-ZzUG")) /* pandas writes a date alone as its midnight */
+        *moment = *moment == floor(*moment) ? settlement_moment(*moment, false) : *moment + days_behind_utc(*moment);
     return true;
 }
 

@@ -65,16 +65,18 @@ static void find_greeks(const option *of, const estimate *runs, double rounding,
 bool lattice_price(const pricer *with, const option *options, size_t count, const option_values *out) {
     const size_t variants = out->of[DELTA] ? VARIANT_COUNT : 1, steps[] = {with->steps, with->steps / 2};
     const double weight = (double)steps[1] / (double)(steps[0] - steps[1]);
-    unit_put *puts = allocate(with->ctx, 2 * count * variants, sizeof *puts), *coarse = NULL;
+    unit_put *puts = allocate(with->ctx, 2 * count * variants, sizeof *puts);
+    if (!puts)
+        return false;
+    unit_put *coarse = puts + count * variants;
     size_t used = 0;
-    for (const option *of = options; puts && of < options + count; of++) {
-        coarse = puts + count * variants;
+    for (const option *of = options; of < options + count; of++) {
         for (size_t variant = 0; !is_certain(of) && variant < variants; variant++, used++) {
             puts[used] = variant_put(*of, variant, steps[0]);
             coarse[used] = variant_put(*of, variant, steps[1]);
         }
     }
-    bool ok = puts && value_puts(with, puts, used, steps[0]) && value_puts(with, coarse, used, steps[1]);
+    bool ok = value_puts(with, puts, used, steps[0]) && value_puts(with, coarse, used, steps[1]);
     used = 0;
     for (const option *of = options; ok && of < options + count; of++) {
         estimate runs[VARIANT_COUNT] = {0};

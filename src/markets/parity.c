@@ -88,8 +88,10 @@ static bool settle_rates(context *ctx, const parity_work *work) {
     }
     qsort(work->sorted, all->series_count, sizeof *work->sorted, compare_numbers);
     total /= 2;
-    for (size_t s = 0; total > 0 && s < all->series_count; total -= work->sorted[s++].weight)
+    for (size_t s = 0; total > 0 && s < all->series_count; s++) {
         usual = work->sorted[s].rate;
+        total -= work->sorted[s].weight;
+    }
     size_t own_count = 0;
     for (size_t s = 0; s < all->series_count; s++) {
         const series_facts *facts = &work->facts[s];
