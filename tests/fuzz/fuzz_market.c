@@ -1,4 +1,4 @@
-/* Option chains and quotes, through each market job. */
+/* Option chains and quotes, through one of the market jobs. */
 #include "support.h"
 
 void try_input(context *ctx, slice input) {
@@ -7,7 +7,6 @@ void try_input(context *ctx, slice input) {
                     page = scratch_path("smiles.html");
     const char *flags[] = {"data", path.text, "out", out.text, "report", page.text, "steps",
                            "8",    "cash",    "1e6", "shares", "100",    NULL};
-    try_job(snug_market_options, flags);
-    try_job(snug_market_wheel, flags);
-    try_job(snug_market_arbitrage, flags);
+    snug_status (*const jobs[])(snug_job *) = {snug_market_options, snug_market_wheel, snug_market_arbitrage};
+    try_job(jobs[input.length % COUNT_OF(jobs)], flags);
 }

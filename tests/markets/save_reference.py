@@ -73,4 +73,8 @@ save(
 
 grid = [(-1, spot, 40, days, 0.06, 0, vol) for spot in range(36, 46, 2) for vol in (0.2, 0.4) for days in (365, 730)]
 rates = (0.005, 0.1, 4), (0, 0.08, 4)
-save("american.csv", american, grid + cases(180, (32, 48, 2), (35, 45, 0), (7, 730, None), *rates, (0.1, 0.6, 3)))
+# A lattice is at its worst just short of where a put is exercised, when the rate is high.
+edge = [(-1, 32.2 + i / 10, 42.3, 608, 0.103, 0.003, 0.297) for i in range(-3, 7)]
+save(
+    "american.csv", american, grid + edge + cases(180, (32, 48, 2), (35, 45, 0), (7, 730, None), *rates, (0.1, 0.6, 3))
+)

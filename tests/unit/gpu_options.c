@@ -1,4 +1,4 @@
-/* The lattice and Monte Carlo on a GPU, against the CPU. Usage: gpu_options cuda|opencl PART_OF_NAME ROUNDS */
+/* The lattice and Monte Carlo on a GPU, against the CPU. Usage: gpu_options cuda|opencl PART_OF_NAME COUNT [STEPS] */
 #include "option_cases.h"
 
 #include <sys/stat.h>
@@ -15,15 +15,14 @@ static void compare(const char *method, const double tolerances[VALUE_COUNT]) {
     }
 }
 
-/* A single round is for a simulator, and so is small. */
-static void check_card(fixture *test, gpu_link *link, size_t rounds) {
+static void check_card(fixture *test, gpu_link *link, size_t count, size_t steps) {
     enum { SMALL_BUDGET_BYTES = 512 };
     for (pricing_method method = METHOD_LATTICE; method <= METHOD_MC; method++) {
-        const pricer on_cpu = {&test->ctx, method, rounds > 1 ? 1024 : 9, 5000, 3, "portable"};
+        const pricer on_cpu = {&test->ctx, method, steps, 5000, 3, "portable"};
         pricer on_gpu = on_cpu;
         on_gpu.link = link;
         on_gpu.gpu_budget_bytes = SMALL_BUDGET_BYTES;
-        draw_cases(test, &cases, rounds, method == METHOD_LATTICE);
+        draw_cases(test, &cases, count, method == METHOD_LATTICE);
         price_cases(test, on_cpu, &cases, &wanted);
         price_cases(test, on_gpu, &cases, &pieced);
         assert_true(method == METHOD_MC || gpu_peak_bytes(link) <= SMALL_BUDGET_BYTES);
@@ -32,11 +31,11 @@ static void check_card(fixture *test, gpu_link *link, size_t rounds) {
         assert_memory_equal(found.of, pieced.of, sizeof found.of);
         compare(method == METHOD_MC ? "Monte Carlo" : "lattice",
                 method == METHOD_MC ? (double[VALUE_COUNT]){2e-5} : (double[]){5e-5, 5e-5, 1e-3, 1e-2, 2e-2, 1e-2});
-        assert_true(largest_gap(wanted.errors, found.errors, rounds) < 1e-6);
+        assert_true(largest_gap(wanted.errors, found.errors, count) < 1e-6);
         if (method == METHOD_MC)
             continue;
         imply_cases(test, on_gpu, &cases, &wanted);
-        for (size_t row = 0; row < rounds; row++)
+        for (size_t row = 0; row < count; row++)
             expect(wanted.of[VEGA][row] < 0.5 || fabs(wanted.vols[row] - cases.terms[GIVEN][row]) < 1e-4,
                    "row %zu has a volatility of %g, not %g", row, wanted.vols[row], cases.terms[GIVEN][row]);
     }
@@ -53,7 +52,9 @@ static void options_match_the_cpu(void **state) {
     expect(card < list.items + list.count, "there is no such device");
     gpu_link *link = gpu_connect(&test->ctx, card);
     expect_ok(test, link);
-    check_card(test, link, size_min(MOST_CASES, strtoul(words[3], NULL, 10)));
+    const size_t count = size_min(MOST_CASES, strtoul(words[3], NULL, 10));
+    /* A single option is for a simulator. With 601 steps, a level has more nodes than a group has items. */
+    check_card(test, link, count, words[4] ? strtoul(words[4], NULL, 10) : count > 1 ? 601 : 9);
     gpu_disconnect(link);
     gpu_list_free(&list);
     const char *log = getenv("OCLGRIND_LOG");
@@ -64,5 +65,5 @@ static void options_match_the_cpu(void **state) {
 int main(int count, char **given) {
     const struct CMUnitTest tests[] = {UNIT_TEST(options_match_the_cpu)};
     words = given;
-    return count == 4 ? cmocka_run_group_tests(tests, NULL, NULL) : 2;
+    return count >= 4 ? cmocka_run_group_tests(tests, NULL, NULL) : 2;
 }
