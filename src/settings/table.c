@@ -177,7 +177,8 @@ const snug_setting setting_table[SETTING_COUNT] = {
 
     [SET_METHOD] = {"method", PRICING, CHOICE("auto|analytic|lattice|mc"), .fallback = "auto",
                     .help = "auto is the lattice where early exercise may pay, and otherwise the formula"},
-    [SET_STEPS] = {"steps", PRICING, INTEGER(8, 16384), .fallback = "2048", .help = "of the lattice"},
+    [SET_STEPS] = {"steps", PRICING, INTEGER(8, 16384), .fallback = "4096",
+                   .help = "of the lattice; a quarter as many are eight times as quick"},
     [SET_PATHS] = {"paths", .group = "pricing", .jobs = "market options", INTEGER(1, 1e10), .fallback = "100000",
                    .help = "for each option under --method mc, rounded up to a multiple of 4,096"},
     [SET_REPORT] = {"report", .group = "pricing", .jobs = "market options", .value = "FILE",

@@ -55,7 +55,7 @@ static inline void load_cases(fixture *test, option_cases *cases, const char *na
 }
 
 static inline pricer usual_pricer(fixture *test, pricing_method method) {
-    return (pricer){&test->ctx, method, 2048, 20000, 0, "portable"};
+    return (pricer){&test->ctx, method, 1024, 20000, 0, "portable"};
 }
 
 static inline void price_cases(fixture *test, pricer with, const option_cases *cases, case_results *out) {

@@ -2,6 +2,7 @@
 #include "option_cases.h"
 
 #include "machine/machine.h"
+#include "settings/table.h"
 
 static option_cases cases;
 static case_results found, other;
@@ -22,9 +23,12 @@ static void european_values_match_quantlib(void **state) {
 
 static void american_values_match_quantlib(void **state) {
     load_cases(*state, &cases, "markets/american.csv", true);
-    price_cases(*state, usual_pricer(*state, METHOD_AUTO), &cases, &found);
+    pricer with = usual_pricer(*state, METHOD_AUTO);
+    with.steps = strtoul(setting_table[SET_STEPS].fallback, NULL, 10);
+    use_threads(*state, 2);
+    price_cases(*state, with, &cases, &found);
     expect(fabs(found.of[PRICE][0] - 4.487) < 1e-3, "the put at 36 is %g", found.of[PRICE][0]);
-    expect_saved_values("American", (double[]){1e-3, 2e-3, 2e-2, 0.1, 0.2, 0.2});
+    expect_saved_values("American", (double[]){1e-3, 1e-3, 2e-3, 0.1, 0.1, 0.2});
 }
 
 static void a_european_lattice_gives_the_formula(void **state) {
