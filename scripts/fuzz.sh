@@ -29,8 +29,8 @@ seeds_of() {
 # A few seconds' worth. Some run a whole job for each input.
 runs_of() {
     case $1 in
-    checkpoint | features | run) echo 300 ;;
-    config | limits | machine | table) echo 1000 ;;
+    checkpoint | features | market | run) echo 300 ;;
+    config | limits | machine | study | table) echo 1000 ;;
     *) echo 10000 ;;
     esac
 }

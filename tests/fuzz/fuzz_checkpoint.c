@@ -9,8 +9,9 @@ void try_input(context *ctx, slice input) {
     buffer_add(&sealed, (const char *)&sum, sizeof sum);
     put_file("run/checkpoint.snug", buffer_slice(&sealed));
     buffer_free(&sealed);
-    const char *config = memmem(input.bytes, length, "mlp", 3) ? TESTS_FOLDER "/saved_checkpoints/v1_mlp/config.yaml"
-                                                               : TESTS_FOLDER "/saved_checkpoints/v1_trees/config.yaml";
-    try_job(snug_train, (const char *[]){"config", config, "data", TESTS_FOLDER "/saved_runs/rows.csv", "device", "cpu",
-                                         "out", scratch_path("run").text, "resume", "true", NULL});
+    const file_path config =
+        test_file(memmem(input.bytes, length, "mlp", 3) ? "saved_checkpoints/v1_mlp/config.yaml"
+                                                        : "saved_checkpoints/v1_trees/config.yaml");
+    try_job(snug_train, (const char *[]){"config", config.text, "data", test_file("saved_runs/rows.csv").text, "device",
+                                         "cpu", "out", scratch_path("run").text, "resume", "true", NULL});
 }

@@ -4,5 +4,5 @@
 void try_input(context *ctx, slice input) {
     (void)ctx;
     try_job(snug_plan, (const char *[]){"config", put_file("config.yaml", input).text, "device", "cpu", "data",
-                                        TESTS_FOLDER "/saved_runs/games.csv", "target", "y", NULL});
+                                        test_file("saved_runs/games.csv").text, "target", "y", NULL});
 }

@@ -4,6 +4,6 @@
 void try_input(context *ctx, slice input) {
     (void)ctx;
     try_job(snug_plan, (const char *[]){"feature-config", put_file("features.yaml", input).text, "device", "cpu",
-                                        "data", TESTS_FOLDER "/saved_runs/games.csv", "target", "y", "time", "day",
+                                        "data", test_file("saved_runs/games.csv").text, "target", "y", "time", "day",
                                         "entity", "who", NULL});
 }

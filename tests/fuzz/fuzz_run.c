@@ -32,7 +32,7 @@ static void copy_run(context *ctx, const char *folder, slice input, json_t *desc
 void try_input(context *ctx, slice input) {
     const phrase name =
         format_phrase("%.*s", (int)strspn(input.bytes, "abcdefghijklmnopqrstuvwxyz0123456789_"), input.bytes);
-    const file_path folder = path_join(TESTS_FOLDER "/saved_runs", name.text);
+    const file_path folder = path_join(test_file("saved_runs").text, name.text);
     buffer text = {.ctx = ctx};
     json_t *description =
         read_part(ctx, folder.text, "run.json", input, &text) ? json_parse(ctx, "run.json", buffer_slice(&text)) : NULL;

@@ -4,9 +4,17 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#ifndef TESTS_FOLDER
+#define TESTS_FOLDER "tests"
+#endif
+
 void broken(const char *file, int line, const char *claim) {
     fprintf(stderr, "%s:%d: it is not so that %s\n", file, line, claim);
     abort();
+}
+
+file_path test_file(const char *name) {
+    return path_join(TESTS_FOLDER, name);
 }
 
 file_path scratch_path(const char *name) {

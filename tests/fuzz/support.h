@@ -9,10 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifndef TESTS_FOLDER
-#define TESTS_FOLDER "tests"
-#endif
-
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count);
 
 /* Each fuzzer defines this. A NUL follows the input. */
@@ -21,6 +17,8 @@ void try_input(context *ctx, slice input);
 _Noreturn void broken(const char *file, int line, const char *claim);
 #define require(claim) ((claim) ? (void)0 : broken(__FILE__, __LINE__, #claim))
 
+/* Within tests/. */
+file_path test_file(const char *name);
 /* In a folder of this process's own, which is emptied after each trial. */
 file_path scratch_path(const char *name);
 file_path put_file(const char *name, slice bytes);
