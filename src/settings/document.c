@@ -128,8 +128,10 @@ static json_t *convert(conversion *work, const yaml_node_t *node, int depth) {
 static bool convert_document(void *user, yaml_document_t *document, const yaml_node_t *root) {
     conversion *work = user;
     work->document = document;
-    return root->type == YAML_MAPPING_NODE ? convert_pairs(work, root, work->result, 0)
-                                           : refuse(work, root, "expected `key: value` lines");
+    const bool ok = root->type == YAML_MAPPING_NODE ? convert_pairs(work, root, work->result, 0)
+                                                    : refuse(work, root, "expected `key: value` lines");
+    work->document = NULL;
+    return ok;
 }
 
 json_t *document_read_json(context *ctx, const char *path) {

@@ -114,7 +114,7 @@ bool table_remove_column(context *ctx, table *data, size_t index) {
 
 column *table_find(const table *data, const char *name) {
     column *found = find_exact(data, name);
-    if (found)
+    if (found || !data->columns)
         return found;
     for (size_t i = 0; i < data->column_count; i++) {
         if (!slice_is_folded(slice_of(name), data->columns[i].name))
