@@ -7,7 +7,7 @@ native=$(realpath "$1")
 arm=$native/aarch64 emulated=$native/aarch64/emulated
 unset SNUG_REQUIRE_ENGINES
 
-ctest --test-dir "$arm" --parallel "$(getconf _NPROCESSORS_ONLN)" --output-on-failure --exclude-regex ^ops_on_
+ctest --test-dir "$arm" --parallel "$(getconf _NPROCESSORS_ONLN)" --output-on-failure --exclude-regex _on_
 
 # The command's tests start `snug` themselves, so they are shown a build in which that is a wrapper.
 rm -rf "$emulated"

@@ -1,4 +1,4 @@
-"""Runs the DAG and the Slurm script, and gives the other files of deploy/ to their validators. See `make test-deploy`."""
+"""Runs the DAG and the Slurm script, and gives the other files of deploy/ to their validators."""
 
 import getpass
 import json
@@ -87,11 +87,12 @@ def free_port():
 def _cluster(tmp_path, monkeypatch):
     """One node with no authentication, which is why it must listen on loopback alone."""
     host, user = socket.gethostname(), getpass.getuser()
+    ports = free_port(), free_port()
     if not socket.gethostbyname(host).startswith("127."):
         pytest.skip("Slurm listens on the host's own name, which here is not loopback")
     Path("slurm.conf").write_text(
         f"ClusterName=test\nSlurmctldHost={host.split('.')[0]}(127.0.0.1)\nSlurmUser={user}\nSlurmdUser={user}\n"
-        f"SlurmctldPort={free_port()}\nSlurmdPort={free_port()}\nCommunicationParameters=NoCtldInAddrAny,NoInAddrAny\n"
+        f"SlurmctldPort={ports[0]}\nSlurmdPort={ports[1]}\nCommunicationParameters=NoCtldInAddrAny,NoInAddrAny\n"
         "AuthType=auth/none\nCredType=cred/none\nAuthInfo=cred_expire=5\nProctrackType=proctrack/linuxproc\n"
         f"StateSaveLocation={tmp_path}/state\nSlurmdSpoolDir={tmp_path}/spool\nMailProg=/bin/true\n"
         f"SlurmctldPidFile={tmp_path}/control.pid\nSlurmdPidFile={tmp_path}/node.pid\n"
@@ -107,9 +108,8 @@ def _cluster(tmp_path, monkeypatch):
         ]
     try:
         wait_for(lambda: "idle" in subprocess.run(["sinfo"], capture_output=True, text=True, check=False).stdout)
-        listening = re.findall(r"(\S+):\d+ .*\"slurm", run("ss", "--listening", "--tcp", "--numeric", "--processes"))
-        assert listening
-        assert all(address.startswith("127.") for address in listening)
+        sockets = Path("/proc/net/tcp").read_text()
+        assert all(re.search(rf"7F:{port:04X} 00000000:0000", sockets) for port in ports)
         yield
         run("scancel", f"--user={user}")
     finally:
