@@ -92,7 +92,7 @@ static void turn_upright(const decoding *work, uint16_t *pixels) {
         const float *from =
             work->square + ((upturned ? side - 1 - y : y) * side + (mirrored ? side - 1 - x : x)) * IMAGE_CHANNELS;
         for (size_t channel = 0; channel < IMAGE_CHANNELS; channel++)
-            *pixels++ = from[channel] < 1 ? (uint16_t)(from[channel] * IMAGE_WHITE + 0.5F) : IMAGE_WHITE;
+            *pixels++ = (uint16_t)(from[channel] < 1 ? from[channel] * IMAGE_WHITE + 0.5F : IMAGE_WHITE);
     }
 }
 
