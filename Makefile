@@ -7,8 +7,8 @@ C_FILES = $(shell find cli examples include probe src tests -name '*.[ch]')
 SHELL_FILES = .ci/run $(shell find deploy scripts -name '*.sh')
 CORES = $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: all engines demo install deb test sanitize fuzz test-packages test-aarch64 test-deploy lint format bench \
-	gpu-bundle clean
+.PHONY: all engines demo install deb wheel test sanitize fuzz test-packages test-aarch64 test-deploy test-pytorch \
+	lint format bench gpu-bundle clean
 
 all: engines
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
@@ -36,15 +36,28 @@ deb: engines
 	@cmake --build $(BUILD) --target installed_files
 	cd $(BUILD) && rm -f snug_*.deb && cpack
 
+# auditwheel copies in the libraries that libsnug links to.
+wheel:
+	@scripts/packages.sh build wheel
+	@scripts/venv.sh wheel scripts/wheel-requirements.txt
+	rm -rf $(BUILD)/wheels
+	.deps/wheel/bin/pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
+		--config-settings build-dir=$(BUILD)/for_wheel --wheel-dir $(BUILD)/wheels/plain .
+	PATH="$(CURDIR)/.deps/wheel/bin:$$PATH" auditwheel repair --wheel-dir $(BUILD)/wheels $(BUILD)/wheels/plain/*.whl
+
 test: engines
 	@scripts/packages.sh test
+	@scripts/venv.sh python tests/python/requirements.txt
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DSNUG_TESTS=ON $(CMAKE_FLAGS) >/dev/null
 	@cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --parallel $(CORES) --output-on-failure
 	SNUG_BUILD=$(BUILD) /usr/bin/python3 -m pytest -q -rs tests/cli
+	SNUG_BUILD=$(BUILD) $(PYTHON_VARIABLES) .deps/python/bin/python -m pytest -q -rs tests/python
 
+# Python is not built with the sanitisers, so theirs must be its first library. It frees little at exit.
 sanitize:
-	$(MAKE) test BUILD=$(BUILD)/sanitize CMAKE_FLAGS="-DSNUG_SANITIZE=ON $(CMAKE_FLAGS)"
+	$(MAKE) test BUILD=$(BUILD)/sanitize CMAKE_FLAGS="-DSNUG_SANITIZE=ON $(CMAKE_FLAGS)" \
+		PYTHON_VARIABLES="LD_PRELOAD=$$($(CC) -print-file-name=libasan.so):libstdc++.so.6 ASAN_OPTIONS=detect_leaks=0"
 
 # A seeded pass. `make fuzz SECONDS_EACH=600 ONLY="table config"` searches those for longer, from a new seed.
 fuzz:
@@ -54,7 +67,7 @@ fuzz:
 	@cmake --build $(BUILD)/fuzz --target fuzzers
 	SECONDS_EACH=$(SECONDS_EACH) scripts/fuzz.sh $(BUILD)/fuzz $(ONLY)
 
-test-packages: deb
+test-packages: deb wheel
 	scripts/try_packages.sh $(BUILD)
 
 # The wheels at hand are for this machine, so the tests of XGBoost and LightGBM skip.
@@ -64,6 +77,12 @@ test-aarch64: all
 		-DSNUG_TESTS=ON -DSNUG_ENGINES_DIR=/nonexistent $(CMAKE_FLAGS) >/dev/null
 	@cmake --build $(BUILD)/aarch64
 	scripts/test_aarch64.sh $(BUILD)
+
+# PyTorch is too large a download for `make test`.
+test-pytorch: all
+	@scripts/packages.sh bench
+	@scripts/venv.sh bench bench/requirements.txt
+	SNUG_BUILD=$(BUILD) .deps/bench/bin/python -m pytest -q tests/python/test_jobs.py -k pytorch
 
 test-deploy: all
 	@scripts/packages.sh test deploy

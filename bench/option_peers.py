@@ -11,7 +11,9 @@ ROOT_TWO_PI = np.sqrt(2 * np.pi)
 TODAY = ql.Date(2, 1, 2025)
 
 
-def numpy_prices(side: Array, spot: Array, strike: Array, years: Array, rate: Array, dividend: Array, vol: Array) -> Array:
+def numpy_prices(
+    side: Array, spot: Array, strike: Array, years: Array, rate: Array, dividend: Array, vol: Array
+) -> Array:
     """The price and five Greeks, with every shared term computed once."""
     root, carry = np.sqrt(years), np.exp(-dividend * years)
     spread, asset, cash = vol * root, spot * carry, strike * np.exp(-rate * years)
@@ -23,7 +25,9 @@ def numpy_prices(side: Array, spot: Array, strike: Array, years: Array, rate: Ar
     return held - owed, carry * share, weight / (spot * spot * spread), weight * root, theta, years * owed
 
 
-def numpy_vols(side: Array, spot: Array, strike: Array, years: Array, rate: Array, dividend: Array, price: Array) -> Array:
+def numpy_vols(
+    side: Array, spot: Array, strike: Array, years: Array, rate: Array, dividend: Array, price: Array
+) -> Array:
     """Newton's method from the inflection point, where it cannot overshoot, on only the rows that are left."""
     asset, cash = spot * np.exp(-dividend * years), strike * np.exp(-rate * years)
     moneyness = np.log(asset / cash)
@@ -45,7 +49,9 @@ def numpy_vols(side: Array, spot: Array, strike: Array, years: Array, rate: Arra
     return spreads / np.sqrt(years)
 
 
-def quantlib_american(side: float, spot: float, strike: float, years: float, rate: float, dividend: float, vol: float) -> Any:
+def quantlib_american(
+    side: float, spot: float, strike: float, years: float, rate: float, dividend: float, vol: float
+) -> Any:
     """An option and its process."""
     ql.Settings.instance().evaluationDate = TODAY
     days = ql.Actual365Fixed()

@@ -25,4 +25,24 @@ try_deb() {
     echo "The .deb installs, and trains with the built-in trees, XGBoost and LightGBM."
 }
 
+# The engines are those that the build fetched, laid where pip would put them.
+try_wheel() {
+    local model
+    /usr/bin/python3 -m venv venv
+    venv/bin/pip install --quiet --disable-pip-version-check "$build"/wheels/snug-*.whl
+    cp -r "$build"/engines/{xgboost,lightgbm}* venv/lib/python3*/site-packages
+    venv/bin/snug demo --out wheel_demo
+    venv/bin/snug train wheel_demo/*.csv --target price --model xgboost --set n_estimators=20 --out by_command
+    for model in trees xgboost lightgbm mlp; do
+        venv/bin/python - $model wheel_demo/*.csv <<'END'
+import sys, snug
+run = snug.train(sys.argv[2], "price", model=sys.argv[1], out=f"by_python/{sys.argv[1]}")
+assert run["metrics"]["r2"] > 0.5 and len(run.predict(sys.argv[2])) == run["data"]["rows"]
+assert snug.detect()["drivers"]["cuda"]["status"] != "broken"
+END
+    done
+    echo "The wheel installs, and trains from Python and from its command."
+}
+
 try_deb
+try_wheel

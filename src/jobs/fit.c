@@ -31,20 +31,25 @@ static size_t last_round(const fit *current) {
                             : timing->most_rounds;
 }
 
-/* A slow learner is not a poor one, so it is judged by where it is heading: the gains from each doubling of the rounds
- * are taken to go on shrinking as they have. */
+static double least_loss(const fit_history *record, size_t rounds) {
+    double least = INFINITY;
+    for (size_t i = 0; i < size_min(rounds, record->valid.count); i++)
+        least = fmin(least, record->valid.points[i].y * (record->best.higher_is_better ? -1 : 1));
+    return least;
+}
+
+double loss_outlook(const fit_history *record, size_t rounds) {
+    return rounds > record->valid.count ? least_loss(record, rounds)
+                                        : 2 * least_loss(record, rounds) - least_loss(record, rounds / 2);
+}
+
 static bool is_hopeless(const fit *current) {
-    enum { JUDGED_EVERY = 8 };
-    const fit_history *record = &current->history;
-    const size_t round = record->valid.count;
-    double least[3] = {INFINITY, INFINITY, INFINITY}; /* so far, by half-way, and by a quarter of the way */
-    if (!current->prune_above || round % JUDGED_EVERY != 0)
-        return false;
-    for (size_t i = 0; i < round; i++)
-        for (size_t part = 0; part < COUNT_OF(least) && i < round >> part; part++)
-            least[part] = fmin(least[part], loss_of(&record->best, record->valid.points[i].y));
-    const double gain = least[1] - least[0], earlier_gain = least[2] - least[1];
-    return gain < earlier_gain && least[0] - gain * fmax(1, gain / (earlier_gain - gain)) > *current->prune_above;
+    const size_t round = current->history.rounds_run;
+    bool hopeless = false;
+    for (size_t i = 0; current->ladder && i < PRUNING_RUNGS; i++)
+        hopeless = hopeless || (current->ladder->rounds[i] == round &&
+                                loss_outlook(&current->history, round) > current->ladder->bars[i]);
+    return hopeless;
 }
 
 static bool end_round(context *ctx, fit *current) {

@@ -17,6 +17,15 @@ typedef struct fit_history {
     curve train, valid; /* the training rows are measured only now and then */
 } fit_history;
 
+enum { PRUNING_RUNGS = 4 };
+
+/* A fit ends at a rung's round if its loss_outlook is above the bar. The last bar is for the fit's own end, if
+ * other folds follow. NaN is no bar. */
+typedef struct pruning {
+    size_t rounds[PRUNING_RUNGS];
+    double bars[PRUNING_RUNGS + 1];
+} pruning;
+
 typedef struct fit {
     const learner *engine;
     fit_request request;
@@ -26,17 +35,16 @@ typedef struct fit {
     bool (*checkpoint)(void *user, struct fit *current);
     void *checkpoint_user;
 
-    const double *prune_above; /* unless NULL, it ends once its held-out loss is not heading below this */
+    const pruning *ladder; /* or NULL */
     bool pruned;
 
     void *model; /* started by the caller, who frees it and the history */
     fit_history history;
 } fit;
 
-/* Lower is better. */
-static inline double loss_of(const measurement *score, double value) {
-    return score->higher_is_better ? -value : value;
-}
+/* Where the held-out score stood after so many rounds, if it then gained again what it had since half as many. Lower is
+ * better. Past the fit's end, it is simply the best score. */
+double loss_outlook(const fit_history *record, size_t rounds);
 
 /* Trains the model to its end, and finishes it. */
 bool fit_run(session *now, fit *current);

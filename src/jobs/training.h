@@ -19,13 +19,13 @@ typedef struct training {
     const learner *engine;
     plan choices;
     json_t *identity;
-    run_writer *run;           /* NULL if it keeps no checkpoints */
-    state_stream resuming;     /* open until the fit that was under way has been restored */
-    bool stage_is_saved;       /* the checkpoint is of the fit under way */
-    bool columns_alone;        /* it is only to show what the images add */
-    bool one_lane;             /* see `sizing` */
-    const shared_fold *folds;  /* [fold_count]; or NULL */
-    const double *prune_above; /* unless NULL, a worse loss in the first fold ends it */
+    run_writer *run;          /* NULL if it keeps no checkpoints */
+    state_stream resuming;    /* open until the fit that was under way has been restored */
+    bool stage_is_saved;      /* the checkpoint is of the fit under way */
+    bool columns_alone;       /* it is only to show what the images add */
+    bool one_lane;            /* see `sizing` */
+    const shared_fold *folds; /* [fold_count]; or NULL */
+    const pruning *ladder;    /* for the first fold; or NULL */
     bool pruned;
     size_t held_bytes; /* when it was first planned */
     double load_seconds, fit_seconds;

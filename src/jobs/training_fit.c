@@ -132,14 +132,13 @@ static bool run_stage(session *now, training *work, const dataset *train, const 
                    name.text,
                    work->run ? save_checkpoint : NULL,
                    &(checkpointing){now, work},
-                   work->stage == 0 ? work->prune_above : NULL};
+                   work->stage == 0 ? work->ladder : NULL};
     step_peers peers;
     current.request.peers = work->choices.ranks > 1 ? &peers : NULL;
     bool ok = (!current.request.peers || training_call_ranks(now, work, &peers)) && start_model(now, work, &current) &&
               fit_run(now, &current) && (refitting || score_rows(now->ctx, work, valid ? valid : train));
-    work->pruned =
-        current.pruned || (current.prune_above && task->fold_count > 1 &&
-                           loss_of(&current.history.best, current.history.best.value) > *current.prune_above);
+    work->pruned = current.pruned || (current.ladder && task->fold_count > 1 &&
+                                      loss_outlook(&current.history, SIZE_MAX) > current.ladder->bars[PRUNING_RUNGS]);
     work->rounds = current.history.rounds_kept;
     work->round_total += ok ? work->rounds : 0;
     const model_family *family = family_of(&now->given);

@@ -117,6 +117,8 @@ typedef struct model_family {
     const learner *(*choose)(context *ctx, const settings *given, const job_size *size, phrase *reason);
     const learner *const *engines;               /* ends with NULL */
     model_input (*input)(const settings *given); /* NULL for rows */
+    /* How far a round gets, if fits are better compared by that than by their rounds; or NULL. */
+    double (*stride)(const settings *given);
     /* Whether a library behind that model knows a setting that the table lacks. May be NULL. */
     bool (*passes_on)(context *ctx, const char *model, const char *name);
 } model_family;

@@ -150,6 +150,10 @@ static job_work training_work(context *ctx, const settings *given, const job_siz
     return work;
 }
 
+static double stride(const settings *given) {
+    return setting_number(given, SET_LEARNING_RATE);
+}
+
 static bool passes_on(context *ctx, const char *model, const char *name) {
     return text_equal(model, "lightgbm") ? lightgbm_knows(ctx, name) : xgboost_is_familiar(name);
 }
@@ -166,4 +170,5 @@ const model_family tree_family = {"trees|xgboost|lightgbm",
                                   choose_engine,
                                   (const learner *const[]){&builtin_learner, &xgboost_learner, &lightgbm_learner, NULL},
                                   NULL,
+                                  stride,
                                   passes_on};

@@ -128,7 +128,7 @@ def test_detection_advises_other_tools():
 
 
 def test_it_lives_beside_pytorch(frame):
-    torch = pytest.importorskip("torch", reason="PyTorch is not installed; `make test-packages` runs this with it")
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed; `make test-pytorch` runs this with it")
     weights = torch.ones(256, 256, device=snug.detect().torch_device)
 
     def by_autograd(outputs, labels):

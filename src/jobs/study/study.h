@@ -27,9 +27,10 @@ typedef struct study {
     json_t *identity;
     double load_seconds;
 
-    /* Each is {"changes": {setting: text, or null to drop it}}, and perhaps "prune_above". */
+    /* Each is {"changes": {setting: text, or null to drop it}}, and perhaps the "bars" of its pruning. */
     json_t *requests;
-    /* For the requests that have run: "error", or "score", "loss" (lower is better), "metrics" and more. */
+    /* For the requests that have run: "error"; or the outlook at each of the "rungs" that it reached, and unless
+     * "pruned", "score", "loss" (lower is better), "metrics" and more. */
     json_t *outcomes;
     size_t total;             /* of tasks that are expected */
     const char *stage, *unit; /* for progress */

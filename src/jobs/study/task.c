@@ -58,10 +58,38 @@ static json_t *thin_curve(context *ctx, const curve *line) {
     return points;
 }
 
+/* Each rung is twice as far as the last. Under early stopping, a slow learner is not a poor one, so boosting is judged
+ * at equal rounds times rate. */
+static pruning make_ladder(const settings *given, const schedule *timing, const json_t *bars) {
+    const model_family *family = family_of(given);
+    const double first = family->stride && timing->patience ? 2 / family->stride(given)
+                                                            : (double)timing->most_rounds / (1 << PRUNING_RUNGS);
+    pruning ladder;
+    for (size_t i = 0; i <= PRUNING_RUNGS; i++)
+        ladder.bars[i] = json_is_number(json_array_get(bars, i)) ? json_number_value(json_array_get(bars, i)) : NAN;
+    for (size_t i = 0; i < PRUNING_RUNGS; i++)
+        ladder.rounds[i] = (size_t)fmin(2 * fmax(round(ldexp(first / 2, (int)i)), 1), 1e9);
+    return ladder;
+}
+
+/* A fit that ended by itself keeps its loss for the rungs after that. */
+static json_t *list_rungs(context *ctx, const training *done) {
+    const size_t run = done->history.rounds_run;
+    json_t *losses = json_array();
+    for (size_t i = 0; i <= PRUNING_RUNGS; i++) {
+        const size_t rounds = i < PRUNING_RUNGS ? done->ladder->rounds[i] : SIZE_MAX;
+        const double loss = loss_outlook(&done->history, rounds);
+        json_push(ctx, losses, json_from_number(loss));
+        if (done->pruned && rounds == run && loss > done->ladder->bars[i])
+            break;
+    }
+    return losses;
+}
+
 static bool describe_outcome(const study *work, study_worker *own, const training *done, json_t *outcome) {
     context *ctx = &own->ctx;
     const plan *choices = &done->choices;
-    const measurement *best = &done->history.best;
+
     const size_t counted = atomic_load(&own->memory.peak_bytes) - UNCOUNTED_BYTES;
     json_put(ctx, outcome, "peak_bytes",
              json_from_size(choices->on_gpu
@@ -72,7 +100,7 @@ static bool describe_outcome(const study *work, study_worker *own, const trainin
     json_put(ctx, outcome, "device", json_string(choices->device.text));
     json_put(ctx, outcome, "rounds",
              json_from_size(done->pruned ? done->history.rounds_run : done->round_total / done->task.fold_count));
-    json_put(ctx, outcome, "first_loss", json_from_number(loss_of(best, best->value)));
+    json_put(ctx, outcome, "rungs", list_rungs(ctx, done));
     if (done->pruned)
         return json_put(ctx, outcome, "pruned", json_true());
     json_put(ctx, outcome, "metrics", metrics_to_json(ctx, &done->scored.truth, done->scored.predictions));
@@ -85,7 +113,8 @@ static bool describe_outcome(const study *work, study_worker *own, const trainin
            json_put(ctx, outcome, "blocks", score_blocks(ctx, &done->scored, work->metric)) &&
            json_put(ctx, outcome, "curve",
                     json_pack("{ss so so}", "x", family_of(&own->now.given)->round_noun, "y",
-                              json_from_text(best->metric), "points", thin_curve(ctx, &done->history.valid)));
+                              json_from_text(done->history.best.metric), "points",
+                              thin_curve(ctx, &done->history.valid)));
 }
 
 /* Each task plans as if it had all the room, so that its bytes cannot depend on how many workers there are. */
@@ -115,7 +144,7 @@ static void start_worker(const study *work, study_worker *own, size_t index) {
 
 static bool train_within(study *work, study_worker *own, const json_t *request, size_t room_bytes, json_t *outcome) {
     session *now = &own->now;
-    const double prune_above = json_number_at(request, "prune_above"), start_seconds = clock_seconds();
+    const double start_seconds = clock_seconds();
     training trial = {0};
     own->memory.limit_bytes = PROGRAM_BYTES + room_bytes;
     atomic_store(&own->memory.peak_bytes, UNCOUNTED_BYTES);
@@ -123,7 +152,9 @@ static bool train_within(study *work, study_worker *own, const json_t *request, 
               study_set_up(now, work, &trial) &&
               (plan_bytes(&trial.choices) <= own->memory.limit_bytes || fail_memory(now->ctx));
     trial.folds = work->folds;
-    trial.prune_above = isnan(prune_above) ? NULL : &prune_above;
+    const pruning ladder =
+        ok ? make_ladder(&now->given, &trial.task.timing, json_object_get(request, "bars")) : (pruning){0};
+    trial.ladder = &ladder;
     ok = ok && training_fit(now, &trial) && describe_outcome(work, own, &trial, outcome) &&
          json_put(now->ctx, outcome, "seconds", json_real(round((clock_seconds() - start_seconds) * 1000) / 1000));
     study_put_away(work, &trial);

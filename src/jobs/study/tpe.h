@@ -8,7 +8,7 @@
 typedef struct ranked_trials {
     const double *positions; /* [count, dimensions], the best first */
     size_t count;
-    size_t scored; /* those at the front that ran to their end */
+    size_t scored; /* those at the front that did not fail */
 } ranked_trials;
 
 /* Fills `out`, [dimensions], as a pure function of its arguments. With few trials to go on, it draws at random. */

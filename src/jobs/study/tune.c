@@ -6,46 +6,11 @@
 #include "jobs/publish.h"
 #include "jobs/study/tpe.h"
 
-#include <stdlib.h>
-
 /* These change the table's features or what is learnt from it, and then a fit's own loss is no guide to its score. */
 #define RESHAPING "window|image_size|target_transform|objective|loss"
 #define REMEASURING                                                                                                    \
     "target_transform|objective|loss|eval_metric|metric|huber_delta|quantile|label_smoothing|focal_gamma|scale_pos_"   \
     "weight"
-
-static int compare_standings(const void *left, const void *right) {
-    const standing *a = left, *b = right;
-    const int by_loss = compare_numbers(&a->loss, &b->loss);
-    return a->state != b->state ? a->state - b->state
-           : by_loss            ? by_loss
-                                : (a->trial > b->trial) - (a->trial < b->trial);
-}
-
-standing *tune_standings(const search *tuning) {
-    const json_t *done = tuning->work.outcomes;
-    standing *order = allocate(tuning->work.now->ctx, json_array_size(done), sizeof *order);
-    for (size_t i = 0; order && i < json_array_size(done); i++) {
-        const json_t *outcome = json_array_get(done, i);
-        const int state = json_object_get(outcome, "error") ? 2 : json_object_get(outcome, "pruned") != NULL;
-        order[i] = (standing){i, state, json_number_at(outcome, state ? "first_loss" : "loss")};
-    }
-    if (order)
-        qsort(order, json_array_size(done), sizeof *order, compare_standings);
-    return order;
-}
-
-/* The median of the scored trials' losses in their first fold, or NaN for no pruning. */
-static double pruning_bar(const search *tuning, const standing *order, double *scratch) {
-    const json_t *done = tuning->work.outcomes;
-    size_t count = 0;
-    for (; count < json_array_size(done) && order[count].state == 0; count++)
-        scratch[count] = json_number_at(json_array_get(done, order[count].trial), "first_loss");
-    qsort(scratch, count, sizeof *scratch, compare_numbers);
-    return count >= 2 && setting_on(&tuning->work.now->given, SET_PRUNE) && !space_moves(&tuning->space, REMEASURING)
-               ? scratch[(count - 1) / 2]
-               : NAN;
-}
 
 static ranked_trials locate_trials(const search *tuning, const standing *order, double *positions) {
     const search_space *space = &tuning->space;
@@ -57,7 +22,7 @@ static ranked_trials locate_trials(const search *tuning, const standing *order, 
         for (size_t d = 0; d < space->count; d++)
             positions[seen.count * space->count + d] = dimension_position(&space->items[d], changes);
         seen.count++;
-        seen.scored += order[i].state == 0;
+        seen.scored += order[i].state != TRIAL_FAILED;
     }
     return seen;
 }
@@ -71,7 +36,9 @@ static bool request_wave(search *tuning) {
                  end = size_min(work->total, first + setting_size(given, SET_WAVE));
     standing *order = tune_standings(tuning);
     double *positions = allocate(ctx, first * tuning->space.count, sizeof *positions), proposed[MOST_DIMENSIONS];
-    const double ceiling = succeeded(ctx) ? pruning_bar(tuning, order, positions) : NAN;
+    json_t *bars = order && setting_on(given, SET_PRUNE) && !space_moves(&tuning->space, REMEASURING)
+                       ? tune_bars(tuning, order)
+                       : NULL;
     const ranked_trials seen = succeeded(ctx) ? locate_trials(tuning, order, positions) : (ranked_trials){0};
     for (size_t trial = first; succeeded(ctx) && trial < end; trial++) {
         tpe_propose(&tuning->space, &seen, random_stream(setting_size(given, SET_SEED), RANDOM_TRIALS, trial),
@@ -79,11 +46,11 @@ static bool request_wave(search *tuning) {
         json_t *changes = trial == 0 && !setting_given(given, SET_SPACE)
                               ? json_object()
                               : space_changes_at(ctx, &tuning->space, proposed);
-        json_push(ctx, work->requests,
-                  json_pack("{so so}", "changes", changes, "prune_above", json_from_number(ceiling)));
+        json_push(ctx, work->requests, json_pack("{so sO?}", "changes", changes, "bars", bars));
     }
     release(order);
     release(positions);
+    json_decref(bars);
     return succeeded(ctx);
 }
 

@@ -14,15 +14,24 @@ typedef struct search {
     size_t best; /* trial */
 } search;
 
-/* A trial's place in the order of merit. */
+typedef enum trial_state { TRIAL_SCORED, TRIAL_PRUNED, TRIAL_FAILED, TRIAL_STATES } trial_state;
+
+static inline trial_state state_of(const json_t *outcome) {
+    return json_object_get(outcome, "error")    ? TRIAL_FAILED
+           : json_object_get(outcome, "pruned") ? TRIAL_PRUNED
+                                                : TRIAL_SCORED;
+}
+
 typedef struct standing {
     size_t trial;
-    int state; /* 0 scored, 1 pruned, 2 failed */
-    double loss;
+    trial_state state;
+    double place, loss; /* what it is ordered by */
 } standing;
 
 /* [trials that have run], the best first; or NULL. */
 standing *tune_standings(const search *tuning);
+/* For a request's "bars". */
+json_t *tune_bars(const search *tuning, const standing *order);
 
 /* The rest are called with the best trial's settings in the session. */
 /* The result's "trials", "pruned", "failed", "space", "best", "untuned" and "effects". */

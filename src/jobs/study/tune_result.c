@@ -60,9 +60,9 @@ bool tune_describe(const search *tuning) {
     context *ctx = work->now->ctx;
     json_t *result = work->now->result, *effects = json_object();
     standing *order = tune_standings(tuning);
-    size_t counts[3] = {0};
+    size_t counts[TRIAL_STATES] = {0};
     for (size_t i = 0; order && i < json_array_size(work->outcomes); i++)
-        if (counts[order[i].state]++ == 0 && order[i].state == 2)
+        if (counts[order[i].state]++ == 0 && order[i].state == TRIAL_FAILED)
             notice(ctx, "trial %zu failed: %s", order[i].trial + 1,
                    json_text_at(json_array_get(work->outcomes, order[i].trial), "error"));
     for (size_t i = 0; order && i < tuning->space.count; i++)
@@ -70,8 +70,8 @@ bool tune_describe(const search *tuning) {
                  json_from_number(effect_of(tuning, order, &tuning->space.items[i])));
     release(order);
     json_put(ctx, result, "trials", json_from_size(json_array_size(work->outcomes)));
-    json_put(ctx, result, "pruned", json_from_size(counts[1]));
-    json_put(ctx, result, "failed", json_from_size(counts[2]));
+    json_put(ctx, result, "pruned", json_from_size(counts[TRIAL_PRUNED]));
+    json_put(ctx, result, "failed", json_from_size(counts[TRIAL_FAILED]));
     json_put(ctx, result, "space", space_to_json(ctx, &tuning->space));
     json_put(ctx, result, "best", describe_best(tuning));
     if (json_object_size(changes_of(json_array_get(work->requests, 0))) == 0)
@@ -122,9 +122,7 @@ bool tune_write_files(const search *tuning, run_writer *run) {
     for (size_t i = 0; csv_end_row(&csv) && i < json_array_size(work->outcomes); i++) {
         const json_t *outcome = json_array_get(work->outcomes, i);
         csv_number(&csv, (double)(i + 1));
-        csv_words(&csv, json_object_get(outcome, "error")    ? "failed"
-                        : json_object_get(outcome, "pruned") ? "pruned"
-                                                             : "scored");
+        csv_words(&csv, (const char *const[]){"scored", "pruned", "failed"}[state_of(outcome)]);
         csv_number(&csv, json_number_at(outcome, "score"));
         csv_number(&csv, json_number_at(outcome, "rounds"));
         for (size_t d = 0; d < tuning->space.count; d++)
