@@ -75,9 +75,7 @@ def option_speed() -> list[Result]:
         ("implied volatilities", partial(snug_vols, quoted), partial(numpy_vols, *quoted)),
     ]:
         one, every, peer = race(ours, partial(ours, threads=-1), theirs)
-        print(
-            f"option_speed: {name}: {one * 1e3:.1f} ms, on all threads {every * 1e3:.1f} ms, NumPy {peer * 1e3:.0f} ms"
-        )
+        print(f"option_speed: {name}: {one * 1e3:.1f} ms, all threads {every * 1e3:.1f} ms, NumPy {peer * 1e3:.0f} ms")
         measured = f"{peer / every:.1f}x ({peer / one:.1f}x on one thread)"
         met = peer / every >= TARGET and gap < 1e-10 and errors[0] < 1e-8
         results.append(Result(f"a million {name} against NumPy and SciPy", measured, f"{TARGET}x", met))
@@ -85,25 +83,24 @@ def option_speed() -> list[Result]:
 
 
 def american_speed() -> list[Result]:
-    """snug runs as it comes. Each of QuantLib's trees gets the fewest steps that bring every price within 1e-3."""
+    """snug runs as it comes. Each of QuantLib's trees gains steps until it is within 1e-3, or has lost to another."""
     terms = draw_terms(40, (34, 46), (40, 40), (0.05, 2), (0.01, 0.08), (0, 0.05), (0.15, 0.5))
     terms[3] = np.round(terms[3] * 365) / 365
     options = [quantlib_american(*row) for row in zip(*terms, strict=True)]
     converged = quantlib_converged(options)
     work = partial(snug_prices, terms, False, style="american")
     ours, error = race(work)[0], np.abs(work()[0] - converged).max()
-    peers = []
+    quickest = float("inf")
     for tree in ("crr", "lr", "joshi4"):
         for steps in (101, 151, 201, 301, 401, 601, 801, 1201, 1601, 2401, 3201, 4801):
             seconds, prices = timed(partial(quantlib_binomial, options, tree, steps))
-            if np.abs(prices - converged).max() < 1e-3:
+            miss = np.abs(prices - converged).max()
+            if miss < 1e-3 or seconds > quickest:
                 break
-        peers.append(seconds)
-        print(
-            f"american_speed: {tree}, {steps} steps: {seconds * 1e3:.0f} ms, within {np.abs(prices - converged).max():.1e}"
-        )
+        quickest = min(quickest, seconds)
+        print(f"american_speed: {tree}, {steps} steps: {seconds * 1e3:.0f} ms, within {miss:.1e}")
     print(f"american_speed: snug: {ours * 1e3:.2f} ms, within {error:.1e}")
-    ratio = min(peers) / ours
+    ratio = quickest / ours
     name = "40 American options within 1e-3, one thread, against QuantLib's quickest tree"
     return [Result(name, f"{ratio:.0f}x", f"{TARGET}x", ratio >= TARGET and error < 1e-3)]
 
