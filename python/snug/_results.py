@@ -5,6 +5,7 @@ import ctypes
 import io
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from snug._errors import BadInputError
 from snug._handle import Job
 from snug._settings import Settings
 from snug._tables import add_table
+
+FORMULA_MARK = re.compile(r"^'(?=\s*[=+@-])")  # which snug's CSV gains for the sake of spreadsheets
 
 
 class Result(Mapping[str, Any]):
@@ -91,12 +94,26 @@ class Run(Result):
         """Each entity's next row, after `data` or else after the run's own rows."""
         with Job("predict") as job:
             job.collect_output()
-            values = self._run_predict(job, data, {**flags, "next": True})
-        rows: list[dict[str, Any]] = list(csv.DictReader(io.StringIO(job.output.decode())))
-        for row, value in zip(rows, values, strict=True):
-            row.update({f"p_{label}": float(row[f"p_{label}"]) for label in self["target"].get("classes") or []})
-            row["prediction"] = row["prediction"] if len(self.classes) else float(value[0])
-        return rows
+            self._run_predict(job, data, {**flags, "next": True})
+        header, *lines = (
+            [FORMULA_MARK.sub("", cell) for cell in line] for line in csv.reader(io.StringIO(job.output.decode()))
+        )
+        first = header.index("prediction")
+        labels = dict(zip(self["target"].get("classes") or [], self.classes.tolist(), strict=True))
+        return [
+            dict(
+                zip(
+                    header,
+                    [
+                        *line[:first],
+                        labels[line[first]] if labels else float(line[first]),
+                        *map(float, line[first + 1 :]),
+                    ],
+                    strict=True,
+                )
+            )
+            for line in lines
+        ]
 
 
 def load(run: str | os.PathLike[str]) -> Run:

@@ -46,7 +46,8 @@ static void *open_library(context *ctx, const library_search *search) {
     void *handle = library_open(path);
     if (!handle)
         fail(ctx, SNUG_DOES_NOT_FIT,
-             "%s cannot be loaded (%s); get it with `make engines` in snug's source folder, or set %s to the path "
+             "%s cannot be loaded (%s); get it with `make engines` in snug's source folder, or with pip beside snug's "
+             "wheel, or set %s to the path "
              "of its %s",
              search->title, dlerror(), search->variable, search->system_name);
     return handle;

@@ -28,7 +28,7 @@ typedef enum buffer_slot {
     SLOT_COUNT
 } buffer_slot;
 
-typedef struct tensor {
+typedef struct tensor { /* NOLINT(*.Padding): the storage comes last, so that most can leave it out */
     buffer_slot slot;
     size_t offset, length; /* in floats, and in cells */
     storage_kind storage;

@@ -7,7 +7,7 @@
 #include <string.h>
 
 static bool settle_clock(context *ctx, table *data, column *time, column *entity) {
-    if (time == entity)
+    if (entity && time == entity)
         return fail(ctx, SNUG_BAD_INPUT, "\"%s\" cannot be both --time and --entity", time->name);
     if (!column_settle(ctx, data, time, COLUMN_UNSETTLED, 0) ||
         (entity && !column_settle(ctx, data, entity, COLUMN_CATEGORY, 0)))

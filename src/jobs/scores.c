@@ -67,9 +67,9 @@ static void append_row(scored_rows *to, const scored_rows *from, size_t index) {
     const size_t at = to->truth.shape.rows++, width = output_width(&to->truth.shape);
     to->truth.labels[at] = from->truth.labels[index];
     to->table_rows[at] = from->table_rows[index];
-    if (from->truth.weights)
+    if (from->truth.weights && to->truth.weights)
         to->truth.weights[at] = from->truth.weights[index];
-    if (from->last)
+    if (from->last && to->last)
         to->last[at] = from->last[index];
     memcpy(to->predictions + at * width, from->predictions + index * width, width * sizeof(float));
     memcpy(to->baseline + at * width, from->baseline + index * width, width * sizeof(float));

@@ -64,13 +64,15 @@ static bool exchange_on_host(trainer *state, range rows, const step_control *con
     const replica own = {state->placed, state->accumulate, state->collect};
     bool ok = spread_weights(state);
     memset(state->sums, 0, (floats + 2) * sizeof(float));
-    for (size_t turn = 0; ok && turn < 2 * count; turn++) {
-        const replica *each = turn % count ? &state->replicas[turn % count - 1] : &own;
-        const range share = share_of(state, rows, turn % count);
-        if (share.begin < share.end)
-            ok = turn < count ? each->placed.calls->run(each->placed.on, each->accumulate, each->collect,
-                                                        &each->placed.buffers, share, control)
-                              : add_share(state, &each->placed, leads && each == &own);
+    for (size_t pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; ok && i < count; i++) {
+            const replica *each = i ? &state->replicas[i - 1] : &own;
+            const range share = share_of(state, rows, i);
+            if (share.begin < share.end)
+                ok = pass == 0 ? each->placed.calls->run(each->placed.on, each->accumulate, each->collect,
+                                                         &each->placed.buffers, share, control)
+                               : add_share(state, &each->placed, leads && i == 0);
+        }
     }
     ok = ok && (!peers || peers->sum(own.placed.ctx, peers->user, state->sums, floats + 1));
     state->others_loss += state->sums[floats];

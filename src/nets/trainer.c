@@ -25,7 +25,7 @@ static size_t moment_floats(const trainer *state) {
 }
 
 static void bind_rows(trainer *state, const net_session *placed, bindings *buffers, const dataset *rows) {
-    net_feed *feed = &state->feeds[rows == state->valid];
+    net_feed *feed = &state->feeds[state->valid && rows == state->valid];
     *feed = feed_of(rows, state->model->values[SLOT_CONSTANTS] + state->model->layers.sample_table.offset);
     net_session_mirror(placed, buffers, SLOT_SAMPLES, rows->samples ? feed : NULL, 0);
     net_session_mirror(placed, buffers, SLOT_FEATURES, rows->features, rows->shape.rows * rows->shape.width);

@@ -162,7 +162,7 @@ static bool share_out(context *ctx, const device_request *request, device_choice
         out->reason = format_phrase("%.80s; %s take %s in turn", out->card.name.text,
                                     format_counted(request->takers, "worker").text, format_counted(count, "GPU").text);
     }
-    for (size_t i = 0; i < out->count; i++) {
+    for (size_t i = 0; i < out->count && (i == 0 || i < found); i++) {
         out->indices[i] = i ? peers[i]->index : out->card.index;
         out->card.free_bytes = i ? size_min(out->card.free_bytes, peers[i]->free_bytes) : out->card.free_bytes;
     }

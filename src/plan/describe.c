@@ -67,17 +67,7 @@ static phrase explain_threads(const plan *choices) {
                                          format_bytes(choices->learner.thread_bytes).text);
 }
 
-static json_t *list_reasons(context *ctx, const plan *choices) {
-    const allowance *allowed = &choices->allowed;
-    const learner_needs *learner = &choices->learner;
-    const batch_split *split = &choices->split;
-    json_t *reasons = json_array();
-    add_reason(ctx, reasons, "device %s: %s", choices->device.text, choices->device_reason.text);
-    add_reason(ctx, reasons, "engine %s: %s", learner->engine, learner->engine_reason.text);
-    if (choices->arithmetic_reason.text[0])
-        add_reason(ctx, reasons, "precision %s: %s", precision_names[choices->arithmetic],
-                   choices->arithmetic_reason.text);
-    add_reason(ctx, reasons, "threads %zu: %s", choices->threads, explain_threads(choices).text);
+static void explain_sharing(context *ctx, const plan *choices, json_t *reasons) {
     if (choices->fits)
         add_reason(ctx, reasons, "fits %s: of up to %s, %s", format_count(choices->fits).text,
                    format_counted(choices->job.rows, "row").text,
@@ -97,6 +87,20 @@ static json_t *list_reasons(context *ctx, const plan *choices) {
                    : choices->links[0] && gpu_has_peers(choices->links[0])
                        ? "a share of each batch, and NCCL sums the gradients"
                        : "a share of each batch, and MPI sums the gradients");
+}
+
+static json_t *list_reasons(context *ctx, const plan *choices) {
+    const allowance *allowed = &choices->allowed;
+    const learner_needs *learner = &choices->learner;
+    const batch_split *split = &choices->split;
+    json_t *reasons = json_array();
+    add_reason(ctx, reasons, "device %s: %s", choices->device.text, choices->device_reason.text);
+    add_reason(ctx, reasons, "engine %s: %s", learner->engine, learner->engine_reason.text);
+    if (choices->arithmetic_reason.text[0])
+        add_reason(ctx, reasons, "precision %s: %s", precision_names[choices->arithmetic],
+                   choices->arithmetic_reason.text);
+    add_reason(ctx, reasons, "threads %zu: %s", choices->threads, explain_threads(choices).text);
+    explain_sharing(ctx, choices, reasons);
     if (choices->links[0])
         add_reason(ctx, reasons, "products: by %s",
                    gpu_has_blas(choices->links[0]) ? "cuBLAS"

@@ -46,6 +46,9 @@ def test_a_backtest_predicts_the_next_rows(frame):
     rows = run.predict_next()
     assert [row["who"] for row in rows] == list("0123")
     assert all(frame["y"].min() < row["prediction"] < frame["y"].max() for row in rows)
+    frame = frame.assign(who=[f"={who}+1" for who in frame["who"]], y=frame["y"] > 25)
+    row = snug.train(frame, "y", time="day", entity="who", n_estimators=5).predict_next()[0]
+    assert (row["who"], row["prediction"]) == ("=0+1", row["p_true"] > row["p_false"])
 
 
 def test_tuning_over_a_dict(frame):

@@ -14,10 +14,11 @@ static void add_fold_chart(buffer *page, const backtest *work, const char *metri
     if (!points)
         return;
     const char *rival = harder_rival(work->now->result);
-    for (size_t i = 0; i < 2 * count; i++)
-        points[i] = (point){
-            work->steps.folds[i % count].cut_time,
-            json_number_at(json_object_get(json_array_get(folds, i % count), i < count ? "metrics" : rival), metric)};
+    for (size_t i = 0; i < count; i++) {
+        const json_t *fold = json_array_get(folds, i);
+        points[i] = (point){work->steps.folds[i].cut_time, json_number_at(json_object_get(fold, "metrics"), metric)};
+        points[count + i] = (point){points[i].x, json_number_at(json_object_get(fold, rival), metric)};
+    }
     series lines[] = {{"model", points, count}, {rival_name(rival), points + count, count}};
     html_begin_section(page, format_phrase("Each fold's %s", metric).text, NULL, false);
     chart_plot(page, &(plot){time->name,

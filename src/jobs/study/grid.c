@@ -32,7 +32,7 @@ static json_t *read_axes(context *ctx, const text_list *list) {
         phrase key = format_phrase("%.*s", (int)spelt.length, spelt.bytes);
         const setting_id flag = setting_find(key.text, NULL);
         key = flag < SETTING_COUNT ? format_phrase("%s", setting_table[flag].name) : key;
-        if (spelt.length == 0 || !utf8_valid(spelt))
+        if (!equals || spelt.length == 0 || !utf8_valid(spelt))
             fail(ctx, SNUG_BAD_INPUT, "--vary takes KEY=A,B, and not \"%s\"", item);
         else if (flag < SETTING_COUNT && !is_one_of(key.text, "device|precision") &&
                  (!is_one_of(setting_table[flag].group, "data|time|validation|model") ||

@@ -56,7 +56,7 @@ static void draw(const mixture *group, uint64_t stream, double *out) {
     const size_t dimensions = group->space->count,
                  kernel = (size_t)(random_unit(stream, dimensions) * (double)(group->count + 1));
     for (size_t d = 0; d < dimensions; d++)
-        out[d] = kernel == group->count ? random_unit(stream, d)
+        out[d] = kernel >= group->count ? random_unit(stream, d)
                                         : draw_near(&group->space->items[d], group->width,
                                                     group->centres[kernel * dimensions + d], random_bits(stream, d));
 }

@@ -39,7 +39,7 @@ static bool request_wave(search *tuning) {
     json_t *bars = order && setting_on(given, SET_PRUNE) && !space_moves(&tuning->space, REMEASURING)
                        ? tune_bars(tuning, order)
                        : NULL;
-    const ranked_trials seen = succeeded(ctx) ? locate_trials(tuning, order, positions) : (ranked_trials){0};
+    const ranked_trials seen = order && positions ? locate_trials(tuning, order, positions) : (ranked_trials){0};
     for (size_t trial = first; succeeded(ctx) && trial < end; trial++) {
         tpe_propose(&tuning->space, &seen, random_stream(setting_size(given, SET_SEED), RANDOM_TRIALS, trial),
                     proposed);

@@ -137,10 +137,11 @@ ALWAYS_INLINE void multiply_rows(const tile *at, sweep over, size_t rows, size_t
         multiply_tile(at, over, 1, vectors);
 }
 
-/* A tile narrower than the panel is computed aside. */
+/* A tile narrower than the panel is computed aside, unless it is exactly one vector wide. */
 static void multiply_edge(const tile *at, const sweep *over, size_t rows, size_t width) {
     float c[TILE_ROWS][PANEL_WIDTH], mask[TILE_ROWS][PANEL_WIDTH];
-    for (size_t i = 0; i < rows; i++) {
+    const bool in_place = width == VECTOR_FLOATS;
+    for (size_t i = 0; !in_place && i < rows; i++) {
         for (size_t j = 0; j < PANEL_WIDTH; j++)
             c[i][j] = mask[i][j] = 0;
         for (size_t j = 0; at->start && j < width; j++)
@@ -152,8 +153,8 @@ static void multiply_edge(const tile *at, const sweep *over, size_t rows, size_t
     if (width > VECTOR_FLOATS)
         multiply_rows(&aside, *over, rows, 2);
     else
-        multiply_rows(&aside, *over, rows, 1);
-    for (size_t i = 0; i < rows; i++)
+        multiply_rows(in_place ? at : &aside, *over, rows, 1);
+    for (size_t i = 0; !in_place && i < rows; i++)
         for (size_t j = 0; j < width; j++)
             at->c[i * at->c_step + j] = c[i][j];
 }
