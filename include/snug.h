@@ -59,8 +59,8 @@ SNUG_API snug_status snug_job_add_column(snug_job *job, const char *name, snug_v
                                          size_t rows, size_t stride);
 
 /* Replaces the job's own table with a copy of a stream of Arrow record batches, and releases the stream, even on
- * failure. Numbers, booleans, strings, dictionaries of them, decimals, dates and timestamps are read; a column of any
- * other type is left out. */
+ * failure. Numbers, booleans, strings, dictionaries of them (as categories), decimals, dates and timestamps are read; a
+ * column of any other type is left out. */
 struct ArrowArrayStream;
 SNUG_API snug_status snug_job_add_arrow(snug_job *job, struct ArrowArrayStream *stream);
 

@@ -21,7 +21,8 @@ add_library(op_bench OBJECT unit/op_bench.c unit/wide_kernels.c)
 target_link_libraries(op_bench PUBLIC test_support)
 target_link_libraries(test_ops PRIVATE op_bench)
 target_link_libraries(test_sample_ops PRIVATE op_bench)
-set_source_files_properties(unit/wide_kernels.c PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+# Optimising vectors that are wider than the registers takes the compiler minutes.
+set_source_files_properties(unit/wide_kernels.c PROPERTIES COMPILE_OPTIONS "-Wno-psabi;-O0")
 
 add_executable(gpu_ops unit/gpu_ops.c unit/op_cases.c)
 target_link_libraries(gpu_ops PRIVATE test_support snug_objects)

@@ -7,6 +7,7 @@ import json
 import logging
 import os
 import queue
+import re
 import threading
 from collections.abc import Callable
 from typing import Any, Self
@@ -31,7 +32,6 @@ class Job:
         if not self.pointer:
             raise MemoryError
         self.borrowed: list[object] = []  # what the library points into
-        self.cleanup = contextlib.ExitStack()
         self.notices: list[str] = []
         self.output = bytearray()
         self.events: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
@@ -44,7 +44,6 @@ class Job:
     def __exit__(self, *_: object) -> None:
         self.call("job_free")
         self.borrowed.clear()
-        self.cleanup.close()
 
     def keep(self, value: Any) -> Any:
         self.borrowed.append(value)
@@ -102,7 +101,8 @@ class Job:
                 threading.Event().wait(0.01)
         if self.failure:
             if statuses and statuses[0]:
-                self.failure.add_note(f"snug: {self.text('job_error')}")
+                hint = r"call it again with the same data, and resume_from='\1'"
+                self.failure.add_note(re.sub(r"snug \w+ --resume-from (.*)", hint, f"snug: {self.text('job_error')}"))
             raise self.failure
         if statuses[0]:
             raise error_for(statuses[0], self.text("job_error"))

@@ -11,7 +11,7 @@ from snug._errors import BadInputError
 from snug._handle import Job
 from snug._results import Result, Run
 from snug._settings import Settings, is_many
-from snug._tables import add_column, add_table, coded_columns, column_names, is_path
+from snug._tables import add_column, add_table, column_names, is_path
 
 
 def learn(name: str, data: Any, target: Any, keywords: dict[str, Any]) -> tuple[dict[str, Any], str, list[str]]:
@@ -28,10 +28,7 @@ def learn(name: str, data: Any, target: Any, keywords: dict[str, Any]) -> tuple[
                     column += "_"
                 add_column(job, column, keywords[role])
                 keywords[role] = column
-        settings = Settings(job)
-        clock = [keywords.get("time"), keywords.get("entity")]
-        settings.give({"categorical": [each for each in coded_columns(data) if each not in clock]})
-        settings.give(keywords)
+        Settings(job).give(keywords)
         return job.run(), job.text("job_summary"), job.notices
 
 

@@ -66,6 +66,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "job_on_output": (None, POINTER, OutputCallback, POINTER),
     "job_stop": (None, POINTER),
     "job_predictions": (FLOATS, POINTER, SIZES, SIZES),
+    "setting_at": (POINTER, c.c_size_t),
     "setting_find": (POINTER, STRING),
     "setting_text": (STRING, POINTER, STRING),
     "setting_applies": (c.c_int, POINTER, STRING),

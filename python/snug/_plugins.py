@@ -71,11 +71,13 @@ def add_optimizer(job: Job, name: str, optimizer: Optimizer) -> None:
 
 
 def add_plugin(job: Job, key: str, plugin: Any, taken: dict[str, Any]) -> str:
-    """Returns the name that chooses it. `taken` has the job's plugins so far, since two may both be called <lambda>."""
+    """Returns the name that chooses it. `taken` has the names in use; two functions may both be called <lambda>."""
     function = plugin.update if isinstance(plugin, Optimizer) else plugin
     stem = name = getattr(function, "__name__", type(function).__name__).strip("<>")
+    number = 1
     while taken.setdefault(name, plugin) is not plugin:
-        name = f"{stem}{len(taken) + 1}"
+        number += 1
+        name = f"{stem}{number}"
     if key == "loss" and callable(plugin):
         add_loss(job, name, plugin)
     elif key in ("optimizer", "optimiser"):

@@ -48,8 +48,8 @@ def typed_labels(labels: list[str]) -> NDArray[Any]:
         values = [json.loads(label) for label in labels]
     except ValueError:
         return np.array(labels)
-    kinds = set(map(type, values))
-    return np.array(values if kinds == {bool} or kinds <= {int, float} else labels)
+    kinds, exact = set(map(type, values)), [json.dumps(value) for value in values] == labels
+    return np.array(values if exact and (kinds == {bool} or kinds <= {int, float}) else labels)
 
 
 class Run(Result):
@@ -58,6 +58,9 @@ class Run(Result):
     def __init__(self, path: str | os.PathLike[str], *result: Any) -> None:
         super().__init__(*result)
         self.path = Path(path).absolute()
+
+    def __fspath__(self) -> str:
+        return str(self.path)
 
     @property
     def classes(self) -> NDArray[Any]:

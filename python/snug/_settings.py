@@ -2,9 +2,8 @@
 
 import json
 import os
-import tempfile
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -12,27 +11,35 @@ import numpy as np
 from snug._handle import Job, encode
 from snug._library import library
 from snug._plugins import Optimizer, add_plugin
+from snug._tables import quoted
 
 
 def is_many(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | os.PathLike)
 
 
 def spell(value: Any) -> str:
     """Within a list, another keeps its brackets."""
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) and is_many(value):
         return "{" + ",".join(f"{key}:{spell(each)}" for key, each in value.items()) + "}"
     if is_many(value):
         return "[" + ",".join(map(spell, value)) + "]"
     return os.fsdecode(value) if isinstance(value, os.PathLike | bytes) else str(value)
 
 
+def built_in_names() -> Iterator[str]:
+    """Of the losses and optimisers, which a function of the same name must not displace."""
+    for entry in takewhile(bool, map(library().snug_setting_at, count())):
+        if library().snug_setting_text(entry, b"name") in (b"loss", b"optimizer"):
+            yield from library().snug_setting_text(entry, b"value").decode().split("|")
+
+
 class Settings:
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.plugins: dict[str, Any] = {}
+        self.plugins: dict[str, Any] = dict.fromkeys(built_in_names())
 
     def text(self, key: str, value: Any) -> str:
         is_plugin = callable(value) or isinstance(value, Optimizer)
@@ -62,13 +69,15 @@ class Settings:
             choices = {name: each if is_many(each) else [each] for name, each in value.items()}
             value = [f"{name}=" + ",".join(self.text(name, one) for one in each) for name, each in choices.items()]
         elif key == "space" and isinstance(value, Mapping):
-            value = self.write_space(value)
+            value = self.spell_space(value)
         if kind == b"list" and is_many(value):
-            value = ['"' + spell(item).replace('"', '""') + '"' for item in value]
+            value = [quoted(spell(item)) for item in value]
+        elif kind != b"repeated" and is_many(value):
+            raise TypeError(f"{key} takes one value or a path, and not a {type(value).__name__}")
         for item in value if kind in (b"list", b"repeated") and is_many(value) else [value]:
             self.job.set(key, spell(item))
 
-    def write_space(self, space: Mapping[str, Any]) -> Path:
+    def spell_space(self, space: Mapping[str, Any]) -> str:
         """A range is a dict of low, high and log, and any other collection holds choices."""
         plain = {
             name: {end: spell(each) for end, each in value.items()}
@@ -76,6 +85,4 @@ class Settings:
             else [self.text(name, each) for each in (value if is_many(value) else [value])]
             for name, value in space.items()
         }
-        path = Path(self.job.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="snug-")), "space")
-        path.write_text(json.dumps(plain, ensure_ascii=False), encoding="utf-8")
-        return path
+        return json.dumps(plain, ensure_ascii=False)

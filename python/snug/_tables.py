@@ -39,11 +39,6 @@ def column_names(data: Any) -> list[str] | None:
     return None if names is None else [str(name) for name in names]
 
 
-def coded_columns(data: Any) -> list[str]:
-    """Those that pandas holds as categories, though they may look like numbers."""
-    return [str(name) for name, kind in data.dtypes.items() if kind.name == "category"] if is_pandas(data) else []
-
-
 def spell_cell(value: object) -> bytes | None:
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     if value is None or (not isinstance(value, str) and text in ("nan", "NaT", "<NA>")):
@@ -80,17 +75,34 @@ def add_stream(job: Job, capsule: object) -> None:
     job.check("job_add_arrow", capsule_pointer(capsule, b"arrow_array_stream"))
 
 
+def quoted(item: str) -> str:
+    """For a flag that takes a list."""
+    return '"' + item.replace('"', '""') + '"'
+
+
+def plain_series(series: Any) -> Any:
+    """A period becomes its start, and an interval a word. None if the series needs no change."""
+    if series.dtype.name.startswith("period"):
+        return series.dt.to_timestamp()
+    series = series.astype("category") if series.dtype.name.startswith("interval") else series
+    is_cut = series.dtype.name == "category" and series.cat.categories.dtype.name.startswith(("interval", "period"))
+    return series.cat.rename_categories(str) if is_cut else None
+
+
 def add_pandas(job: Job, frame: Any) -> None:
     """An index with a name is a column. pandas needs pyarrow to make a stream, and columns of one type each."""
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = (frame.reset_index(level=named) if named else frame).reset_index(drop=True).rename(columns=str)
     if frame.columns.has_duplicates:
         raise BadInputError(f'the table has two columns called "{frame.columns[frame.columns.duplicated()][0]}"')
+    frame = frame.assign(**{name: made for name in frame.columns if (made := plain_series(frame[name])) is not None})
     try:
         capsule = frame.__arrow_c_stream__()
     except (AttributeError, ImportError, TypeError, ValueError):
         for name in frame.columns:
             add_column(job, name, frame[name].to_numpy())
+            if frame[name].dtype.name == "category" and job.name != "predict":
+                job.set("categorical", quoted(name))
     else:
         add_stream(job, capsule)
 

@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from snug._jobs import train
+from snug._errors import BadInputError
+from snug._jobs import plan, train
 from snug._results import Result, Run
-from snug._tables import column_names
+from snug._tables import column_names, is_pandas
 
 __all__ = ["SnugClassifier", "SnugRegressor"]
 
@@ -41,9 +42,10 @@ class SnugEstimator(BaseEstimator):
         return tags
 
     def _table(self, X: Any, fitting: bool) -> Any:
-        """A table with names keeps its types. After a fit without names, columns go by position."""
+        """A table with names keeps its types, but not its index. After a fit without names, columns go by position."""
         named = column_names(X) is not None and (fitting or self.has_names_)
         X = X if named else check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=1 + fitting)
+        X = X.reset_index(drop=True) if is_pandas(X) else X
         validate_data(self, X, reset=fitting, skip_check_array=True)
         if fitting:
             self.has_names_ = named
@@ -100,22 +102,34 @@ class SnugRegressor(RegressorMixin, SnugEstimator):
         return self._predict(X, "predict")
 
 
+def reads_as_spelt(labels: list[str]) -> bool:
+    """Asks the library, on a table of just those."""
+    table = {"x": np.arange(10.0 * len(labels)) % 7, "y": labels * 10}
+    try:
+        found = plan(table, "y", task="classification", features="x", force_cpu=True)["target"]["classes"]
+    except BadInputError:
+        return False
+    return bool(sorted(found) == sorted(labels))
+
+
 class SnugClassifier(ClassifierMixin, SnugEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """The run knows a class by its place in `classes_`."""
+        """The run keeps the labels, unless snug would merge them or take one for a gap: then it has their places."""
         labels = column_or_1d(y, warn=True)
         check_classification_targets(labels)
         classes, places = np.unique(labels, return_inverse=True)
         if len(classes) == 1:
             raise ValueError("y has only one class, so there is nothing to learn")
-        self._fit(X, places, sample_weight, "classification")
+        spelt = [str(label).lower() if isinstance(label, bool) else str(label) for label in classes.tolist()]
+        self.run_labels_ = spelt if reads_as_spelt(spelt) else [str(place) for place in range(len(classes))]
+        self._fit(X, np.array(self.run_labels_)[places], sample_weight, "classification")
         self.classes_ = classes
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         learnt = self._predict(X, "predict_proba")
         shares = np.zeros((len(learnt), len(self.classes_)))
-        shares[:, [int(place) for place in self.result_["target"]["classes"]]] = learnt
+        shares[:, [self.run_labels_.index(label) for label in self.result_["target"]["classes"]]] = learnt
         return shares
 
     def predict(self, X: Any) -> NDArray[Any]:

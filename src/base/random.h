@@ -18,7 +18,8 @@ typedef enum random_purpose {
     RANDOM_BATCHES = 9,
     RANDOM_DROPOUT = 10,
     RANDOM_AUGMENT = 11,
-    RANDOM_TRIALS = 12
+    RANDOM_TRIALS = 12,
+    RANDOM_PATHS = 64
 } random_purpose;
 
 /* Draw number `row` of a stream: SplitMix64, entered at that position. A draw also serves as a further stream. */

@@ -59,7 +59,7 @@ static bool offer_columns(context *ctx, const settings *given, const column *goa
         if (roles[i] != KNOWN && roles[i] != (setting_given(given, SET_FEATURES) ? NAMED_FEATURE : FEATURE))
             continue;
         bool categorical =
-            names_include(setting_list(given, SET_CATEGORICAL), cells->name) ||
+            cells->declared_category || names_include(setting_list(given, SET_CATEGORICAL), cells->name) ||
             (setting_given(given, SET_ENTITY) && cells == table_find(data, setting_text(given, SET_ENTITY)));
         ok = column_settle(ctx, data, cells, categorical ? COLUMN_CATEGORY : COLUMN_UNSETTLED, 0);
         task->offered.columns[task->offered.count++] = cells;

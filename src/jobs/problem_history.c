@@ -88,7 +88,8 @@ static bool choose_transform(session *now, problem *task, double first_cut_time)
                history_recipe_set_transform(now->ctx, &story->recipe, transform, "as the settings ask");
     if (task->goal.classes.count || !family_of(given)->takes_any_amount(given))
         return history_recipe_set_transform(now->ctx, &story->recipe, TRANSFORM_NONE, "no other suits the loss");
-    return transform_choose(now->ctx, &story->line, story->sources[0], first_cut_time, &transform) &&
+    return transform_choose(now->ctx, &story->line, story->sources[0], first_cut_time, story->recipe.label_delay,
+                            &transform) &&
            history_recipe_set_transform(now->ctx, &story->recipe, transform,
                                         transform == TRANSFORM_NONE ? "the target does not drift"
                                                                     : "the target drifts");

@@ -136,7 +136,8 @@ static bool run_stage(session *now, training *work, const dataset *train, const 
     step_peers peers;
     current.request.peers = work->choices.ranks > 1 ? &peers : NULL;
     bool ok = (!current.request.peers || training_call_ranks(now, work, &peers)) && start_model(now, work, &current) &&
-              fit_run(now, &current) && (refitting || score_rows(now->ctx, work, valid ? valid : train));
+              fit_run(now, &current) &&
+              (refitting || current.pruned || score_rows(now->ctx, work, valid ? valid : train));
     work->pruned = current.pruned || (current.ladder && task->fold_count > 1 &&
                                       loss_outlook(&current.history, SIZE_MAX) > current.ladder->bars[PRUNING_RUNGS]);
     work->rounds = current.history.rounds_kept;

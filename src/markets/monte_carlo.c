@@ -4,7 +4,7 @@
 #include "base/random.h"
 #include "markets/numerical.h"
 
-enum { BATCHES_AT_ONCE = 1 << 14, RANDOM_PATHS = 64 };
+enum { BATCHES_AT_ONCE = 1 << 14 };
 
 size_t options_paths(const pricer *with) {
     return divide_up(with->paths, 2 * (size_t)BATCH_PAIRS) * 2 * BATCH_PAIRS;
@@ -27,7 +27,7 @@ bool sample_price(const pricer *with, const option *options, size_t count, const
         const size_t some = size_min(BATCHES_AT_ONCE, total - first);
         for (size_t i = 0; i < some; i++) {
             const option *of = &options[(first + i) / batches];
-            const uint64_t stream = random_stream(with->seed, (random_purpose)RANDOM_PATHS, (first + i) % batches);
+            const uint64_t stream = random_stream(with->seed, RANDOM_PATHS, (first + i) % batches);
             puts[i] = put_of(of, of->years);
             puts[i].key = (uint32_t)random_bits(stream, of->row);
         }

@@ -114,7 +114,9 @@ static bool add_skipped(builder *b) {
         return refuse(b, "has no skip before it");
     const size_t other = b->skipped[--b->skip_count];
     const node before = graph_node(b->net, other), after = graph_node(b->net, b->latest);
-    if (before.width != after.width || before.positions != after.positions)
+    if (before.positions != after.positions)
+        return refuse(b, "needs the positions that its skip had, so no last, mean or pooling can lie between them");
+    if (before.width != after.width)
         return refuse(b, format_phrase("needs the shape that its skip had, of width %zu, and has one of width %zu",
                                        before.width, after.width)
                              .text);

@@ -34,6 +34,8 @@ typedef struct learner_needs {
     const char *widest_kernels; /* NULL if it has none of its own */
     bool estimated;             /* the bytes are a guess at another library's */
     bool shares_threads;        /* a fit gains from more threads, and is the same with any number */
+    bool yields_threads; /* between rounds, a fit may be given a smaller pool than it started with, and then that again
+                          */
     size_t shared_bytes, thread_bytes;
     split_needs batches;
 

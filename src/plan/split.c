@@ -45,7 +45,7 @@ static batch_split fit_rows(const split_needs *needs, const split_wishes *wishes
     if (!wishes->on_gpu)
         most =
             size_min(most, size_max(size_max(fewest, needs->walks ? FEWEST_WALKING_ROWS : 1), CACHE_BYTES / row_bytes));
-    split.micro_batch = most ? divide_up(rows, size_max(1, divide_up(rows, most))) : 0;
+    split.micro_batch = most && rows ? 1 + (rows - 1) / (1 + (rows - 1) / most) : 0;
     return split;
 }
 

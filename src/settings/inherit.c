@@ -17,7 +17,7 @@ static bool is_inherited(const settings *all, setting_id id, const char *job_nam
 static json_t *spell(setting_id id, const char *text) {
     file_path here;
     bool is_path = id == SET_DATA || id == SET_DB_PATH || id == SET_VALID || id == SET_FEATURE_CONFIG ||
-                   id == SET_INIT_FROM || id == SET_SPACE;
+                   id == SET_INIT_FROM || (id == SET_SPACE && *text != '{');
     return json_from_text(is_path && *text != '/' && !text_equal(text, "-") && realpath(".", here.text)
                               ? path_join(here.text, text).text
                               : text);

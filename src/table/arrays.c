@@ -37,6 +37,7 @@ static bool copy_words(context *ctx, const array_column *from, column *out) {
 
 /* A number too large to use is kept as a word, so that it is refused only if its column is needed. */
 static bool copy_column(context *ctx, const table_source *source, const array_column *from, column *out) {
+    out->declared_category = from->is_category;
     bool plain = from->type != SNUG_TEXT && !source->query && !names_include(source->spelt, out->name);
     for (size_t row = 0; plain && row < from->rows; row++)
         plain = !(fabs(number_at(from, row)) > LARGEST_NUMBER);

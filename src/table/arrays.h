@@ -10,6 +10,7 @@ typedef struct array_column {
     snug_value_type type;
     const void *values; /* NULL for a column of a type that cannot be read */
     size_t rows, stride;
+    bool is_category;
     void *copy;
     dictionary words; /* of a copy of text, whose values are then int32_t codes */
 } array_column;

@@ -83,7 +83,8 @@ static bool copy_column(context *ctx, const batch_list *batches, size_t index, c
                         array_column *out) {
     const arrow_format format = arrow_format_of(type->format),
                        values = type->dictionary ? arrow_format_of(type->dictionary->format) : format;
-    *out = (array_column){format_phrase("%s", type->name ? type->name : ""), .rows = batches->rows, .stride = 1};
+    *out = (array_column){format_phrase("%s", type->name ? type->name : ""), .rows = batches->rows, .stride = 1,
+                          .is_category = type->dictionary != NULL};
     if (type->name && strlen(type->name) >= sizeof(phrase))
         return fail(ctx, SNUG_BAD_INPUT, "the name of the Arrow table's column %zu is over %zu bytes long", index + 1,
                     sizeof(phrase) - 1);

@@ -18,7 +18,8 @@ typedef struct column {
     char *name;
     bool unnamed; /* its header cell was empty */
     bool held_as_words;
-    uint32_t namesakes; /* later columns that were given its name, and so were renamed */
+    bool declared_category; /* by its source, whatever its words look like */
+    uint32_t namesakes;     /* later columns that were given its name, and so were renamed */
     dictionary words;
     int32_t *codes;  /* [rows], into `words` */
     double *numbers; /* [rows], NaN where missing; a date is days since 1970, UTC */

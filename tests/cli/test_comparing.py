@@ -105,6 +105,8 @@ def test_resuming_gives_the_unbroken_table(snug, data):
         (["--vary=optimizer=sgd,lion"], "no model that is compared"),
         (["--vary=model=trees,forest"], "forest"),
         (["--vary=seed=1,2"], "--seeds"),
+        (["--vary=random_state=1,2"], "--seeds"),
+        (["--vary=target=x,y"], "cannot vary --target"),
         (["--vary=out=a,b"], "cannot vary --out"),
         (["--model=mlp", "--vary=optimizer=a,b"], "optimizer must be one of"),
     ],

@@ -1,6 +1,7 @@
 """History features, and `train` and `predict` under --time."""
 
 import contextlib
+import itertools
 import math
 import random
 import sqlite3
@@ -176,6 +177,16 @@ def prices(count=400, start=100.0):
         price += 1 + draw.gauss(0, 0.3)
         rows.append({"day": day(number), "y": round(price, 2)})
     return rows
+
+
+@pytest.mark.parametrize("flag", ["--folds=3", "--label-delay=5"])
+def test_a_short_random_walk_is_seen_to_drift(snug, flag):
+    for seed in range(6):
+        draw, rows = random.Random(seed), []
+        for who in "ab":
+            prices = itertools.accumulate((draw.gauss(0, 1) for _ in range(119)), initial=100)
+            rows += [{"who": who, "day": day(number), "y": price} for number, price in enumerate(prices)]
+        assert snug.json("plan", write_table("data.csv", rows), *ROLES, flag)["history"]["transform"] == "logreturn"
 
 
 @pytest.mark.parametrize(("start", "transform"), [(100, "logreturn"), (-100, "diff")])

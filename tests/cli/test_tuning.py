@@ -121,11 +121,14 @@ def test_the_time_limit_ends_it_between_waves(snug, data):
     result = snug.study("tune", data, *SHORT, "--time-limit=1e-6", "--wave=3")
     assert result["trials"] == 3
     assert "time limit" in snug.last.stderr
+    snug.refuses("tune", "--resume-from", result["run"], "--time-limit=60", saying="cannot be extended")
+    assert snug.json("tune", "--resume-from", result["run"])["trials"] == 3
 
 
 def test_a_failing_trial_does_not_end_the_rest(snug, data):
     result = snug.study("tune", data, "--model=mlp", "--epochs=2", space("optimizer: [adam, nadam]"), "--n-trials=8")
-    assert 0 < result["failed"] < 8
+    assert (result["trials"], result["failed"]) == (2, 1)
+    assert "nothing new to try" in snug.last.stderr
     assert result["best"]["params"] == {"optimizer": "adam"}
     assert "nadam" in snug.last.stderr
 
@@ -147,7 +150,14 @@ def test_resuming_gives_the_unbroken_search(snug, data, number):
 @unsanitised
 def test_a_large_trial_waits_for_the_whole_budget(snug):
     data = write_table("data.csv", make_rows(3000))
-    flags = [data, "--model=mlp", "--epochs=1", space("hidden: [[1024, 1024], 8]"), "--n-trials=6", "--memory=48M"]
+    flags = [
+        data,
+        "--model=mlp",
+        "--epochs=1",
+        space("hidden: [[1024, 1024], 8]\nlr: [0.001, 0.002, 0.003]"),
+        "--n-trials=6",
+        "--memory=48M",
+    ]
     together, alone = (snug.study("tune", *flags, f"--threads={count}") for count in (4, 1))
     assert together["failed"] == 0
     assert together["plan"]["workers"] == 4

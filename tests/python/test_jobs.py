@@ -27,7 +27,7 @@ def test_keywords_are_the_commands_flags(frame):
     assert np.array_equal(snug.load("other").predict(frame), run.predict("data.csv"))
 
 
-@pytest.mark.parametrize("labels", [["no", "yes"], [3, 7, 10], [False, True], ["007", "7a"]])
+@pytest.mark.parametrize("labels", [["no", "yes"], [3, 7, 10], [False, True], ["007", "7a"], ["1.10", "2.5"]])
 def test_classes_come_back_as_they_were_given(frame, labels):
     wanted = np.array(labels)[pd.qcut(frame.pop("y"), len(labels), labels=False)]
     run = snug.train(frame, wanted, task="classification")
@@ -102,11 +102,36 @@ def test_ctrl_c_leaves_a_run_that_resumes(frame):
     assert snug.train(resume_from="a")["metrics"] == snug.train("data.csv", "y", **settings)["metrics"]
 
 
+def test_a_function_does_not_displace_its_namesake(frame):
+    def mse(outputs, labels):
+        return squared(outputs, labels)
+
+    result = snug.compare(frame, "y", vary={"loss": ["mse", mse]}, seeds=1, **NET)
+    assert {each["name"] for each in result["experiments"]} == {"loss=mse", "loss=mse2"}
+
+
+def test_a_stopped_search_keeps_its_space(frame):
+    def stop(progress):
+        if progress.done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt, match="resume_from='a'"):
+        snug.tune(frame, "y", space={"gamma": {"low": 0, "high": 1}}, n_trials=60, prune=False, out="a", progress=stop)
+    assert list(snug.tune(frame, resume_from="a")["space"]) == ["gamma"]
+
+
+def test_a_run_is_a_path(frame):
+    first = snug.train(frame, "y", **NET)
+    assert snug.train(frame, "y", init_from=first, **NET)["metrics"]["rmse"] < first["metrics"]["rmse"]
+
+
 def test_errors_are_exceptions(frame):
     with pytest.raises(snug.BadInputError, match='did you mean "max_depth"'):
         snug.train(frame, "y", max_dept=3)
     with pytest.raises(snug.DoesNotFitError, match="cuda"):
         snug.train(frame, "y", device="cuda", **NET)
+    with pytest.raises(TypeError, match="valid takes one value or a path"):
+        snug.train(frame, "y", valid=frame)
     with pytest.raises(TypeError, match="n_trials"):
         snug.train(frame, "y", n_trials=3)
     with pytest.raises(snug.BadInputError, match="not a finished run"):

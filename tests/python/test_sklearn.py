@@ -48,3 +48,18 @@ def test_a_fit_can_be_pickled_and_saved(frame):
 )
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("labels", "saved"), [([1, 5], [1, 5]), (["no", "yes"], ["no", "yes"]), (["EU", "NA"], [0, 1])]
+)
+def test_a_saved_classifier_keeps_its_labels_where_it_can(frame, labels, saved):
+    places = (frame.pop("y") > 25).to_numpy(int)
+    fitted = SnugClassifier().fit(frame, np.array(labels)[places])
+    assert (fitted.predict(frame) == np.array(labels)[places]).mean() > 0.95
+    assert (fitted.save("run").predict(frame) == np.array(saved)[places]).mean() > 0.95
+
+
+def test_an_index_is_no_feature(frame):
+    leaky = frame[["noise"]].set_axis(frame["y"].round().rename("hint"))
+    assert cross_val_score(SnugRegressor(), leaky, frame["y"], cv=2).max() < 0.1

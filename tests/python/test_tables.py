@@ -94,9 +94,21 @@ def test_large_ids_stay_distinct(form):
     assert run["metrics"]["r2"] > 0.99
 
 
-def test_a_pandas_category_of_numbers_is_a_category(frame):
-    columns = snug.plan(frame.astype({"noise": "category"}), "y")["columns"]
-    assert [each["type"] for each in columns] == ["number", "category", "category"]
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda frame: frame.astype({"noise": "category"}),
+        lambda frame: frame.assign(noise=pd.cut(frame["noise"], 4)),
+        lambda frame: pl.from_pandas(frame.astype({"noise": str})).cast({"noise": pl.Categorical}),
+    ],
+)
+def test_a_declared_category_stays_one(frame, convert):
+    assert [each["type"] for each in snug.plan(convert(frame), "y")["columns"]] == ["number", "category", "category"]
+
+
+def test_periods_are_dates(frame):
+    monthly = frame.set_axis(pd.period_range("1990-01", periods=400, freq="M", name="month"))
+    assert snug.plan(monthly, "y", time="month")["history"]["last"] == "2023-04-01"
 
 
 def test_a_column_of_lists_is_left_out_aloud(frame, caplog):

@@ -25,7 +25,7 @@ static double by_definition(statistic kind, size_t window, const double *values,
 /* A rolling statistic must also forget a huge value completely. */
 static void statistics_match_their_definitions(void **state) {
     fixture *test = *state;
-    double values[MOST_VALUES], scratch[2 * MOST_VALUES], found[MOST_VALUES + 1];
+    double values[MOST_VALUES] = {0}, scratch[2 * MOST_VALUES], found[MOST_VALUES + 1];
     for (size_t trial = 0; trial < 400; trial++) {
         const statistic kind = (statistic)(trial % STATISTIC_COUNT);
         const size_t count = draw_below(test, MOST_VALUES + 1), window = 1 + draw_below(test, trial % 3 ? 8 : 150);

@@ -4,8 +4,10 @@
 
 enum { FEWEST_STEPS = 30 };
 
-/* An amount drifts if its last value leaves less than this share of the squared error that the entity's mean does. */
-static const double DRIFTING_SHARE = 0.25;
+/* An amount drifts if its last value leaves less than this share of the squared error that the entity's mean does. Over
+ * n rows a random walk itself leaves about 6 / n for each row that it lags, so a short history is allowed twice that
+ * more. */
+static const double DRIFTING_SHARE = 0.25, SHORT_ALLOWANCE = 12;
 
 const char *transform_name(target_transform transform) {
     static const char *const names[TRANSFORM_COUNT] = {"none", "diff", "log", "logreturn"};
@@ -45,10 +47,11 @@ double transform_undo(target_transform transform, double learnt, double last) {
     }
 }
 
-bool transform_choose(context *ctx, const timeline *line, const column *goal, double cut_time, target_transform *out) {
+bool transform_choose(context *ctx, const timeline *line, const column *goal, double cut_time, size_t label_delay,
+                      target_transform *out) {
     past earlier;
     double step_squares = 0, spread_squares = 0, least = INFINITY;
-    size_t steps = 0;
+    size_t steps = 0, entities = 0;
     bool ok = past_new(ctx, line, &earlier);
     for (size_t entity = 0; ok && entity < line->entity_count; entity++) {
         past_collect(line, entity, goal, true, &earlier);
@@ -64,10 +67,14 @@ bool transform_choose(context *ctx, const timeline *line, const column *goal, do
             spread_squares += deviation * (value - mean);
             step_squares += (value - earlier.values[seen - 1]) * (value - earlier.values[seen - 1]);
             steps++;
+            entities += count == 1;
         }
     }
     past_free(&earlier);
-    bool drifts = steps >= FEWEST_STEPS && step_squares < DRIFTING_SHARE * spread_squares;
+    const bool drifts =
+        steps >= FEWEST_STEPS &&
+        step_squares < spread_squares * fmin(1, DRIFTING_SHARE + SHORT_ALLOWANCE * (double)(label_delay + 1) *
+                                                                     (double)entities / (double)steps);
     *out = !drifts ? TRANSFORM_NONE : least > 0 ? TRANSFORM_LOG_RETURN : TRANSFORM_DIFF;
     return ok;
 }

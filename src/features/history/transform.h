@@ -25,6 +25,7 @@ double transform_apply(target_transform transform, double value, double last);
 double transform_undo(target_transform transform, double learnt, double last);
 
 /* Judges from the targets known before `cut_time` alone whether the amount drifts. */
-bool transform_choose(context *ctx, const timeline *line, const column *goal, double cut_time, target_transform *out);
+bool transform_choose(context *ctx, const timeline *line, const column *goal, double cut_time, size_t label_delay,
+                      target_transform *out);
 
 #endif

@@ -10,9 +10,9 @@ bool windows_choose_drifts(context *ctx, history *story, double cut_time) {
     bool ok = true;
     for (size_t i = 0; ok && i < recipe->column_count; i++) {
         target_transform drift = recipe->transform;
-        ok = !recipe->columns[i].in_window ||
-             ((i == 0 || transform_choose(ctx, &story->line, story->sources[i], cut_time, &drift)) &&
-              history_recipe_set_drift(ctx, recipe, i, drift));
+        ok = !recipe->columns[i].in_window || ((i == 0 || transform_choose(ctx, &story->line, story->sources[i],
+                                                                           cut_time, recipe->label_delay, &drift)) &&
+                                               history_recipe_set_drift(ctx, recipe, i, drift));
     }
     return ok;
 }

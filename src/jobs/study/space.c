@@ -139,6 +139,8 @@ static bool read_dimension(context *ctx, const settings *given, const char *name
     name = id < SETTING_COUNT ? setting_table[id].name : name;
     if (space_moves(out, name) || out->count == MOST_DIMENSIONS)
         return fail(ctx, SNUG_BAD_INPUT, "a space has up to %d settings, each once", MOST_DIMENSIONS);
+    if (id < SETTING_COUNT ? setting_given(given, id) : setting_other(given, name) != NULL)
+        notice(ctx, "%s was given, but is in the space too, and so is searched", name);
     dimension *line = add_dimension(ctx, out, name);
     return line && (json_is_array(value) ? read_choices(ctx, value, line) : read_range(ctx, value, id, line)) &&
            check_values(ctx, given, line);
@@ -149,7 +151,9 @@ bool space_read(context *ctx, const settings *given, search_space *out) {
     *out = (search_space){0};
     if (!path)
         return take_usual(ctx, given, out);
-    json_t *document = document_read_json(ctx, path), *value;
+    const bool is_inline = *path == '{';
+    json_t *document = is_inline ? json_parse(ctx, "the space", slice_of(path)) : document_read_json(ctx, path), *value;
+    path = is_inline ? "the space" : path;
     json_object_foreach(document, name, value) {
         if (succeeded(ctx) && !read_dimension(ctx, given, name, value, out))
             fail_within(ctx, format_phrase("%s: %s", path, name).text);
@@ -214,5 +218,5 @@ json_t *space_changes_at(context *ctx, const search_space *space, const double *
                      choices ? line->choices.items[size_min(choices - 1, (size_t)(positions[i] * (double)choices))]
                              : spell_position(line, positions[i]).text));
     }
-    return changes;
+    return json_finished(ctx, changes);
 }

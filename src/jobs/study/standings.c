@@ -3,7 +3,10 @@
 
 #include <stdlib.h>
 
-enum { FEWEST_AT_A_RUNG = 4, KEPT_ONE_IN = 4 };
+enum { FEWEST_AT_A_RUNG = 4 };
+
+/* The further a trial has come, the better its outlook foretells its end. */
+static const size_t KEPT_ONE_IN[PRUNING_RUNGS + 1] = {4, 4, 10, 10, 4};
 
 static int compare_standings(const void *left, const void *right) {
     const standing *a = left, *b = right;
@@ -53,22 +56,25 @@ standing *tune_standings(const search *tuning) {
     return order;
 }
 
-/* No bar would have stopped the best trial so far, which keeps a slow start from being ruled out once it has won. */
+/* The first rung says the least of how a trial will end, and the last is of only one fold, so neither would stop the
+ * best trial so far. */
 json_t *tune_bars(const search *tuning, const standing *order) {
     context *ctx = tuning->work.now->ctx;
     const size_t trials = json_array_size(tuning->work.outcomes);
     double *losses = allocate(ctx, trials, sizeof *losses);
     json_t *bars = json_array();
     for (size_t rung = 0; losses && rung <= PRUNING_RUNGS; rung++) {
+        const bool lenient = rung == 0 || rung == PRUNING_RUNGS;
         size_t count = 0;
         for (size_t trial = 0; trial < trials; trial++)
             if (!isnan(loss_at(tuning, trial, rung)))
                 losses[count++] = loss_at(tuning, trial, rung);
         qsort(losses, count, sizeof *losses, compare_numbers);
         json_push(ctx, bars,
-                  json_from_number(count < FEWEST_AT_A_RUNG ? NAN
-                                                            : fmax(losses[(count - 1) / KEPT_ONE_IN],
-                                                                   loss_at(tuning, order[0].trial, rung))));
+                  json_from_number(count < FEWEST_AT_A_RUNG
+                                       ? NAN
+                                       : fmax(losses[(count - 1) / KEPT_ONE_IN[rung]],
+                                              lenient ? loss_at(tuning, order[0].trial, rung) : NAN)));
     }
     release(losses);
     return json_finished(ctx, bars);

@@ -15,6 +15,8 @@ typedef struct study_worker {
     memory_account memory;
     context ctx;
     session now;
+    const struct study *work;
+    thread_pool *share, *doubled; /* the second is for when half of the workers are idle */
 } study_worker;
 
 typedef struct study {
@@ -38,6 +40,7 @@ typedef struct study {
     size_t room_bytes; /* for all the workers */
     study_worker *workers;
     pthread_rwlock_t turn; /* a task too large for its share takes it alone */
+    atomic_size_t busy_workers;
     ledger book;
     double start_seconds;
 } study;

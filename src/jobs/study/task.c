@@ -124,7 +124,8 @@ static void start_worker(const study *work, study_worker *own, size_t index) {
     const size_t threads = choices->threads / choices->workers;
     own->memory = (memory_account){.used_bytes = UNCOUNTED_BYTES, .limit_reason = lead->limit_reason.text};
     own->ctx = (context){.memory = &own->memory};
-    own->ctx.pool = threads > 1 ? pool_new(&own->ctx, threads) : NULL;
+    own->work = work;
+    own->ctx.pool = own->share = threads > 1 ? pool_new(&own->ctx, threads) : NULL;
     own->now = (session){lead->job_name,
                          &own->ctx,
                          .host = lead->host,
@@ -142,6 +143,22 @@ static void start_worker(const study *work, study_worker *own, size_t index) {
         own->now.gpu_ban = choices->device_reason;
 }
 
+/* A wave often ends with one long fit, which then borrows the idle cores. */
+static void borrow_idle_threads(void *user, const snug_progress *progress) {
+    study_worker *own = user;
+    const bool idle = 2 * atomic_load(&own->work->busy_workers) <= own->work->base.choices.workers;
+    own->ctx.pool = idle || progress->finished ? own->doubled : own->share;
+}
+
+static bool start_borrowing(study_worker *own, const plan *choices) {
+    if (!choices->learner.yields_threads || own->work->base.choices.workers == 1)
+        return true;
+    own->now.on_progress = borrow_idle_threads;
+    own->now.progress_user = own;
+    own->ctx.pool = own->doubled = own->doubled ? own->doubled : pool_new(&own->ctx, 2 * pool_size(own->share));
+    return own->doubled != NULL;
+}
+
 static bool train_within(study *work, study_worker *own, const json_t *request, size_t room_bytes, json_t *outcome) {
     session *now = &own->now;
     const double start_seconds = clock_seconds();
@@ -155,9 +172,12 @@ static bool train_within(study *work, study_worker *own, const json_t *request, 
     const pruning ladder =
         ok ? make_ladder(&now->given, &trial.task.timing, json_object_get(request, "bars")) : (pruning){0};
     trial.ladder = &ladder;
-    ok = ok && training_fit(now, &trial) && describe_outcome(work, own, &trial, outcome) &&
+    ok = ok && start_borrowing(own, &trial.choices) && training_fit(now, &trial) &&
+         describe_outcome(work, own, &trial, outcome) &&
          json_put(now->ctx, outcome, "seconds", json_real(round((clock_seconds() - start_seconds) * 1000) / 1000));
     study_put_away(work, &trial);
+    own->ctx.pool = own->share;
+    now->on_progress = NULL;
     settings_free(&now->given);
     return ok;
 }
@@ -185,6 +205,7 @@ bool study_task(context *ctx, void *user, task_call call, buffer *result) {
     if (!own->now.ctx)
         start_worker(work, own, call.worker);
     own->ctx.stop = ctx->stop;
+    atomic_fetch_add(&work->busy_workers, 1);
     json_t *request = json_parse(ctx, "a task", call.input), *outcome = json_finished(ctx, json_object());
     if (request && outcome && !train_somehow(work, own, request, outcome) && keep_going(ctx)) {
         json_object_clear(outcome);
@@ -193,6 +214,7 @@ bool study_task(context *ctx, void *user, task_call call, buffer *result) {
     }
     forget_failure(&own->ctx);
     own->ctx.stop = NULL;
+    atomic_fetch_sub(&work->busy_workers, 1);
     bool ok = succeeded(ctx) && json_write(result, outcome, JSON_COMPACT);
     json_decref(request);
     json_decref(outcome);
@@ -203,7 +225,8 @@ void study_free_workers(study *work) {
     for (study_worker *own = work->workers; own && own < work->workers + work->base.choices.workers; own++) {
         session_disconnect(&own->now);
         gpu_list_free(&own->now.gpus);
-        pool_free(own->ctx.pool);
+        pool_free(own->share);
+        pool_free(own->doubled);
     }
     release(work->workers);
     work->workers = NULL;

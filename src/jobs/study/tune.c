@@ -27,26 +27,51 @@ static ranked_trials locate_trials(const search *tuning, const standing *order, 
     return seen;
 }
 
+/* NULL, with no failure, if every draw has been tried already. Later draws are at random. */
+static json_t *propose_afresh(search *tuning, const ranked_trials *seen, size_t trial) {
+    enum { GUIDED_DRAWS = 4, MOST_DRAWS = 1000 };
+    context *ctx = tuning->work.now->ctx;
+    const uint64_t stream = random_stream(setting_size(&tuning->work.now->given, SET_SEED), RANDOM_TRIALS, trial);
+    double positions[MOST_DIMENSIONS];
+    buffer key = {.ctx = ctx};
+    json_t *changes = NULL;
+    for (size_t draw = 0; !changes && succeeded(ctx) && draw < MOST_DRAWS; draw++) {
+        tpe_propose(&tuning->space, draw < GUIDED_DRAWS ? seen : &(ranked_trials){0},
+                    draw ? random_bits(~stream, draw) : stream, positions);
+        changes = space_changes_at(ctx, &tuning->space, positions);
+        buffer_clear(&key);
+        if (!changes || !json_write(&key, changes, JSON_COMPACT) || json_object_get(tuning->tried, buffer_text(&key)) ||
+            !json_put(ctx, tuning->tried, buffer_text(&key), json_true())) {
+            json_decref(changes);
+            changes = NULL;
+        }
+    }
+    buffer_free(&key);
+    return changes;
+}
+
 /* Without --space, the first trial changes nothing, so a search cannot end worse than none. */
 static bool request_wave(search *tuning) {
     study *work = &tuning->work;
     context *ctx = work->now->ctx;
     const settings *given = &work->now->given;
-    const size_t first = json_array_size(work->requests),
-                 end = size_min(work->total, first + setting_size(given, SET_WAVE));
+    const size_t first = json_array_size(work->requests);
     standing *order = tune_standings(tuning);
-    double *positions = allocate(ctx, first * tuning->space.count, sizeof *positions), proposed[MOST_DIMENSIONS];
+    double *positions = allocate(ctx, first * tuning->space.count, sizeof *positions);
     json_t *bars = order && setting_on(given, SET_PRUNE) && !space_moves(&tuning->space, REMEASURING)
                        ? tune_bars(tuning, order)
                        : NULL;
     const ranked_trials seen = order && positions ? locate_trials(tuning, order, positions) : (ranked_trials){0};
-    for (size_t trial = first; succeeded(ctx) && trial < end; trial++) {
-        tpe_propose(&tuning->space, &seen, random_stream(setting_size(given, SET_SEED), RANDOM_TRIALS, trial),
-                    proposed);
-        json_t *changes = trial == 0 && !setting_given(given, SET_SPACE)
-                              ? json_object()
-                              : space_changes_at(ctx, &tuning->space, proposed);
-        json_push(ctx, work->requests, json_pack("{so sO?}", "changes", changes, "bars", bars));
+    for (size_t trial = first; succeeded(ctx) && trial < size_min(work->total, first + setting_size(given, SET_WAVE));
+         trial++) {
+        const bool untuned = trial == 0 && !setting_given(given, SET_SPACE);
+        json_t *changes = untuned ? json_object() : propose_afresh(tuning, &seen, trial);
+        if (changes || untuned) {
+            json_push(ctx, work->requests, json_pack("{so sO?}", "changes", changes, "bars", bars));
+        } else if (succeeded(ctx)) {
+            notice(ctx, "the space has nothing new to try after %s", format_counted(trial, "trial").text);
+            work->total = trial;
+        }
     }
     release(order);
     release(positions);
@@ -122,23 +147,41 @@ static bool search_and_save(search *tuning, run_writer *run) {
     return ok;
 }
 
+/* An unfinished search may be resumed with another count of trials, but a finished run is never changed. */
+static bool repeat_search(study *work, const run_writer *run) {
+    session *now = work->now;
+    json_t *saved = run_read(now->ctx, run->folder.text);
+    const json_t *before = json_object_get(saved, "settings");
+    if (text_equal(json_text_at(saved, "job"), now->job_name) && json_size_at(saved, "trials") < work->total &&
+        (json_size_at(before, "n-trials") < work->total ||
+         (setting_given(&now->given, SET_TIME_LIMIT) ? setting_number(&now->given, SET_TIME_LIMIT) : INFINITY) >
+             json_number_at(before, "time-limit")))
+        fail(now->ctx, SNUG_BAD_INPUT,
+             "%s finished after %s, and cannot be extended; give the longer search another --out", run->folder.text,
+             format_counted(json_size_at(saved, "trials"), "trial").text);
+    json_decref(saved);
+    return succeeded(now->ctx) && repeat_result(now, work->identity, run->folder.text);
+}
+
 static bool tune_into(session *now, const table_source *source, run_writer *run) {
     context *ctx = now->ctx;
     search tuning = {
         {now, source, .total = setting_size(&now->given, SET_N_TRIALS), .stage = "tuning", .unit = "trial"}};
     study *work = &tuning.work;
     bool ok = json_put(ctx, now->result, "run", json_from_text(run->folder.text)) &&
-              space_read(ctx, &now->given, &tuning.space) && (work->requests = json_finished(ctx, json_array()));
+              space_read(ctx, &now->given, &tuning.space) && (work->requests = json_finished(ctx, json_array())) &&
+              (tuning.tried = json_finished(ctx, json_object()));
     work->shares_problem = !space_moves(&tuning.space, RESHAPING);
     ok = ok && study_plan(work, NULL, size_min(work->total, setting_size(&now->given, SET_WAVE))) &&
          json_put(ctx, json_object_get(work->identity, "settings"), "the space", space_to_json(ctx, &tuning.space)) &&
          (is_follower(now->crew) ? study_serve(work)
-          : run->finished_before ? repeat_result(now, work->identity, run->folder.text)
+          : run->finished_before ? repeat_search(work, run)
                                  : search_and_save(&tuning, run));
     if (ok && run->finished_before)
         summarise_tuning(&now->summary, now->result);
     study_free(work);
     space_free(&tuning.space);
+    json_decref(tuning.tried);
     return ok;
 }
 

@@ -11,7 +11,8 @@
 typedef struct search {
     study work;
     search_space space;
-    size_t best; /* trial */
+    json_t *tried; /* each trial's changes, spelt as a key */
+    size_t best;   /* trial */
 } search;
 
 typedef enum trial_state { TRIAL_SCORED, TRIAL_PRUNED, TRIAL_FAILED, TRIAL_STATES } trial_state;

@@ -59,6 +59,7 @@ static bool builtin_needs(context *ctx, const settings *given, const job_size *s
                                                                            : "with the same model at any thread count"),
         .widest_kernels = "avx2",
         .shares_threads = !is_small_table(shape),
+        .yields_threads = !is_small_table(shape),
         .shared_bytes = nodes * (sizeof(tree_node) + TEXT_BYTES_A_NODE) + training_bytes,
         .thread_bytes = size_max(grower_thread_bytes(shape, depth), bins_thread_bytes(shape, valid_rows))};
     return true;

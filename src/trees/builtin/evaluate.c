@@ -42,7 +42,7 @@ static const bool *features_for(const grower *state, const growing_node *node, c
     const tree_settings *options = &state->options;
     if (!node || node->total.hessian < 2 * state->rule.least_hessian)
         return NULL;
-    if (options->feature_shares[BY_LEVEL] == 1 && options->feature_shares[BY_NODE] == 1)
+    if (!state->tree_features || (options->feature_shares[BY_LEVEL] == 1 && options->feature_shares[BY_NODE] == 1))
         return state->tree_features;
     size_t count = state->bins->feature_count;
     bool *used = memcpy(space->feature_is_used + slot * count, state->tree_features, count * sizeof(bool));

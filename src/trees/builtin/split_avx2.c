@@ -53,7 +53,7 @@ AVX2 static inline size_t sum_filled_bins(const int64_t *slots, size_t bin_count
     for (size_t first = 0; first < bin_count; first += 64) {
         const size_t span = size_min(64, bin_count - first);
         uint64_t empty = 0;
-        for (size_t at = 0; at < span; at += 2 * LANES) { /* a lane's padding covers the overrun */
+        for (size_t at = 0; at < span; at += (size_t)2 * LANES) { /* a lane's padding covers the overrun */
             const __m256i *words = (const __m256i *)(slots + first + at);
             const __m256 counts = _mm256_shuffle_ps(
                 _mm256_castsi256_ps(_mm256_loadu2_m128i((const __m128i *)words + 2, (const __m128i *)words)),
@@ -117,7 +117,7 @@ AVX2 double scan_cuts_avx2(const split_rule *rule, const int64_t *slots, size_t 
     __m256d best =
         rule->format.words == 1
             ? scan_single_words(rule, slots, bin_count, start,
-                                bin_count >= 4 * LANES && total.hessian < SPARSE_ROWS_A_BIN * (int64_t)bin_count, &c)
+                                bin_count / LANES >= 4 && total.hessian < SPARSE_ROWS_A_BIN * (int64_t)bin_count, &c)
             : scan_word_pairs(slots, bin_count, start, &c);
     __m128d half = _mm_max_pd(_mm256_castpd256_pd128(best), _mm256_extractf128_pd(best, 1));
     return _mm_cvtsd_f64(_mm_max_sd(half, _mm_unpackhi_pd(half, half)));
