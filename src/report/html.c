@@ -27,7 +27,7 @@ static const char style[] =
     ".s2{color:#2e9e5b}.s3{color:#d1435b}.s4{color:#8e62c9}.s5{color:#1aa3b0}.s6{color:#b09a1e}.s7{color:#888}"
     "circle,rect{fill:currentColor}.dots{fill-opacity:.35}";
 
-void html_text(buffer *page, const char *text) {
+static void html_text(buffer *page, const char *text) {
     static const char special[] = "<>&\"";
     static const char *const entities[] = {"&lt;", "&gt;", "&amp;", "&quot;"};
     while (*text) {

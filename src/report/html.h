@@ -7,7 +7,6 @@
 void html_begin(buffer *page, const char *title, const char *subtitle);
 void html_end(buffer *page);
 
-void html_text(buffer *page, const char *text);
 /* <tag>text</tag>. `tag` is markup, and may carry attributes. */
 void html_element(buffer *page, const char *tag, const char *text);
 

@@ -188,6 +188,32 @@ static void no_failure_damages_a_backtest_or_its_ledger(void **state) {
         csv.text);
 }
 
+static void no_failure_changes_a_search(void **state) {
+    fixture *test = *state;
+    file_path data = put_table(test), run = path_join(test->folder.text, "run");
+    fail_every_call(test, snug_tune,
+                    new_job((const char *[]){"data", data.text, "target", "kind", "n-trials", "2", "wave", "1", "set",
+                                             "n_estimators=2", "space", "{\"eta\": [\"0.1\", \"0.2\"]}", "resume",
+                                             "true", "threads", "1", "out", run.text, NULL}),
+                    run.text, path_join(run.text, "trials.csv").text);
+}
+
+static void no_failure_damages_a_market_jobs_output(void **state) {
+    fixture *test = *state;
+    const file_path csv = path_join(test->folder.text, "out.csv"),
+                    chain = put_text(test, "chain.csv",
+                                     "type,strike,spot,years,rate,bid,ask\nput,90,100,1,0.05,2,3\nput,95,100,1,0.05,1,"
+                                     "1.5\ncall,110,100,1,0.05,4,5\n"),
+                    quotes = put_text(test, "quotes.csv", "time,venue,bid,ask\n1,A,10,11\n2,B,12,13\n3,B,10,11\n");
+    snug_status (*const jobs[])(snug_job *) = {snug_market_options, snug_market_wheel, snug_market_arbitrage,
+                                               snug_market_arbitrage};
+    for (size_t i = 0; i < COUNT_OF(jobs); i++)
+        fail_every_call(test, jobs[i],
+                        new_job((const char *[]){"data", i + 1 < COUNT_OF(jobs) ? chain.text : quotes.text, "cash",
+                                                 "1e6", "threads", "1", "out", csv.text, NULL}),
+                        csv.text, csv.text);
+}
+
 static void an_arena_refused_three_times_gives_three_smaller_plans(void **state) {
     fixture *test = *state;
     enum { ROWS = 4096 };
@@ -232,9 +258,12 @@ static void a_stopped_job_can_be_resumed(void **state) {
 
 int main(void) {
 
-    const struct CMUnitTest tests[] = {
-        UNIT_TEST(no_failure_leaves_a_damaged_result), UNIT_TEST(no_failure_damages_a_net_or_its_checkpoint),
-        UNIT_TEST(no_failure_damages_a_backtest_or_its_ledger),
-        UNIT_TEST(an_arena_refused_three_times_gives_three_smaller_plans), UNIT_TEST(a_stopped_job_can_be_resumed)};
+    const struct CMUnitTest tests[] = {UNIT_TEST(no_failure_leaves_a_damaged_result),
+                                       UNIT_TEST(no_failure_damages_a_net_or_its_checkpoint),
+                                       UNIT_TEST(no_failure_damages_a_backtest_or_its_ledger),
+                                       UNIT_TEST(no_failure_changes_a_search),
+                                       UNIT_TEST(no_failure_damages_a_market_jobs_output),
+                                       UNIT_TEST(an_arena_refused_three_times_gives_three_smaller_plans),
+                                       UNIT_TEST(a_stopped_job_can_be_resumed)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,10 +9,6 @@
 /* An array of changes, one for each distinct mix of the values in --vary; or NULL. */
 json_t *grid_lay_out(context *ctx, const settings *given);
 
-/* Whether the mean of some paired differences is above 0, by a two-sided t-test at 95%. NaNs are skipped. Fewer than
- * two give `otherwise`. */
-bool is_surely_positive(const double *differences, size_t count, bool otherwise);
-
 /* The result's "experiments", the best first, and "ran_on". */
 bool compare_rank(const study *work, const json_t *grid);
 

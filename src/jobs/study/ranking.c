@@ -29,7 +29,9 @@ static moments moments_of(const double *values, size_t count) {
                      found.count > 1 ? sqrt(squares / (double)(found.count - 1)) : NAN};
 }
 
-bool is_surely_positive(const double *differences, size_t count, bool otherwise) {
+/* Whether the mean of some paired differences is above 0, by a two-sided t-test at 95%. NaNs are skipped. Fewer than
+ * two give `otherwise`. */
+static bool is_surely_positive(const double *differences, size_t count, bool otherwise) {
     const moments of = moments_of(differences, count);
     return of.count < 2 ? otherwise : of.mean > critical_t(of.count - 1) * of.deviation / sqrt((double)of.count);
 }

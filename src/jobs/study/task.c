@@ -182,12 +182,13 @@ static bool train_within(study *work, study_worker *own, const json_t *request, 
     return ok;
 }
 
+/* Memory that ran short once may not again, so even a lone worker tries twice. */
 static bool train_somehow(study *work, study_worker *own, const json_t *request, json_t *outcome) {
     const size_t workers = work->base.choices.workers;
     pthread_rwlock_rdlock(&work->turn);
     bool ok = train_within(work, own, request, work->room_bytes / workers, outcome);
     pthread_rwlock_unlock(&work->turn);
-    if (ok || workers == 1 || atomic_load(&own->ctx.status) != SNUG_DOES_NOT_FIT)
+    if (ok || atomic_load(&own->ctx.status) != SNUG_DOES_NOT_FIT)
         return ok;
     forget_failure(&own->ctx);
     pthread_rwlock_wrlock(&work->turn);
