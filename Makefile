@@ -55,7 +55,9 @@ test: engines
 	SNUG_BUILD=$(BUILD) $(PYTHON_VARIABLES) .deps/python/bin/python -m pytest -q -rs tests/python
 
 # Python is not built with the sanitisers, so theirs must be its first library. It frees little at exit.
+# Their guess at where a loaded library keeps its thread-local data can be wrong, and then crashes the leak check.
 sanitize:
+	ASAN_OPTIONS=intercept_tls_get_addr=0 \
 	$(MAKE) test BUILD=$(BUILD)/sanitize CMAKE_FLAGS="-DSNUG_SANITIZE=ON $(CMAKE_FLAGS)" \
 		PYTHON_VARIABLES="LD_PRELOAD=$$($(CC) -print-file-name=libasan.so):libstdc++.so.6 ASAN_OPTIONS=detect_leaks=0"
 

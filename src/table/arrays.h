@@ -8,9 +8,10 @@
 typedef struct array_column {
     phrase name;
     snug_value_type type;
+    bool is_category;
     const void *values; /* NULL for a column of a type that cannot be read */
     size_t rows, stride;
-    bool is_category;
+
     void *copy;
     dictionary words; /* of a copy of text, whose values are then int32_t codes */
 } array_column;
