@@ -7,11 +7,11 @@ from conftest import DRIVERS
 
 A100, T4, GTX_1660 = "A100,8.0,40960,40000", "Tesla T4,7.5,15360,15000", "NVIDIA GeForce GTX 1660,7.5,6144,6000,sf"
 
-# PoCL's compiler leaks.
+# PoCL's compiler leaks, and replaces a thread's signal stack.
 POCL = {
     "OCL_ICD_VENDORS": str(DRIVERS / "pocl"),
     "POCL_CACHE_DIR": str(DRIVERS / "cache"),
-    "ASAN_OPTIONS": "detect_leaks=0",
+    "ASAN_OPTIONS": "detect_leaks=0:use_sigaltstack=0",
 }
 
 

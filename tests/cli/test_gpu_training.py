@@ -1,6 +1,7 @@
 """Whole trainings through the two GPU back ends, on the devices that stand in for GPUs."""
 
 import math
+import os
 import signal
 import statistics
 import subprocess
@@ -192,7 +193,7 @@ def test_any_call_may_fail(snug):
     for call in range(1, calls()["all"], 5):
         done = subprocess.run(
             [snug.program, "train", *flags, f"--out=run{call}"],
-            env=cuda(fail=f"*:{call}:{call}:719"),
+            env={**os.environ, **cuda(fail=f"*:{call}:{call}:719")},
             capture_output=True,
             text=True,
             check=False,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROLES, day, make_games, make_rows, write_table
-from devices import A100, POCL, calls, cuda, reason
+from devices import A100, POCL, cuda, reason
 from test_comparing import scores
 from test_gpu_training import DEEP, weights
 from test_nets import amounts, settings
@@ -134,7 +134,7 @@ def test_ranks_on_cuda_use_nccl_where_they_can(snug, data, cards, without, summe
     machine = cuda(";".join([A100] * cards), without=without, log="calls.log")
     result = on_ranks(snug, 2, "train", *flags, "--target=y", "--device=cuda", env=machine)
     assert f"{summer} sums" in reason(result, "ranks 2")
-    assert ("ncclReduce" in calls()) == (summer == "NCCL")
+    assert ("ncclReduce" in Path("calls.log").read_text()) == (summer == "NCCL")  # both ranks write it
     assert ("one of 2 shares" in reason(result, "GPU budget")) == (cards == 1)
     assert weights(result) == pytest.approx(weights(snug.train(*flags)), abs=1e-4)
 

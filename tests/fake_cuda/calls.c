@@ -58,10 +58,15 @@ int begin_call(const char *name, bool needs_context) {
     return needs_context && sticky_code ? sticky_code : code;
 }
 
+/* A dead context frees nothing, so the double counts its own resources, and keeps them from any leak check. */
+__attribute__((weak)) void ignore_leak(const void *block) __asm__("__lsan_ignore_object");
+
 void *resource_new(size_t bytes) {
     void *resource = calloc(1, bytes);
     REQUIRE(resource, "the double is out of memory");
     resources++;
+    if (ignore_leak)
+        ignore_leak(resource);
     return resource;
 }
 
