@@ -32,13 +32,15 @@ ALWAYS_INLINE void add_block(const uint64_t *bins, const int64_t *pairs, size_t 
                              size_t lanes, size_t words) {
     for (size_t i = 0; i < count; i++) {
         const uint64_t row = bins[i];
+        const word_pair pair = words == 1 ? (word_pair){pairs[i]} : ((const word_pair *)pairs)[i];
 #pragma GCC unroll 8
         for (size_t lane = 0; lane < lanes; lane++) {
-            size_t slot = lane * LANE_SLOTS + (row >> 8 * lane & 255);
+            /* As bytes, a pair's place in its lane is one shift and one mask away. */
+            char *first = (char *)(slots + histogram_words(lane, words));
             if (words == 1)
-                slots[slot] += pairs[i];
+                ((int64_t *)first)[row >> 8 * lane & 255] += pair[0];
             else
-                ((word_pair *)slots)[slot] += ((const word_pair *)pairs)[i];
+                *(word_pair *)(first + ((lane ? row >> (8 * lane - 4) : row << 4) & 255 << 4)) += pair;
         }
     }
 }
