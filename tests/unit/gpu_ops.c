@@ -4,8 +4,6 @@
 
 #include "../fake_cuda/narrow.h"
 
-#include <sys/stat.h>
-
 static char **words;
 
 typedef struct outcome {
@@ -156,9 +154,7 @@ static void every_op_matches_the_cpu(void **state) {
     for (op_kind kind = 0; kind < OP_KIND_COUNT; kind++)
         expect(seen[kind], "no case has op %d", kind);
     gpu_list_free(&list);
-    const char *log = getenv("OCLGRIND_LOG");
-    struct stat facts;
-    expect(!log || (stat(log, &facts) == 0 && facts.st_size == 0), "Oclgrind has complaints in %s", log);
+    expect_no_oclgrind_complaints();
 }
 
 int main(int count, char **given) {

@@ -1,8 +1,6 @@
 /* The lattice and Monte Carlo on a GPU, against the CPU. Usage: gpu_options cuda|opencl PART_OF_NAME COUNT [STEPS] */
 #include "option_cases.h"
 
-#include <sys/stat.h>
-
 static char **words;
 static option_cases cases;
 static case_results wanted, found, pieced;
@@ -58,9 +56,7 @@ static void options_match_the_cpu(void **state) {
     check_card(test, link, count, words[4] ? strtoul(words[4], NULL, 10) : count > 1 ? 601 : 9);
     gpu_disconnect(link);
     gpu_list_free(&list);
-    const char *log = getenv("OCLGRIND_LOG");
-    struct stat facts;
-    expect(!log || (stat(log, &facts) == 0 && facts.st_size == 0), "Oclgrind has complaints in %s", log);
+    expect_no_oclgrind_complaints();
 }
 
 int main(int count, char **given) {

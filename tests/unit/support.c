@@ -2,6 +2,7 @@
 
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 static void keep_notice(void *user, const char *message) {
     fixture *test = user;
@@ -101,4 +102,10 @@ void skip_without_engine(fixture *test) {
     print_message("skipped: %s\n", test->ctx.message);
     skip();
     abort();
+}
+
+void expect_no_oclgrind_complaints(void) {
+    const char *log = getenv("OCLGRIND_LOG");
+    struct stat facts;
+    expect(!log || (stat(log, &facts) == 0 && facts.st_size == 0), "Oclgrind has complaints in %s", log);
 }

@@ -59,4 +59,7 @@ const char *real_data(void);
 /* For when XGBoost or LightGBM cannot be loaded: skips the test, or fails it under SNUG_REQUIRE_ENGINES. */
 _Noreturn void skip_without_engine(fixture *test);
 
+/* Oclgrind exits with 0 whatever it finds, so its log, if there is one, must be empty. */
+void expect_no_oclgrind_complaints(void);
+
 #endif

@@ -38,11 +38,20 @@ static dimension *add_dimension(context *ctx, search_space *space, const char *n
     return &space->items[space->count++];
 }
 
+setting_id searched_setting(const settings *given, const char *name) {
+    const setting_id id = setting_find(name, setting_text(given, SET_MODEL));
+    return id < SETTING_COUNT ? id : setting_find(name, NULL);
+}
+
+static bool was_given(const settings *given, const char *name) {
+    const setting_id id = searched_setting(given, name);
+    return id < SETTING_COUNT ? setting_given(given, id) : setting_other(given, name) != NULL;
+}
+
 /* A list of the user's own layers leaves the built-in model's sizes nothing to say. */
 static bool is_settled(const settings *given, const char *name) {
-    const setting_id id = setting_find(name, setting_text(given, SET_MODEL));
     const char *layers = setting_text(given, SET_LAYERS);
-    return (id < SETTING_COUNT ? setting_given(given, id) : setting_other(given, name) != NULL) ||
+    return was_given(given, name) ||
            (layers && !is_digit(*layers) && is_one_of(name, "hidden|layer_norm|channels|dropout"));
 }
 
@@ -131,15 +140,14 @@ static bool check_values(context *ctx, const settings *given, const dimension *l
 
 static bool read_dimension(context *ctx, const settings *given, const char *name, const json_t *value,
                            search_space *out) {
-    setting_id id = setting_find(name, setting_text(given, SET_MODEL));
-    id = id < SETTING_COUNT ? id : setting_find(name, NULL);
+    const setting_id id = searched_setting(given, name);
     if (id < SETTING_COUNT && !setting_table[id].models && id != SET_EPOCHS && id != SET_BATCH_SIZE)
         return fail(ctx, SNUG_BAD_INPUT,
                     "only a model's settings, epochs and batch-size can be searched; `snug compare` varies any other");
     name = id < SETTING_COUNT ? setting_table[id].name : name;
     if (space_moves(out, name) || out->count == MOST_DIMENSIONS)
         return fail(ctx, SNUG_BAD_INPUT, "a space has up to %d settings, each once", MOST_DIMENSIONS);
-    if (id < SETTING_COUNT ? setting_given(given, id) : setting_other(given, name) != NULL)
+    if (was_given(given, name))
         notice(ctx, "%s was given, but is in the space too, and so is searched", name);
     dimension *line = add_dimension(ctx, out, name);
     return line && (json_is_array(value) ? read_choices(ctx, value, line) : read_range(ctx, value, id, line)) &&

@@ -23,6 +23,9 @@ bool space_read(context *ctx, const settings *given, search_space *out);
 void space_free(search_space *space);
 json_t *space_to_json(context *ctx, const search_space *space);
 
+/* The model's setting of that name, or else the flag. SETTING_COUNT if the table has neither. */
+setting_id searched_setting(const settings *given, const char *name);
+
 /* Whether it moves any of these `|`-separated settings. */
 bool space_moves(const search_space *space, const char *names);
 

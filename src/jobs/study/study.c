@@ -28,7 +28,7 @@ static bool share_folds(study *work) {
     bool ok = (work->folds = allocate(now->ctx, base->task.fold_count, sizeof *work->folds)) != NULL;
     for (size_t i = 0; ok && i < base->task.fold_count; i++) {
         shared_fold *fold = &work->folds[i];
-        base->stage = i;
+
         ok = training_choose_rows(now, base, i) && training_encode(now, base, &fold->train, &fold->valid);
         fold->map = base->map;
         base->map = (schema){0};
@@ -36,7 +36,7 @@ static bool share_folds(study *work) {
         ok = ok && (!fold->preparer ||
                     (fold->prepared = fold->preparer->prepare(now->ctx, &now->given, &fold->train, &fold->valid)));
     }
-    base->stage = 0;
+
     return ok && training_choose_rows(now, base, 0);
 }
 
@@ -73,9 +73,7 @@ static bool plan_base(study *work, size_t at_once) {
     session *now = work->now;
     training *base = &work->base;
     snug_notice_callback *listener = now->ctx->on_notice;
-    table_source source;
-    bool ok = session_use_threads(now, now->allowed.threads) && source_from_settings(now, &source) &&
-              problem_load(now, source, setting_text(&now->given, SET_TARGET), true, &base->task) &&
+    bool ok = session_use_threads(now, now->allowed.threads) && study_load_problem(now, &base->task) &&
               training_choose_rows(now, base, 0) &&
               problem_advise(now->ctx, &base->task, &base->map, base->train_rows) && plan_workers(work, at_once);
     now->ctx->on_notice = NULL; /* who has heard it all once */

@@ -59,6 +59,8 @@ bool study_serve(study *work);
 /* Fails with the first task's cause if all have failed. */
 bool study_check_any_succeeded(study *work);
 
+/* Reads the table as `now`'s settings have it. Free `task` even after a failure. */
+bool study_load_problem(session *now, problem *task);
 /* Readies a training under `now`'s settings. Give it to study_put_away even after a failure. */
 bool study_set_up(session *now, const study *work, training *out);
 void study_put_away(const study *work, training *done);

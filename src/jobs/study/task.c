@@ -5,7 +5,7 @@
 #include "jobs/models.h"
 #include "model/metrics.h"
 
-static bool load_problem(session *now, problem *task) {
+bool study_load_problem(session *now, problem *task) {
     table_source source;
     return source_from_settings(now, &source) &&
            problem_load(now, source, setting_text(&now->given, SET_TARGET), true, task);
@@ -17,7 +17,7 @@ bool study_set_up(session *now, const study *work, training *out) {
     if (work->shares_problem) {
         *task = work->base.task;
         task->timing = problem_schedule(&now->given, task->known.usable.count, true);
-    } else if (!load_problem(now, task)) {
+    } else if (!study_load_problem(now, task)) {
         return false;
     }
     task->refit = task->refit && !now->is_task;

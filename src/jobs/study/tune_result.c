@@ -44,8 +44,7 @@ static json_t *describe_best(const search *tuning) {
     const settings *given = &tuning->work.now->given;
     json_t *params = json_object();
     for (const dimension *line = tuning->space.items; line < tuning->space.items + tuning->space.count; line++) {
-        setting_id id = setting_find(line->name.text, setting_text(given, SET_MODEL));
-        id = id < SETTING_COUNT ? id : setting_find(line->name.text, NULL);
+        const setting_id id = searched_setting(given, line->name.text);
         const char *text = id < SETTING_COUNT ? setting_text(given, id) : setting_other(given, line->name.text);
         if (text)
             json_put(tuning->work.now->ctx, params, line->name.text, typed_value(text));
