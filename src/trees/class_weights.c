@@ -4,8 +4,7 @@
 
 static const double LEAST_PROBABILITY = 1e-15;
 
-measurement measure_weighted_log_loss(const dataset *truth, const float *probabilities,
-                                      const double *positive_weights) {
+loss_sum sum_weighted_log_loss(const dataset *truth, const float *probabilities, const double *positive_weights) {
     const size_t outputs = output_width(&truth->shape), first_class = outputs == 1;
     double loss = 0, total_weight = 0;
     for (size_t row = 0; row < truth->shape.rows; row++) {
@@ -17,7 +16,16 @@ measurement measure_weighted_log_loss(const dataset *truth, const float *probabi
             total_weight += weight;
         }
     }
-    if (outputs > 1)
-        return (measurement){.metric = "one-vs-rest logloss", .value = loss / total_weight};
-    return (measurement){.metric = "weighted logloss", .value = loss / total_weight};
+    return (loss_sum){.loss = loss, .weight = total_weight};
+}
+
+measurement weighted_log_loss_of(const dataset_shape *shape, loss_sum total) {
+    if (output_width(shape) > 1)
+        return (measurement){.metric = "one-vs-rest logloss", .value = total.loss / total.weight};
+    return (measurement){.metric = "weighted logloss", .value = total.loss / total.weight};
+}
+
+measurement measure_weighted_log_loss(const dataset *truth, const float *probabilities,
+                                      const double *positive_weights) {
+    return weighted_log_loss_of(&truth->shape, sum_weighted_log_loss(truth, probabilities, positive_weights));
 }

@@ -319,7 +319,8 @@ static buffer grown_text(fixture *test, const dataset *rows, const tree_settings
     grower growing;
     forest model = {rows->shape, 0.5F};
     float margins[SMALL_TABLE_ROWS] = {0}, predictions[SMALL_TABLE_ROWS];
-    expect_ok(test, bins_make(ctx, rows, NULL, max_bin, &bins) && gradients_new(ctx, &rows->shape, &gradients) &&
+    expect_ok(test, bins_make(ctx, rows, NULL, max_bin, &bins) &&
+                        gradients_new(ctx, &rows->shape, &bins.share, &gradients) &&
                         grower_new(ctx, &rows->shape, &bins, options, &growing));
     for (size_t round = 0; round < 8; round++) {
         margins_to_predictions(&rows->shape, margins, rows->shape.rows, predictions);

@@ -42,12 +42,12 @@ size_t bins_bytes(const dataset_shape *shape, size_t valid_rows) {
            size_min(lanes, 2 * shape->width) * (shape->rows + valid_rows) + shape->width * sizeof(binned_feature);
 }
 
-static size_t padded_rows(size_t rows) {
+size_t bins_padded_rows(size_t rows) {
     return divide_up(rows, SEARCH_ROWS) * SEARCH_ROWS;
 }
 
 size_t bins_thread_bytes(const dataset_shape *shape, size_t valid_rows) {
-    return (COPIED_FEATURES * padded_rows(shape->rows + valid_rows) + 2 * (size_t)CUT_SAMPLE_ROWS) * sizeof(float);
+    return (COPIED_FEATURES * bins_padded_rows(shape->rows + valid_rows) + 2 * (size_t)CUT_SAMPLE_ROWS) * sizeof(float);
 }
 
 /* Binary searches with no branches, several at once. `values` and `bins` are padded to a multiple of SEARCH_ROWS. */
@@ -68,13 +68,13 @@ static void find_bins(const binned_feature *binned, const float *values, size_t 
     }
 }
 
-static void store_categories(const binned_feature *binned, const float *values, size_t rows) {
+static void store_categories(const binned_feature *binned, const float *values, size_t rows, void *out) {
     for (size_t row = 0; row < rows; row++) {
         uint32_t bin = isnan(values[row]) ? binned->bin_count : (uint32_t)values[row];
         if (binned->lane_count > 1)
-            ((uint16_t *)binned->by_feature)[row] = (uint16_t)bin;
+            ((uint16_t *)out)[row] = (uint16_t)bin;
         else
-            ((uint8_t *)binned->by_feature)[row] = (uint8_t)bin;
+            ((uint8_t *)out)[row] = (uint8_t)bin;
     }
 }
 
@@ -85,27 +85,40 @@ static bool any_missing(const float *values, size_t count) {
     return found;
 }
 
+void bins_choose(binned_feature *binned, const float *values, size_t rows, size_t max_bin, uint32_t *scratch) {
+    binned->has_missing = any_missing(values, rows);
+    if (binned->categorical)
+        return;
+    const size_t max_bins = size_min(max_bin, MOST_BINS - binned->has_missing);
+    binned->bin_count = (uint32_t)cuts_choose(values, rows, max_bins, scratch, binned->cuts);
+    for (size_t i = binned->bin_count; i < MOST_BINS; i++)
+        binned->cuts[i] = INFINITY;
+}
+
+/* With none in training, missing values go right at every split, just as the last bin does. */
+static void settle_missing(const binned_feature *binned, const float *values, range rows, uint8_t *bins) {
+    for (size_t row = rows.begin; !binned->categorical && !binned->has_missing && row < rows.end; row++)
+        if (isnan(values[row]))
+            bins[row] = (uint8_t)(binned->bin_count - 1);
+}
+
+void bins_find(const binned_feature *binned, const float *values, size_t rows, bool are_validation, void *out) {
+    if (binned->categorical)
+        store_categories(binned, values, rows, out);
+    else
+        find_bins(binned, values, rows, out);
+    if (are_validation)
+        settle_missing(binned, values, (range){0, rows}, out);
+}
+
 static void bin_feature(const binning *binning, binned_feature *binned, const float *values, uint32_t *scratch) {
     size_t rows = binning->out->rows, all_rows = rows + binning->out->valid_rows;
-    binned->has_missing = any_missing(values, rows);
-    if (!binned->categorical) {
-        size_t max_bins = size_min(binning->max_bin, MOST_BINS - binned->has_missing);
-        binned->bin_count = (uint32_t)cuts_choose(values, rows, max_bins, scratch, binned->cuts);
-        for (size_t i = binned->bin_count; i < MOST_BINS; i++)
-            binned->cuts[i] = INFINITY;
-    }
-    binned->by_feature = allocate(binning->ctx, padded_rows(all_rows), binned->lane_count > 1 ? 2 : 1);
+    bins_choose(binned, values, rows, binning->max_bin, scratch);
+    binned->by_feature = allocate(binning->ctx, bins_padded_rows(all_rows), binned->lane_count > 1 ? 2 : 1);
     if (!binned->by_feature)
         return;
-    if (binned->categorical) {
-        store_categories(binned, values, all_rows);
-        return;
-    }
-    find_bins(binned, values, all_rows, binned->by_feature);
-    /* With none in training, missing values go right at every split, just as the last bin does. */
-    for (size_t row = rows; !binned->has_missing && row < all_rows; row++)
-        if (isnan(values[row]))
-            ((uint8_t *)binned->by_feature)[row] = (uint8_t)(binned->bin_count - 1);
+    bins_find(binned, values, all_rows, false, binned->by_feature);
+    settle_missing(binned, values, (range){rows, all_rows}, binned->by_feature);
 }
 
 static void copy_columns(const dataset *from, range features, size_t stride, float *out) {
@@ -116,7 +129,7 @@ static void copy_columns(const dataset *from, range features, size_t stride, flo
 
 static void bin_features(void *argument, size_t chunk, size_t worker) {
     const binning *binning = argument;
-    size_t stride = padded_rows(binning->out->rows + binning->out->valid_rows);
+    size_t stride = bins_padded_rows(binning->out->rows + binning->out->valid_rows);
     if (!binning->copies[worker])
         binning->copies[worker] =
             allocate(binning->ctx, bins_thread_bytes(&binning->train->shape, binning->out->valid_rows), 1);
@@ -157,45 +170,53 @@ static void assign_lanes(const dataset_shape *shape, binned_data *bins) {
     }
 }
 
-static void count_slots(binned_data *bins) {
+void bins_count_slots(binned_data *bins) {
     for (const binned_feature *each = bins->features; each < bins->features + bins->feature_count; each++)
         for (size_t part = 0; part < each->lane_count; part++)
             bins->slot_counts[each->first_lane + part] =
                 (uint16_t)(each->lane_count > 1 ? MOST_BINS : each->bin_count + each->has_missing);
 }
 
-bool bins_make(context *ctx, const dataset *train, const dataset *valid, size_t max_bin, binned_data *out) {
-    size_t lanes = lanes_of(&train->shape), threads = pool_size(ctx->pool);
-    *out = (binned_data){.rows = train->shape.rows,
-                         .valid_rows = valid ? valid->shape.rows : 0,
-                         .lane_count = lanes,
+bool bins_begin(context *ctx, const dataset_shape *shape, binned_data *out) {
+    const size_t lanes = lanes_of(shape);
+    *out = (binned_data){.lane_count = lanes,
                          .group_count = divide_up(lanes, GROUP_LANES),
                          .row_bytes = row_bytes_for(lanes),
-                         .features = allocate(ctx, train->shape.width, sizeof(binned_feature)),
+                         .features = allocate(ctx, shape->width, sizeof(binned_feature)),
                          .slot_counts = allocate(ctx, lanes, sizeof(uint16_t))};
+    TRY(out->features && out->slot_counts);
+    out->feature_count = shape->width;
+    assign_lanes(shape, out);
+    return true;
+}
+
+bool bins_store_by_row(context *ctx, binned_data *bins) {
+    bins->by_row_block = allocate(ctx, bins->group_count * bins->rows * bins->row_bytes + LINE_BYTES, 1);
+    TRY(bins->by_row_block);
+    bins->by_row = (uint8_t *)bins->by_row_block + (0 - (uintptr_t)bins->by_row_block) % LINE_BYTES;
+    pool_run(ctx->pool, divide_up(bins->rows, CHUNK_ROWS), store_rows, bins);
+    return true;
+}
+
+bool bins_make(context *ctx, const dataset *train, const dataset *valid, size_t max_bin, binned_data *out) {
+    TRY(bins_begin(ctx, &train->shape, out));
+    out->rows = train->shape.rows;
+    out->valid_rows = valid ? valid->shape.rows : 0;
+    const size_t threads = pool_size(ctx->pool);
     binning binning = {.ctx = ctx,
                        .train = train,
                        .valid = valid,
                        .max_bin = max_bin,
                        .out = out,
                        .copies = allocate(ctx, threads, sizeof(float *))};
-    if (out->features && out->slot_counts && binning.copies) {
-        out->feature_count = train->shape.width;
-        assign_lanes(&train->shape, out);
-        pool_run(ctx->pool, divide_up(out->feature_count, COPIED_FEATURES), bin_features, &binning);
-    }
-    for (size_t i = 0; binning.copies && i < threads; i++)
+    TRY(binning.copies);
+    pool_run(ctx->pool, divide_up(out->feature_count, COPIED_FEATURES), bin_features, &binning);
+    for (size_t i = 0; i < threads; i++)
         release(binning.copies[i]);
     release(binning.copies);
-    if (!out->slot_counts || !succeeded(ctx))
-        return false;
-    out->by_row_block = allocate(ctx, out->group_count * out->rows * out->row_bytes + LINE_BYTES, 1);
-    if (!out->by_row_block)
-        return false;
-    out->by_row = (uint8_t *)out->by_row_block + (0 - (uintptr_t)out->by_row_block) % LINE_BYTES;
-    count_slots(out);
-    pool_run(ctx->pool, divide_up(out->rows, CHUNK_ROWS), store_rows, out);
-    return true;
+    TRY(succeeded(ctx));
+    bins_count_slots(out);
+    return bins_store_by_row(ctx, out);
 }
 
 void bins_free(binned_data *bins) {

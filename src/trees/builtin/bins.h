@@ -5,7 +5,7 @@
 #ifndef SNUG_TREES_BUILTIN_BINS_H
 #define SNUG_TREES_BUILTIN_BINS_H
 
-#include "features/dataset.h"
+#include "trees/builtin/share.h"
 
 enum {
     MOST_BINS = 256,
@@ -23,7 +23,8 @@ typedef struct binned_feature {
 } binned_feature;
 
 typedef struct binned_data {
-    size_t rows, valid_rows; /* validation rows are numbered after the training rows */
+    share share;
+    size_t rows, valid_rows; /* of that share; validation rows are numbered after the training rows */
     size_t feature_count, lane_count, group_count;
     binned_feature *features;
     uint16_t *slot_counts; /* [lane_count]: slots in use */
@@ -40,6 +41,20 @@ size_t bins_thread_bytes(const dataset_shape *shape, size_t valid_rows);
 
 /* Cuts come from `train` alone. `valid` may be NULL. Free `out` even after a failure. */
 bool bins_make(context *ctx, const dataset *train, const dataset *valid, size_t max_bin, binned_data *out);
+
+/* The steps of bins_make, for a caller that reads its rows in parts. This one numbers the lanes, and makes no room for
+ * rows. Free `out` even after a failure. */
+bool bins_begin(context *ctx, const dataset_shape *shape, binned_data *out);
+/* Chooses a feature's bins from its value in every training row. `scratch` is as for cuts_choose. */
+void bins_choose(binned_feature *binned, const float *values, size_t rows, size_t max_bin, uint32_t *scratch);
+/* Counts each lane's slots, once every feature's bins are chosen. */
+void bins_count_slots(binned_data *bins);
+/* Writes some values' bins as `by_feature` holds them. Both arrays have room for bins_padded_rows(rows). */
+void bins_find(const binned_feature *binned, const float *values, size_t rows, bool are_validation, void *out);
+size_t bins_padded_rows(size_t rows);
+/* Makes `by_row` from each feature's `by_feature`. */
+bool bins_store_by_row(context *ctx, binned_data *bins);
+
 /* Releases the bins, and zeroes them. */
 void bins_free(binned_data *bins);
 

@@ -3,15 +3,13 @@
 #include "model/baselines.h"
 #include "model/metrics.h"
 #include "trees/builtin/grower.h"
-#include "trees/class_weights.h"
+#include "trees/builtin/losses.h"
 #include "trees/forest_average.h"
 #include "trees/packed_forest.h"
 #include "trees/parameters.h"
 #include "trees/target_scale.h"
 #include "trees/tree_model.h"
 #include "trees/trees.h"
-
-#include <stdio.h>
 
 enum { CHUNK_ROWS = 2048 };
 
@@ -103,13 +101,14 @@ static bool builtin_needs(context *ctx, const settings *settings, const job_size
     const dataset_shape *shape = &size->shape;
     const tree_settings options = read_tree_settings(settings, shape);
     const size_t tree_bytes = held_tree_bytes(size, &options, setting_size(settings, SET_BAGS));
-    const size_t training_bytes = bins_bytes(shape, size->valid_rows) + gradients_bytes(shape) +
-                                  grower_shared_bytes(shape, size->valid_rows, &options) + margin_bytes(size);
+    const size_t training_bytes = bins_bytes(shape, size->valid_rows) + gradients_bytes(shape, shape->rows) +
+                                  grower_shared_bytes(shape, shape->rows + size->valid_rows, &options) +
+                                  margin_bytes(size);
     const size_t finished_bytes = tree_bytes + 2 * (size_t)TEXT_PIECE_BYTES;
     const size_t freed_bytes = (training_bytes - size_min(training_bytes, finished_bytes)) / size_max(1, size->threads);
     const size_t predicting_bytes = forest_predict_thread_bytes(shape);
-    const size_t thread_bytes = size_max(grower_thread_bytes(shape, options.max_depth, size->threads),
-                                         bins_thread_bytes(shape, size->valid_rows));
+    const size_t thread_bytes =
+        size_max(grower_thread_bytes(shape, &options, size->threads), bins_thread_bytes(shape, size->valid_rows));
     *out = (learner_needs){
         .engine = builtin_learner.engine,
         .engine_reason = format_phrase("XGBoost's hist algorithm, %s", is_small_table(shape)
@@ -208,7 +207,7 @@ static bool allocate_training_state(context *ctx, const fit_request *request, bo
     options.target_exponent = target_exponent(request->train);
     const size_t outputs = output_width(shape);
     TRY(take_bins(ctx, request, booster));
-    TRY(gradients_new(ctx, shape, &booster->gradients));
+    TRY(gradients_new(ctx, shape, &booster->bins.share, &booster->gradients));
     TRY(grower_new(ctx, shape, &booster->bins, &options, &booster->grower));
     TRY(resize(ctx, &booster->offsets, outputs, sizeof(double)));
     TRY(resize(ctx, &booster->margins, all_rows(booster) * outputs, sizeof(float)));
@@ -257,20 +256,29 @@ static bool builtin_advance(context *ctx, void *model, double *part) {
     return true;
 }
 
+typedef struct held_predictions {
+    const float *first;
+    size_t outputs;
+} held_predictions;
+
+static const float *held_stripe(const void *user, size_t own, size_t worker) {
+    (void)worker;
+    const held_predictions *held = user;
+    return held->first + own * STRIPE_ROWS * held->outputs;
+}
+
 static bool builtin_measure(context *ctx, void *model, bool on_validation, measurement *out) {
     const booster *booster = model;
-    const dataset *truth = on_validation ? booster->valid : booster->train;
-    const float *predictions =
-        booster->predictions + (on_validation ? booster->bins.rows * output_width(&truth->shape) : 0);
-    if (booster->positive_weight != 1 && booster->metric == metric_default(task_of_shape(&truth->shape))) {
-        *out = measure_weighted_log_loss(truth, predictions, (double[]){booster->positive_weight});
-        return true;
-    }
-    const metric_input input = {.truth = truth, .predictions = predictions};
-    *out = (measurement){.value = booster->metric->score(ctx, &input),
-                         .higher_is_better = booster->metric->higher_is_better};
-    snprintf(out->metric, sizeof out->metric, "%s", booster->metric->name);
-    return succeeded(ctx);
+    const size_t outputs = output_width(&booster->train->shape);
+    const held_predictions held = {.first = booster->predictions + (on_validation ? booster->bins.rows * outputs : 0),
+                                   .outputs = outputs};
+    const loss_request request = {.metric = booster->metric,
+                                  .positive_weight = booster->positive_weight,
+                                  .truth = on_validation ? booster->valid : booster->train,
+                                  .share = &booster->bins.share,
+                                  .predictions = held_stripe,
+                                  .user = &held};
+    return loss_measure(ctx, &request, out);
 }
 
 /* Each round is a function of the margins and its number, so those and the trees are all of the state. */

@@ -18,6 +18,7 @@ typedef struct evaluation {
     node_workers workers;
     growing_node *nodes[2]; /* the counted one, then its sibling or NULL */
     const bool *used[2];    /* [features]; NULL if the node is too light to split */
+    bool is_merged;         /* the counted node's histogram holds every thread's and rank's rows */
     size_t tiles, parts;
     feature_score best[MOST_FEATURE_PARTS][2];
 } evaluation;
@@ -74,7 +75,7 @@ static void count_tile(void *argument, size_t index, size_t worker) {
                        space->tile, share_of(evaluation, worker));
 }
 
-/* Completes both nodes' histograms for one feature. */
+/* Adds the other workers' shares of one feature to the counted node's histogram. */
 static void merge_feature(const evaluation *evaluation, const binned_feature *binned) {
     const histogram_source *source = &evaluation->grower->source;
     int64_t *counted = evaluation->nodes[0]->histogram;
@@ -85,9 +86,26 @@ static void merge_feature(const evaluation *evaluation, const binned_feature *bi
         for (size_t worker = 1; worker < pool_size(evaluation->workers.pool); worker++)
             if (evaluation->workers.spaces[worker].group_started[lane / GROUP_LANES])
                 histogram_add(source, one, share_of(evaluation, worker), counted);
-        if (evaluation->nodes[1])
-            histogram_subtract(source, one, counted, evaluation->nodes[1]->histogram);
     }
+}
+
+static void merge_part(void *argument, size_t index, size_t worker) {
+    (void)worker;
+    const evaluation *evaluation = argument;
+    const binned_data *bins = evaluation->grower->bins;
+    const range features = range_part(bins->feature_count, evaluation->parts, index);
+    for (size_t feature = features.begin; feature < features.end; feature++)
+        merge_feature(evaluation, &bins->features[feature]);
+}
+
+/* Completes both nodes' histograms for one feature. */
+static void complete_feature(const evaluation *evaluation, const binned_feature *binned) {
+    if (!evaluation->is_merged)
+        merge_feature(evaluation, binned);
+    if (evaluation->nodes[1])
+        histogram_subtract(&evaluation->grower->source,
+                           (range){binned->first_lane, binned->first_lane + binned->lane_count},
+                           evaluation->nodes[0]->histogram, evaluation->nodes[1]->histogram);
 }
 
 /* Categories have no order to cut at random, so they keep their best split. */
@@ -120,7 +138,7 @@ static void score_part(void *argument, size_t index, size_t worker) {
         const binned_feature *binned = &grower->bins->features[feature];
         if (!grower->tree_features[feature])
             continue;
-        merge_feature(evaluation, binned);
+        complete_feature(evaluation, binned);
         for (size_t slot = 0; slot < 2; slot++) {
             const growing_node *node = evaluation->nodes[slot];
             if (!evaluation->used[slot] || !evaluation->used[slot][feature])
@@ -189,33 +207,62 @@ static void evaluate_screened(const grower *grower, growing_node *node, const bo
     adopt_split(grower, node, best);
 }
 
-static void evaluate_counted(const grower *grower, node_workers workers, growing_node *counted, growing_node *sibling) {
-    size_t threads = pool_size(workers.pool), groups = grower->bins->group_count;
-    evaluation evaluation; /* too large to zero for every node */
-    evaluation.grower = grower;
-    evaluation.workers = workers;
-    evaluation.nodes[0] = counted;
-    evaluation.nodes[1] = sibling;
+/* Returns whether either node is heavy enough to split. `out` is too large to zero for every node. */
+static bool begin_evaluation(const grower *grower, node_workers workers, growing_node *counted, growing_node *sibling,
+                             evaluation *out) {
+    const size_t threads = pool_size(workers.pool);
+    out->grower = grower;
+    out->workers = workers;
+    out->nodes[0] = counted;
+    out->nodes[1] = sibling;
+    out->parts = threads == 1
+                     ? 1
+                     : size_min(grower->bins->feature_count, size_min(PARTS_A_THREAD * threads, MOST_FEATURE_PARTS));
     for (size_t slot = 0; slot < 2; slot++)
-        evaluation.used[slot] = features_for(grower, evaluation.nodes[slot], workers.spaces, slot);
-    if (!evaluation.used[0] && !evaluation.used[1])
-        return;
+        out->used[slot] = features_for(grower, out->nodes[slot], workers.spaces, slot);
+    return out->used[0] || out->used[1];
+}
 
+static void count_rows(evaluation *evaluation) {
+    const node_workers workers = evaluation->workers;
+    const size_t threads = pool_size(workers.pool), groups = evaluation->grower->bins->group_count;
+    const range fitted = evaluation->nodes[0]->rows.of[SAMPLED_ROWS];
     for (size_t worker = 0; worker < threads; worker++)
         memset(workers.spaces[worker].group_started, 0, groups * sizeof(bool));
-    evaluation.tiles =
-        size_max(1, divide_up(counted->rows.of[SAMPLED_ROWS].end - counted->rows.of[SAMPLED_ROWS].begin, TILE_ROWS));
-    if (threads > 1 && evaluation.tiles > threads)
-        evaluation.tiles = divide_up(evaluation.tiles, threads) * threads; /* an equal number each */
-    pool_run(workers.pool, groups * evaluation.tiles, count_tile, &evaluation);
+    evaluation->tiles = size_max(1, divide_up(fitted.end - fitted.begin, TILE_ROWS));
+    if (threads > 1 && evaluation->tiles > threads)
+        evaluation->tiles = divide_up(evaluation->tiles, threads) * threads; /* an equal number each */
+    pool_run(workers.pool, groups * evaluation->tiles, count_tile, evaluation);
+}
 
-    evaluation.parts =
-        threads == 1 ? 1
-                     : size_min(grower->bins->feature_count, size_min(PARTS_A_THREAD * threads, MOST_FEATURE_PARTS));
-    pool_run(workers.pool, evaluation.parts, score_part, &evaluation);
+static bool sum_across_ranks(evaluation *evaluation) {
+    const grower *grower = evaluation->grower;
+    pool_run(evaluation->workers.pool, evaluation->parts, merge_part, evaluation);
+    return share_sum(&grower->bins->share, evaluation->nodes[0]->histogram, grower->histogram_words * sizeof(int64_t));
+}
+
+static void choose_splits(evaluation *evaluation) {
+    pool_run(evaluation->workers.pool, evaluation->parts, score_part, evaluation);
     for (size_t slot = 0; slot < 2; slot++)
-        if (evaluation.used[slot])
-            choose_split(&evaluation, slot);
+        if (evaluation->used[slot])
+            choose_split(evaluation, slot);
+}
+
+static void evaluate_counted(const grower *grower, node_workers workers, growing_node *counted, growing_node *sibling) {
+    evaluation evaluation;
+    if (!begin_evaluation(grower, workers, counted, sibling, &evaluation))
+        return;
+    count_rows(&evaluation);
+    evaluation.is_merged = is_shared(&grower->bins->share);
+    if (!evaluation.is_merged || sum_across_ranks(&evaluation))
+        choose_splits(&evaluation);
+}
+
+void evaluate_histograms(const grower *grower, node_workers workers, growing_node *counted, growing_node *sibling) {
+    evaluation evaluation;
+    evaluation.is_merged = true;
+    if (begin_evaluation(grower, workers, counted, sibling, &evaluation))
+        choose_splits(&evaluation);
 }
 
 void evaluate_nodes(const grower *grower, node_workers workers, growing_node *counted, growing_node *sibling) {

@@ -1,14 +1,11 @@
 #include "trees/builtin/gradients.h"
 
 #include "base/memory.h"
-#include "base/pool.h"
-#include "model/objectives.h"
 
 #include <math.h>
 #include <string.h>
 
 enum {
-    CHUNK_ROWS = 4096, /* fixed, so that floating sums over chunks do not depend on the threads */
     SUM_BITS = 50,
     /* Beyond this the count would leave an average gradient fewer than 20 bits. */
     MOST_COUNT_BITS = 21,
@@ -16,41 +13,45 @@ enum {
     PARTIAL_SUMS = 8
 };
 
-typedef struct chunk_sums {
-    double gradient_size, hessian_size;
-    sums rounded;
-} chunk_sums;
-
 typedef struct gradient_work {
     gradients *gradients;
-    const objective *objective;
-    gradient_request request;
+    gradient_request request; /* with every rank's rows, and this one's predictions */
+    size_t rows;              /* of this rank */
 } gradient_work;
 
 size_t sum_words_for(const dataset_shape *shape) {
     return objective_of_shape(shape)->unit_hessian && !shape->weighted && shape->rows >> MOST_COUNT_BITS == 0 ? 1 : 2;
 }
 
-size_t gradients_bytes(const dataset_shape *shape) {
-    return shape->rows * sum_words_for(shape) * (sizeof(int64_t) + sizeof(float));
+sum_format sum_format_for(const dataset_shape *shape) {
+    sum_format format = {
+        .words = sum_words_for(shape), .count_bits = FEWEST_COUNT_BITS, .gradient_unit = 1, .hessian_unit = 1};
+    while (shape->rows >> format.count_bits)
+        format.count_bits++;
+    return format;
 }
 
-bool gradients_new(context *ctx, const dataset_shape *shape, gradients *out) {
-    size_t words = sum_words_for(shape);
-    *out =
-        (gradients){.format = {.words = words, .count_bits = FEWEST_COUNT_BITS, .gradient_unit = 1, .hessian_unit = 1},
-                    .pairs = allocate(ctx, shape->rows * words, sizeof(int64_t)),
-                    .exact = allocate(ctx, shape->rows * words, sizeof(float)),
-                    .chunks = allocate(ctx, divide_up(shape->rows, CHUNK_ROWS), sizeof(chunk_sums))};
-    while (shape->rows >> out->format.count_bits)
-        out->format.count_bits++;
-    return out->pairs && out->exact && out->chunks;
+size_t gradients_bytes(const dataset_shape *shape, size_t own_rows) {
+    return own_rows * sum_words_for(shape) * (sizeof(int64_t) + sizeof(float)) +
+           shape->rows / STRIPE_ROWS * (sizeof(gradient_sizes) + sizeof(sums));
+}
+
+bool gradients_new(context *ctx, const dataset_shape *shape, const share *share, gradients *out) {
+    const size_t values = share_rows(share, shape->rows) * sum_words_for(shape);
+    *out = (gradients){.format = sum_format_for(shape),
+                       .share = *share,
+                       .pairs = allocate(ctx, values, sizeof(int64_t)),
+                       .exact = allocate(ctx, values, sizeof(float)),
+                       .sizes = allocate(ctx, divide_up(shape->rows, STRIPE_ROWS), sizeof(gradient_sizes)),
+                       .rounded = allocate(ctx, share_stripes(share, shape->rows), sizeof(sums))};
+    return out->pairs && out->exact && out->sizes && out->rounded;
 }
 
 void gradients_free(gradients *gradients) {
     release(gradients->pairs);
     release(gradients->exact);
-    release(gradients->chunks);
+    release(gradients->sizes);
+    release(gradients->rounded);
     *gradients = (struct gradients){0};
 }
 
@@ -67,20 +68,16 @@ static double sum_of_sizes(const float *values, size_t count) {
     return total;
 }
 
-static void differentiate(void *argument, size_t chunk, size_t worker) {
-    (void)worker;
-    const gradient_work *work = argument;
-    gradients *gradients = work->gradients;
-    range rows = range_chunk(work->request.train->shape.rows, CHUNK_ROWS, chunk);
-    float *gradient = gradients->exact, *hessian = gradient + work->request.train->shape.rows;
-    if (gradients->format.words == 1) {
-        for (size_t row = rows.begin; row < rows.end; row++)
-            gradient[row] = work->request.predictions[row] - work->request.train->labels[row];
-    } else {
-        work->objective->gradients(&work->request, rows, gradient, hessian);
-        gradients->chunks[chunk].hessian_size = sum_of_sizes(hessian + rows.begin, rows.end - rows.begin);
+gradient_sizes gradients_differentiate(const gradient_request *request, size_t words, float *gradient, float *hessian) {
+    const dataset *stripe = request->train;
+    const size_t rows = stripe->shape.rows;
+    if (words == 2) {
+        objective_of_shape(&stripe->shape)->gradients(request, (range){0, rows}, gradient, hessian);
+        return (gradient_sizes){.gradient = sum_of_sizes(gradient, rows), .hessian = sum_of_sizes(hessian, rows)};
     }
-    gradients->chunks[chunk].gradient_size = sum_of_sizes(gradient + rows.begin, rows.end - rows.begin);
+    for (size_t row = 0; row < rows; row++)
+        gradient[row] = request->predictions[row] - stripe->labels[row];
+    return (gradient_sizes){.gradient = sum_of_sizes(gradient, rows)};
 }
 
 /* The nearest integer to a value below 2^51, in a form that vectorises. */
@@ -91,23 +88,19 @@ static inline int64_t nearest_integer(double value) {
     return bits - 0x4338000000000000;
 }
 
-static void round_pairs(void *argument, size_t chunk, size_t worker) {
-    (void)worker;
-    const gradient_work *work = argument;
-    const sum_format format = work->gradients->format;
-    const range rows = range_chunk(work->request.train->shape.rows, CHUNK_ROWS, chunk);
-    const float *gradient = work->gradients->exact, *hessian = gradient + work->request.train->shape.rows;
-    const double gradient_scale = 1 / format.gradient_unit, hessian_scale = 1 / format.hessian_unit;
-    int64_t *pairs = work->gradients->pairs;
+sums gradients_round(const sum_format *format, const float *gradient, const float *hessian, size_t rows,
+                     int64_t *pairs) {
+    const sum_format own = *format;
+    const double gradient_scale = 1 / own.gradient_unit, hessian_scale = 1 / own.hessian_unit;
     int64_t totals[2] = {0, 0};
-    for (size_t row = rows.begin; format.words == 1 && row < rows.end; row++)
+    for (size_t row = 0; own.words == 1 && row < rows; row++)
         totals[0] += pairs[row] =
-            (int64_t)((uint64_t)nearest_integer(gradient[row] * gradient_scale) << format.count_bits | 1);
-    for (size_t row = rows.begin; format.words == 2 && row < rows.end; row++) {
+            (int64_t)((uint64_t)nearest_integer(gradient[row] * gradient_scale) << own.count_bits | 1);
+    for (size_t row = 0; own.words == 2 && row < rows; row++) {
         totals[0] += pairs[2 * row] = nearest_integer(gradient[row] * gradient_scale);
         totals[1] += pairs[2 * row + 1] = nearest_integer(hessian[row] * hessian_scale);
     }
-    work->gradients->chunks[chunk].rounded = sums_at(&format, totals, 0);
+    return sums_at(&own, totals, 0);
 }
 
 /* The smallest power of two in whose units `total` is below 2^bits. */
@@ -117,27 +110,63 @@ static double unit_for(double total, unsigned bits) {
     return ldexp(1, exponent - (int)bits);
 }
 
+bool gradients_choose_units(context *ctx, const share *share, gradient_sizes *sizes, size_t stripes,
+                            sum_format *format) {
+    TRY(share_sum(share, sizes, stripes * sizeof *sizes));
+    gradient_sizes total = {0, 0};
+    for (size_t i = 0; i < stripes; i++) {
+        total.gradient += sizes[i].gradient;
+        total.hessian += sizes[i].hessian;
+        sizes[i] = (gradient_sizes){0, 0};
+    }
+    if (!isfinite(total.gradient + total.hessian))
+        return fail_overflow(ctx);
+    format->gradient_unit = unit_for(total.gradient, format->words == 1 ? 62 - format->count_bits : SUM_BITS);
+    format->hessian_unit = format->words == 1 ? 1 : unit_for(total.hessian, SUM_BITS);
+    return true;
+}
+
+static float *hessians_of(const gradient_work *work) {
+    return work->gradients->exact + (work->gradients->format.words - 1) * work->rows;
+}
+
+static void differentiate_stripe(void *argument, size_t own, size_t worker) {
+    (void)worker;
+    const gradient_work *work = argument;
+    gradients *gradients = work->gradients;
+    const size_t first = own * STRIPE_ROWS;
+    const dataset stripe = share_truth(&gradients->share, work->request.train, own);
+    gradient_request request = work->request;
+    request.train = &stripe;
+    request.predictions += first * output_width(&stripe.shape);
+    gradients->sizes[share_stripe(&gradients->share, own)] =
+        gradients_differentiate(&request, gradients->format.words, gradients->exact + first, hessians_of(work) + first);
+}
+
+static void round_stripe(void *argument, size_t own, size_t worker) {
+    (void)worker;
+    const gradient_work *work = argument;
+    gradients *gradients = work->gradients;
+    const range rows = range_chunk(work->rows, STRIPE_ROWS, own);
+    gradients->rounded[own] =
+        gradients_round(&gradients->format, gradients->exact + rows.begin, hessians_of(work) + rows.begin,
+                        rows.end - rows.begin, gradients->pairs + rows.begin * gradients->format.words);
+}
+
 bool gradients_update(context *ctx, gradients *gradients, const dataset *train, const float *predictions, size_t output,
                       float positive_weight) {
+    const share *share = &gradients->share;
     gradient_work work = {
         .gradients = gradients,
-        .objective = objective_of_shape(&train->shape),
-        .request = {.train = train, .predictions = predictions, .output = output, .positive_weight = positive_weight}};
-    size_t chunks = divide_up(train->shape.rows, CHUNK_ROWS);
-    pool_run(ctx->pool, chunks, differentiate, &work);
-    double totals[2] = {0, 0};
-    for (size_t i = 0; i < chunks; i++) {
-        totals[0] += gradients->chunks[i].gradient_size;
-        totals[1] += gradients->chunks[i].hessian_size;
-    }
-    if (!isfinite(totals[0] + totals[1]))
-        return fail_overflow(ctx);
-    sum_format *format = &gradients->format;
-    format->gradient_unit = unit_for(totals[0], format->words == 1 ? 62 - format->count_bits : SUM_BITS);
-    format->hessian_unit = format->words == 1 ? 1 : unit_for(totals[1], SUM_BITS);
-    pool_run(ctx->pool, chunks, round_pairs, &work);
+        .request = {.train = train, .predictions = predictions, .output = output, .positive_weight = positive_weight},
+        .rows = share_rows(share, train->shape.rows)};
+    const size_t stripes = share_stripes(share, train->shape.rows);
+    pool_run(ctx->pool, stripes, differentiate_stripe, &work);
+    TRY(gradients_choose_units(ctx, share, gradients->sizes, divide_up(train->shape.rows, STRIPE_ROWS),
+                               &gradients->format));
+    pool_run(ctx->pool, stripes, round_stripe, &work);
     gradients->total = (sums){0, 0};
-    for (size_t i = 0; i < chunks; i++)
-        gradients->total = sums_add(gradients->total, gradients->chunks[i].rounded);
+    for (size_t i = 0; i < stripes; i++)
+        gradients->total = sums_add(gradients->total, gradients->rounded[i]);
     return true;
 }

@@ -3,7 +3,8 @@
 #ifndef SNUG_TREES_BUILTIN_GRADIENTS_H
 #define SNUG_TREES_BUILTIN_GRADIENTS_H
 
-#include "features/dataset.h"
+#include "model/objectives.h"
+#include "trees/builtin/share.h"
 
 typedef struct sums {
     int64_t gradient, hessian;
@@ -18,28 +19,49 @@ typedef struct sum_format {
     double gradient_unit, hessian_unit;
 } sum_format;
 
+/* The sums of one stripe's absolute values, which set the units. */
+typedef struct gradient_sizes {
+    double gradient, hessian;
+} gradient_sizes;
+
+/* Of one rank's share of the rows. */
 typedef struct gradients {
     sum_format format;
+    share share;
     int64_t *pairs; /* [rows, format.words] */
     sums total;
-    float *exact;              /* [2, rows]: gradients, then hessians, before rounding */
-    struct chunk_sums *chunks; /* scratch */
+    float *exact;          /* [format.words, rows]: gradients, then hessians, before rounding */
+    gradient_sizes *sizes; /* [every rank's stripes] */
+    sums *rounded;         /* [stripes]: scratch */
 } gradients;
 
 /* The `words` of these rows' sum_format. */
 size_t sum_words_for(const dataset_shape *shape);
-/* What gradients_new allocates. */
-size_t gradients_bytes(const dataset_shape *shape);
+/* Their format, before its units are chosen. */
+sum_format sum_format_for(const dataset_shape *shape);
+/* What gradients_new allocates for a share of that many rows. */
+size_t gradients_bytes(const dataset_shape *shape, size_t own_rows);
 
-/* Allocates room for the rows of `shape`. Free `out` even after a failure. */
-bool gradients_new(context *ctx, const dataset_shape *shape, gradients *out);
+/* Allocates room for a share of the rows of `shape`. Free `out` even after a failure. */
+bool gradients_new(context *ctx, const dataset_shape *shape, const share *share, gradients *out);
 /* Releases their memory, and zeroes them. */
 void gradients_free(gradients *gradients);
 
-/* Recomputes them for one output of the task's objective. `predictions` is [rows, output_width]. Fails if they have
- * diverged. */
+/* Collective: recomputes them for one output of the task's objective. `train` has every rank's rows, and `predictions`
+ * is [this rank's rows, output_width]. Fails if they have diverged. */
 bool gradients_update(context *ctx, gradients *gradients, const dataset *train, const float *predictions, size_t output,
                       float positive_weight);
+
+/* The steps of that, for a caller that holds only some stripes at a time. First, the gradients of the one stripe that
+ * `request` holds. `hessian` is written only with two words. */
+gradient_sizes gradients_differentiate(const gradient_request *request, size_t words, float *gradient, float *hessian);
+/* Collective: chooses the units from `sizes`, [every rank's stripes], which are zeros but for this rank's. It leaves
+ * them all zeros. */
+bool gradients_choose_units(context *ctx, const share *share, gradient_sizes *sizes, size_t stripes,
+                            sum_format *format);
+/* Rounds one stripe's into `pairs`, and returns their sum. */
+sums gradients_round(const sum_format *format, const float *gradient, const float *hessian, size_t rows,
+                     int64_t *pairs);
 
 #define fail_overflow(ctx)                                                                                             \
     fail(ctx, SNUG_FAILED, "training overflowed float32; lower learning_rate, or scale the target or weights down")

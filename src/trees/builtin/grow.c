@@ -1,6 +1,8 @@
 /* The order in which a tree grows. All threads share each of the largest nodes. Then each takes whole subtrees, depth
  * first, so that it waits for nobody and its histograms stay in its own cache. A node's split depends only on its
- * rows, so this is the tree that XGBoost grows level by level. */
+ * rows, so this is the tree that XGBoost grows level by level.
+ *
+ * Ranks must take the nodes in one order, so there all threads share every node. */
 #include "base/random.h"
 #include "trees/builtin/evaluate.h"
 
@@ -26,6 +28,25 @@ static growing_node new_node(const grower *grower, row_ranges rows, sums total, 
                           .leaf_value = weight * (float)grower->options.learning_rate};
 }
 
+growing_node *grower_add_children(grower *grower, growing_node *node, const row_ranges rows[2]) {
+    node->left_child = (uint32_t)atomic_fetch_add(&grower->node_count, 2);
+    growing_node *pair = grower->nodes + node->left_child;
+    pair[0] = new_node(grower, rows[0], node->chosen.left, node->depth + 1, 2 * node->path);
+    pair[1] =
+        new_node(grower, rows[1], sums_subtract(node->total, node->chosen.left), node->depth + 1, 2 * node->path + 1);
+    return pair;
+}
+
+/* Of every rank's rows. With one word, a hessian is a count of rows. */
+static bool right_has_fewer_rows(const grower *grower, const growing_node pair[2]) {
+    if (grower->rule.format.words == 1)
+        return pair[1].total.hessian < pair[0].total.hessian;
+    uint64_t counts[2] = {sampled_rows(&pair[0]), sampled_rows(&pair[1])};
+    if (pair->depth < grower->options.max_depth)
+        share_sum(&grower->bins->share, counts, sizeof counts);
+    return counts[1] < counts[0];
+}
+
 /* Splits a node and evaluates its children, of which the one with fewer rows takes `spare_histogram`. Returns them in
  * `children`, that one first. */
 static void expand(grower *grower, node_workers workers, growing_node *node, int64_t *spare_histogram,
@@ -33,12 +54,8 @@ static void expand(grower *grower, node_workers workers, growing_node *node, int
     row_ranges rows[2];
     row_lists_split(&grower->lists, workers.pool, &grower->bins->features[node->chosen.feature], &node->chosen,
                     category_set_of(grower, node), node->rows, rows);
-    node->left_child = (uint32_t)atomic_fetch_add(&grower->node_count, 2);
-    growing_node *pair = grower->nodes + node->left_child;
-    pair[0] = new_node(grower, rows[0], node->chosen.left, node->depth + 1, 2 * node->path);
-    pair[1] =
-        new_node(grower, rows[1], sums_subtract(node->total, node->chosen.left), node->depth + 1, 2 * node->path + 1);
-    bool right_is_smaller = sampled_rows(&pair[1]) < sampled_rows(&pair[0]);
+    growing_node *pair = grower_add_children(grower, node, rows);
+    const bool right_is_smaller = right_has_fewer_rows(grower, pair);
     children[0] = &pair[right_is_smaller];
     children[1] = &pair[!right_is_smaller];
     children[0]->histogram = spare_histogram;
@@ -47,19 +64,20 @@ static void expand(grower *grower, node_workers workers, growing_node *node, int
         evaluate_nodes(grower, workers, children[0], children[1]);
 }
 
-static void grow_subtree(grower *grower, workspace *space, growing_node *node, size_t stack_level) {
+/* The first worker's stack holds the histograms. */
+static void grow_subtree(grower *grower, node_workers workers, growing_node *node, size_t stack_level) {
     while (will_split(node)) {
         growing_node *children[2];
-        int64_t *spare = grower->small ? NULL : space->histograms + stack_level * grower->histogram_words;
-        expand(grower, (node_workers){.spaces = space}, node, spare, children);
-        grow_subtree(grower, space, children[0], stack_level + 1);
+        int64_t *spare = grower->small ? NULL : workers.spaces->histograms + stack_level * grower->histogram_words;
+        expand(grower, workers, node, spare, children);
+        grow_subtree(grower, workers, children[0], stack_level + 1);
         node = children[1];
     }
 }
 
 static void grow_waiting(void *argument, size_t index, size_t worker) {
     grower *grower = argument;
-    grow_subtree(grower, &grower->spaces[worker], &grower->nodes[grower->waiting[index]], 0);
+    grow_subtree(grower, (node_workers){.spaces = &grower->spaces[worker]}, &grower->nodes[grower->waiting[index]], 0);
 }
 
 /* Roughly the histogram updates left in a node's subtree, counting a scan of one bin as two. */
@@ -127,7 +145,7 @@ static void choose_features(grower *grower) {
             grower->block_is_used[(bins->features[i].first_lane + part) / BLOCK_LANES] = true;
 }
 
-void grower_grow(grower *grower, thread_pool *pool, const gradients *gradients, size_t tree_index) {
+void grower_begin_tree(grower *grower, const gradients *gradients, size_t tree_index) {
     grower->tree_index = tree_index;
     grower->source =
         (histogram_source){.bins = grower->bins, .gradients = gradients, .block_is_used = grower->block_is_used};
@@ -136,22 +154,34 @@ void grower_grow(grower *grower, thread_pool *pool, const gradients *gradients, 
     const uint64_t node_streams = random_stream(grower->options.seed, RANDOM_NODE_FEATURES, tree_index);
     grower->has_random_cuts = random_unit(node_streams, 0) < grower->options.random_cut_share;
     choose_features(grower);
+}
+
+void grower_plant_root(grower *grower, row_ranges rows, sums total) {
+    share_sum(&grower->bins->share, &total, sizeof total);
+    grower->nodes[0] = new_node(grower, rows, total, 0, 1);
+    atomic_store(&grower->node_count, 1);
+}
+
+void grower_grow(grower *grower, thread_pool *pool, const gradients *gradients, size_t tree_index) {
+    grower_begin_tree(grower, gradients, tree_index);
     row_ranges rows = row_lists_start(&grower->lists, grower->bins, grower->options.row_share,
                                       random_stream(grower->options.seed, RANDOM_ROW_SAMPLE, tree_index));
     sums total = gradients->total;
     for (size_t i = rows.of[UNSAMPLED_ROWS].begin; i < grower->bins->rows; i++)
         total = sums_subtract(total, sums_at(&gradients->format, gradients->pairs, grower->lists.rows[i]));
-    grower->nodes[0] = new_node(grower, rows, total, 0, 1);
+    grower_plant_root(grower, rows, total);
     grower->nodes[0].histogram = grower->shared_histograms;
-    atomic_store(&grower->node_count, 1);
 
     if (grower->small) {
         screen_start_tree(grower->small, &grower->rule, gradients);
         evaluate_nodes(grower, (node_workers){.spaces = grower->spaces}, grower->nodes, NULL);
-        grow_subtree(grower, grower->spaces, grower->nodes, 0);
+        grow_subtree(grower, (node_workers){.spaces = grower->spaces}, grower->nodes, 0);
         return;
     }
     node_workers everyone = {.pool = pool, .spaces = grower->spaces};
     evaluate_nodes(grower, everyone, grower->nodes, NULL);
-    pool_run(pool, grow_top(grower, everyone), grow_waiting, grower);
+    if (is_shared(&grower->bins->share))
+        grow_subtree(grower, everyone, grower->nodes, 0);
+    else
+        pool_run(pool, grow_top(grower, everyone), grow_waiting, grower);
 }

@@ -30,24 +30,28 @@ bool is_small_table(const dataset_shape *shape) {
     return shape->rows <= SMALL_TABLE_ROWS;
 }
 
-size_t grower_shared_bytes(const dataset_shape *shape, size_t valid_rows, const tree_settings *options) {
+size_t grower_shared_bytes(const dataset_shape *shape, size_t own_rows, const tree_settings *options) {
     size_t node_bytes = sizeof(growing_node) + most_category_words(shape) * sizeof(uint64_t) + sizeof(uint32_t);
-    return 3 * sizeof(uint32_t) * (shape->rows + valid_rows) + most_nodes(shape->rows, options) * node_bytes +
-           2 * shape->width * sizeof(bool) + histogram_bytes(shape) + (is_small_table(shape) ? screen_bytes(shape) : 0);
+    return 3 * sizeof(uint32_t) * own_rows + most_nodes(shape->rows, options) * node_bytes +
+           2 * shape->width * sizeof(bool) + (options->paged ? 0 : histogram_bytes(shape)) +
+           (options->screened ? screen_bytes(shape) : 0);
 }
 
-size_t grower_thread_bytes(const dataset_shape *shape, size_t max_depth, size_t threads) {
+size_t grower_thread_bytes(const dataset_shape *shape, const tree_settings *options, size_t threads) {
     const size_t feature_bytes = shape->width * (3 * sizeof(bool) + sizeof(uint32_t));
-    if (is_small_table(shape))
+    if (options->screened)
         return feature_bytes;
-    const size_t histograms = stack_depth(shape->rows, max_depth) + (threads > 1 ? SHARED_NODES_A_THREAD : 0);
+    if (options->paged)
+        return feature_bytes + sizeof(row_tile);
+    const size_t histograms = stack_depth(shape->rows, options->max_depth) + (threads > 1 ? SHARED_NODES_A_THREAD : 0);
     return feature_bytes + sizeof(row_tile) + histograms * histogram_bytes(shape);
 }
 
-static bool workspace_new(context *ctx, const grower *grower, workspace *out) {
+static bool workspace_new(context *ctx, const grower *grower, size_t rows, workspace *out) {
     const binned_data *bins = grower->bins;
-    size_t stacked = grower->options.screened ? 0 : stack_depth(bins->rows, grower->options.max_depth);
-    *out = (workspace){.tile = allocate(ctx, stacked > 0, sizeof(row_tile)),
+    const tree_settings *options = &grower->options;
+    const size_t stacked = options->screened || options->paged ? 0 : stack_depth(rows, options->max_depth);
+    *out = (workspace){.tile = allocate(ctx, !options->screened, sizeof(row_tile)),
                        .histograms = allocate(ctx, stacked * grower->histogram_words, sizeof(int64_t)),
                        .group_started = allocate(ctx, bins->group_count, sizeof(bool)),
                        .feature_is_used = allocate(ctx, 2 * bins->feature_count, sizeof(bool)),
@@ -57,14 +61,15 @@ static bool workspace_new(context *ctx, const grower *grower, workspace *out) {
 
 bool grower_new(context *ctx, const dataset_shape *shape, const binned_data *bins, const tree_settings *options,
                 grower *out) {
-    size_t threads = options->screened ? 1 : pool_size(ctx->pool), nodes = most_nodes(bins->rows, options);
-    *out = (grower){.options = *options,
-                    .least_gain = ldexp(LEAST_GAIN, 2 * options->target_exponent),
-                    .gain_scale = ldexp(1, -2 * options->target_exponent),
-                    .bins = bins,
-                    .set_words = most_category_words(shape),
-                    .shared_histogram_count = 1 + (threads > 1 ? SHARED_NODES_A_THREAD * threads : 0),
-                    .histogram_words = histogram_bytes(shape) / sizeof(int64_t)};
+    size_t threads = options->screened ? 1 : pool_size(ctx->pool), nodes = most_nodes(shape->rows, options);
+    *out =
+        (grower){.options = *options,
+                 .least_gain = ldexp(LEAST_GAIN, 2 * options->target_exponent),
+                 .gain_scale = ldexp(1, -2 * options->target_exponent),
+                 .bins = bins,
+                 .set_words = most_category_words(shape),
+                 .shared_histogram_count = options->paged ? 0 : 1 + (threads > 1 ? SHARED_NODES_A_THREAD * threads : 0),
+                 .histogram_words = histogram_bytes(shape) / sizeof(int64_t)};
     out->nodes = allocate(ctx, nodes, sizeof(growing_node));
     out->category_sets = allocate(ctx, nodes * out->set_words, sizeof(uint64_t));
     out->waiting = allocate(ctx, nodes, sizeof(uint32_t));
@@ -74,9 +79,9 @@ bool grower_new(context *ctx, const dataset_shape *shape, const binned_data *bin
     out->spaces = allocate(ctx, threads, sizeof(workspace));
     if (!out->spaces)
         return false;
-    TRY(row_lists_new(ctx, bins->rows + bins->valid_rows, &out->lists));
+    TRY(row_lists_new(ctx, options->paged ? 0 : bins->rows + bins->valid_rows, &out->lists));
     while (out->space_count < threads)
-        TRY(workspace_new(ctx, out, &out->spaces[out->space_count++]));
+        TRY(workspace_new(ctx, out, shape->rows, &out->spaces[out->space_count++]));
     if (!options->screened)
         return true;
     out->small = allocate(ctx, 1, sizeof(screen));

@@ -20,6 +20,7 @@ typedef struct tree_settings {
     bool avx2;
     bool screened;       /* for at most SMALL_TABLE_ROWS rows. It takes one thread and one histogram, and grows the same
                             trees. */
+    bool paged;          /* the rows and the histograms are the caller's */
     double most_hessian; /* of one row; 0 if that is not known */
     int target_exponent; /* gains are judged and saved as if the target were divided by 2 to this power */
 } tree_settings;
@@ -70,20 +71,30 @@ typedef struct grower {
 
 /* Whether the rows are few enough to be screened, with no histograms. */
 bool is_small_table(const dataset_shape *shape);
-/* What a grower allocates once, and what it allocates for each of at most that many threads. */
-size_t grower_shared_bytes(const dataset_shape *shape, size_t valid_rows, const tree_settings *options);
-size_t grower_thread_bytes(const dataset_shape *shape, size_t max_depth, size_t threads);
+/* What a grower allocates once, for that many training and validation rows of its own, and what it allocates for each
+ * of at most that many threads. */
+size_t grower_shared_bytes(const dataset_shape *shape, size_t own_rows, const tree_settings *options);
+size_t grower_thread_bytes(const dataset_shape *shape, const tree_settings *options, size_t threads);
 /* An upper bound on the nodes of one tree. */
 size_t most_nodes(size_t rows, const tree_settings *options);
 
-/* Allocates a grower for the context's pool. Free `out` even after a failure. */
+/* Allocates a grower for the context's pool. `shape` has every rank's rows. Free `out` even after a failure. */
 bool grower_new(context *ctx, const dataset_shape *shape, const binned_data *bins, const tree_settings *options,
                 grower *out);
 /* Releases its memory, and zeroes it. */
 void grower_free(grower *grower);
 
-/* Grows one tree, which the grower holds until the next. `tree_index` keys the tree's random samples. */
+/* Grows one tree, which the grower holds until the next. `tree_index` keys the tree's random samples. Under
+ * ranks it is collective, and a failure to reach them is left in their share's context. */
 void grower_grow(grower *grower, thread_pool *pool, const gradients *gradients, size_t tree_index);
+
+/* The steps of that which read no row, for a caller that counts the histograms itself. This one takes up the
+ * gradients' units, and draws the tree's features. */
+void grower_begin_tree(grower *grower, const gradients *gradients, size_t tree_index);
+/* Collective: makes the root, from the total of this rank's sampled rows. */
+void grower_plant_root(grower *grower, row_ranges rows, sums total);
+/* Makes the children of a node that has chosen a split, and returns the left one. */
+growing_node *grower_add_children(grower *grower, growing_node *node, const row_ranges rows[2]);
 
 /* Adds the grown tree's leaf values to `margins[row * stride]`, for training and validation rows. */
 void grower_apply(const grower *grower, thread_pool *pool, float *margins, size_t stride);

@@ -20,17 +20,20 @@ void row_lists_free(row_lists *lists) {
     *lists = (row_lists){0};
 }
 
-row_ranges row_lists_start(row_lists *lists, const binned_data *bins, double share, uint64_t stream) {
+row_ranges row_lists_start(row_lists *lists, const binned_data *bins, double row_share, uint64_t stream) {
     const uint32_t rows = (uint32_t)bins->rows, all_rows = (uint32_t)(rows + bins->valid_rows);
     uint32_t *list = lists->rows, *skipped = lists->sides[0], fitted = rows;
-    for (uint32_t row = share < 1 ? rows : 0; row < all_rows; row++)
+    for (uint32_t row = row_share < 1 ? rows : 0; row < all_rows; row++)
         list[row] = row;
-    if (share < 1) {
-        const uint64_t limit = (uint64_t)(share * 0x1p64);
+    if (row_share < 1) {
+        const uint64_t limit = (uint64_t)(row_share * 0x1p64);
         fitted = 0;
-        for (uint32_t row = 0; row < rows; row++) {
-            list[fitted] = skipped[row - fitted] = row;
-            fitted += random_bits(stream, row) < limit;
+        for (uint32_t own = 0, row = 0; row < rows; own++) {
+            const size_t end = size_min(rows, row + STRIPE_ROWS);
+            for (size_t draw = share_stripe(&bins->share, own) * STRIPE_ROWS; row < end; row++, draw++) {
+                list[fitted] = skipped[row - fitted] = row;
+                fitted += random_bits(stream, draw) < limit;
+            }
         }
         memcpy(list + fitted, skipped, (rows - fitted) * sizeof(uint32_t));
     }

@@ -23,8 +23,8 @@ bool row_lists_new(context *ctx, size_t all_rows, row_lists *out);
 /* Releases the lists. */
 void row_lists_free(row_lists *lists);
 
-/* Lists every row, and returns the root's ranges. A training row is fitted with probability `share`. */
-row_ranges row_lists_start(row_lists *lists, const binned_data *bins, double share, uint64_t stream);
+/* Lists every row, and returns the root's ranges. A training row is fitted with probability `row_share`. */
+row_ranges row_lists_start(row_lists *lists, const binned_data *bins, double row_share, uint64_t stream);
 
 /* Partitions a node's rows between its children. `pool` may be NULL; nodes may be partitioned at once if it is. */
 void row_lists_split(row_lists *lists, thread_pool *pool, const binned_feature *binned, const split *chosen,
