@@ -14,9 +14,11 @@
 enum { LEAST_RETURNED_BYTES = 1 << 20 };
 
 typedef struct block_header {
-    alignas(max_align_t) memory_account *account;
+    alignas(max_align_t) memory_account *account; /* NULL for a block in a file */
     size_t bytes;
 } block_header;
+
+_Static_assert(sizeof(block_header) == BLOCK_HEADER_BYTES, "a file's blocks leave room for the header");
 
 static block_header *header_in_slot(const void *slot) {
     block_header *block;
@@ -113,16 +115,57 @@ void *allocate(context *ctx, size_t count, size_t item_bytes) {
     return obtain(ctx, NULL, count, item_bytes);
 }
 
+static void release_in_file(block_header *header) {
+    const size_t bytes = sizeof *header + header->bytes;
+#if defined(MADV_REMOVE)
+    if (madvise(header, bytes, MADV_REMOVE) == 0)
+        return;
+#endif
+    madvise(header, bytes, MADV_DONTNEED);
+}
+
 void release(void *block) {
     if (!block)
         return;
     block_header *header = (block_header *)block - 1;
+    if (!header->account) {
+        release_in_file(header);
+        return;
+    }
     credit(header->account, block_bytes(header->bytes));
     free(header);
 }
 
+void *block_in_file(void *pages, size_t bytes) {
+    block_header *header = pages;
+    *header = (block_header){.bytes = bytes};
+    return header + 1;
+}
+
+bool block_is_in_file(const void *block) {
+    return block && !((const block_header *)block - 1)->account;
+}
+
+size_t block_size(const void *block) {
+    return block ? ((const block_header *)block - 1)->bytes : 0;
+}
+
+/* A block in a file keeps its place if it shrinks, and otherwise comes back into memory. */
+static void *resize_in_file(context *ctx, block_header *old, size_t count, size_t item_bytes) {
+    if (count <= old->bytes / item_bytes)
+        return old + 1;
+    void *block = allocate(ctx, count, item_bytes);
+    if (!block)
+        return NULL;
+    memcpy(block, old + 1, old->bytes);
+    release(old + 1);
+    return block;
+}
+
 bool resize(context *ctx, void *slot, size_t count, size_t item_bytes) {
-    void *block = obtain(ctx, header_in_slot(slot), count, item_bytes);
+    block_header *old = header_in_slot(slot);
+    void *block =
+        old && !old->account ? resize_in_file(ctx, old, count, item_bytes) : obtain(ctx, old, count, item_bytes);
     if (block)
         memcpy(slot, &block, sizeof block);
     return block != NULL;

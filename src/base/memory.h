@@ -13,6 +13,7 @@ struct memory_account {
     size_t limit_bytes;        /* 0 for none */
     const char *limit_reason;  /* names the limit in the refusal */
     memory_account *parent;    /* or NULL; set before the first block */
+    struct spill_file *spill;  /* where large blocks may go instead, once the job's table is on disk; or NULL */
 };
 
 /* A block that is zeroed and aligned for any type, or NULL on failure. A count of 0 still gives a block. */
@@ -27,6 +28,17 @@ bool resize(context *ctx, void *slot, size_t count, size_t item_bytes);
 
 /* Like resize, but only ever grows, and in steps, so that appending is cheap. */
 bool reserve(context *ctx, void *slot, size_t count, size_t item_bytes);
+
+/* What precedes a block. */
+enum { BLOCK_HEADER_BYTES = 16 };
+
+/* Makes a block of the `bytes` that follow BLOCK_HEADER_BYTES at `pages`, which are whole pages of a shared mapping of
+ * a file. It is charged to no account. Releasing it frees the file's space, and leaves the mapping. */
+void *block_in_file(void *pages, size_t bytes);
+/* Whether block_in_file made it. Accepts NULL. */
+bool block_is_in_file(const void *block);
+/* Its size; 0 for NULL. */
+size_t block_size(const void *block);
 
 /* Charges the account for memory that another library holds, until the result is released. NULL on failure. */
 void *memory_claim(context *ctx, size_t bytes);

@@ -76,6 +76,7 @@ static bool begin_planning(context *ctx, const runtime *runtime, const plan_requ
                    .stops_early = schedule.patience > 0,
                    .many_fits = has_many_fits(request),
                    .threads = size_min(runtime->allowance.threads, runtime->host.threads),
+                   .room_bytes = SIZE_MAX,
                    .tally_categories = tally_categories,
                    .tally_source = request,
                    .described = runtime->gpus.described};

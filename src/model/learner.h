@@ -16,6 +16,7 @@ typedef struct step_peers {
     void (*end)(void *user);
     bool (*spread)(context *ctx, void *user, float *values, size_t count);
     bool (*sum)(context *ctx, void *user, float *values, size_t count);
+    bool (*sum_words)(context *ctx, void *user, uint64_t *words, size_t count); /* on every rank, and exact */
 } step_peers;
 
 /* A fit's columns, for settings that have an entry for each. A job's schemas differ only in what they leave out. */
@@ -52,6 +53,8 @@ typedef struct job_size {
     bool many_fits;    /* the job repeats it, as a backtest does */
     bool shares_steps; /* among ranks or GPUs */
     size_t threads;
+    size_t ranks;      /* that share its rows or its batches; 0 for one */
+    size_t room_bytes; /* what the budget leaves the learner, beside the program and the job; SIZE_MAX if all */
 
     const gpu *card; /* on offer; or NULL */
     precision arithmetic;
@@ -75,6 +78,9 @@ typedef struct learner {
     const char *engine;     /* its name in plans and runs */
     const char *model_file; /* in the run folder */
     bool reads_history;     /* it forecasts from each row's series, and reads no feature */
+    /* It trains on a deferred dataset, through dataset_read. Any other learner is given the rows in memory, and so is
+     * `predict` in any case. */
+    bool reads_deferred;
 
     /* Checks the model's settings, and says what training would take. */
     bool (*needs)(context *ctx, const settings *settings, const job_size *size, learner_needs *out);

@@ -18,6 +18,8 @@ typedef struct learner_needs {
     bool yields_threads; /* between rounds, a fit may be given a smaller pool than it started with, and then that again
                           */
     size_t shared_bytes, thread_bytes;
+    size_t disk_bytes; /* of its scratch files */
+    bool pages_rows;   /* it holds its rows in pages, as many as shared_bytes has room for, and the rest on disk */
     split_needs batches;
 
     /* On the GPU that it was offered. */
@@ -37,9 +39,11 @@ typedef struct job_needs {
     size_t held_bytes;                  /* allocated so far, which is mostly the table */
     size_t feature_bytes;               /* the rows as float32, and their predictions */
     size_t image_bytes, decoding_bytes; /* to keep every image; and for a thread to decode one */
-    size_t record_bytes;    /* kept beside the table from now on: the job's identity, and its trials' outcomes */
-    size_t finishing_bytes; /* once the fits have let go of theirs: to score, report and save */
-    size_t loading_bytes;   /* of the whole program, at its peak so far */
+    size_t record_bytes;     /* kept beside the table from now on: the job's identity, and its trials' outcomes */
+    size_t finishing_bytes;  /* once the fits have let go of theirs: to score, report and save */
+    size_t loading_bytes;    /* of the whole program, at its peak so far */
+    size_t disk_bytes;       /* of the table, if that is kept on disk */
+    const char *disk_folder; /* where it is; borrowed */
 } job_needs;
 
 /* Where a job computes. */
