@@ -53,7 +53,8 @@ test: engines
 	@cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --parallel $(CORES) --output-on-failure
 	SNUG_BUILD=$(BUILD) OMP_WAIT_POLICY=passive /usr/bin/python3 -m pytest -q -rs --numprocesses $(CORES) tests/cli
-	SNUG_BUILD=$(BUILD) $(PYTHON_VARIABLES) .deps/python/bin/python -m pytest -q -rs tests/python
+	SNUG_BUILD=$(BUILD) $(PYTHON_VARIABLES) .deps/python/bin/python -m pytest -q -rs tests/python \
+		--ignore tests/python/with_pytorch
 
 # Python is not built with the sanitisers, so theirs must be its first library. It frees little at exit.
 # Their guess at where a loaded library keeps its thread-local data can be wrong, and then crashes the leak check.
@@ -93,10 +94,13 @@ test-aarch64: all
 	scripts/test_aarch64.sh $(BUILD)
 
 # PyTorch is too large a download for `make test`.
-test-pytorch: all
-	@scripts/packages.sh bench
-	@scripts/venv.sh bench bench/requirements.txt
-	SNUG_BUILD=$(BUILD) .deps/bench/bin/python -m pytest -q tests/python/test_jobs.py -k pytorch
+test-pytorch: engines
+	@scripts/packages.sh test
+	@scripts/pytorch_env.sh
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DSNUG_TESTS=ON $(CMAKE_FLAGS) >/dev/null
+	@cmake --build $(BUILD) --target snug_command
+	SNUG_BUILD=$(BUILD) OMP_NUM_THREADS=1 .deps/pytorch/bin/python -m pytest -q -rs --numprocesses 2 \
+		tests/python/with_pytorch
 
 test-deploy: all
 	@scripts/packages.sh test deploy

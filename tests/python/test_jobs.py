@@ -176,21 +176,3 @@ def test_detection_advises_other_tools():
     assert here.lightgbm_params()["num_threads"] == here["cpu"]["threads"]
     memory = here.memory_in_use()["cpu"]
     assert 0 < memory.used_bytes < memory.total_bytes
-
-
-def test_it_lives_beside_pytorch(frame):
-    torch = pytest.importorskip("torch", reason="PyTorch is not installed; `make test-pytorch` runs this with it")
-    weights = torch.ones(256, 256, device=snug.detect().torch_device)
-
-    def by_autograd(outputs, labels):
-        guess = torch.tensor(outputs[:, 0], requires_grad=True)
-        losses = (guess - torch.from_numpy(labels)) ** 2
-        losses.sum().backward()
-        return losses.detach().numpy(), guess.grad.numpy()
-
-    for model in ("trees", "xgboost", "lightgbm"):
-        assert (weights @ weights)[0, 0] == 256
-        assert snug.train(frame, "y", model=model)["metrics"]["r2"] > 0.9
-    assert snug.train(frame, "y", loss=by_autograd, **NET)["metrics"] == pytest.approx(
-        snug.train(frame, "y", **NET)["metrics"], rel=1e-4
-    )
