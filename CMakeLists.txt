@@ -98,6 +98,15 @@ set_target_properties(snug_command PROPERTIES OUTPUT_NAME snug)
 file(RELATIVE_PATH engines_link "${PROJECT_BINARY_DIR}" "${SNUG_ENGINES_DIR}")
 file(CREATE_LINK "${engines_link}" "${PROJECT_BINARY_DIR}/engines" SYMBOLIC)
 
+# The tests and the benchmarks both run this, and the benchmarks are built without the tests.
+if(EXISTS "${PROJECT_SOURCE_DIR}/tests/unit/embed_images.c")
+    add_executable(embed_images tests/unit/embed_images.c)
+    target_link_libraries(embed_images PRIVATE snug_objects)
+    if(NOT SNUG_TESTS)
+        set_target_properties(embed_images PROPERTIES EXCLUDE_FROM_ALL ON)
+    endif()
+endif()
+
 include(cmake/install.cmake)
 
 if(SNUG_TESTS)

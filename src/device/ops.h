@@ -118,6 +118,9 @@ typedef enum op_kind {
     OP_CONVOLUTION,                  /* y, x, w[size * size, in_width, width], padded */
     OP_CONVOLUTION_BACKWARD_INPUT,   /* dx, dy, w, padded */
     OP_CONVOLUTION_BACKWARD_WEIGHTS, /* dw, dy, x */
+    /* Only the CPU has this. y, x, w, scratch (of fused_convolution_cells for each row), bias[width], and optionally a
+     * shortcut of y's shape: the sum of the convolution and those two, with `relu`. */
+    OP_FUSED_CONVOLUTION,
     /* y, stats[rows, GROUP_STATS, width], x, gain, bias. A norm over each of `count` groups of channels, with `relu`,
      * and the greatest of each square of side `index`, which is 1 or 2. */
     OP_GROUP_NORM,
@@ -175,16 +178,16 @@ static inline float update_pace(const op *of) {
 /* The pixels of zeros that the CPU lays round what a convolution reads: x, or for the input's gradient, dy. */
 static inline size_t convolution_border(const op *of) {
     const sliding_window window = of->window;
-    if (of->kind == OP_CONVOLUTION)
+    if (of->kind != OP_CONVOLUTION_BACKWARD_INPUT)
         return window.padding;
     const size_t reach = (window.size - 1) / window.stride, inset = window.padding / window.stride;
     const size_t needed_side = (of->side - 1 + window.padding) / window.stride + 1, side = slid_side(of->side, window);
     return size_max(reach - size_min(reach, inset), needed_side - size_min(needed_side, side));
 }
 
-/* For each row of OP_CONVOLUTION or OP_CONVOLUTION_BACKWARD_INPUT. It is 0 where the image is read in place. */
+/* For each row of a convolution or its input's gradient. It is 0 where the image is read in place. */
 static inline size_t convolution_padded_cells(const op *of) {
-    const bool forward = of->kind == OP_CONVOLUTION;
+    const bool forward = of->kind != OP_CONVOLUTION_BACKWARD_INPUT;
     const size_t border = convolution_border(of);
     const size_t side = (forward ? of->side : slid_side(of->side, of->window)) + 2 * border;
     return border ? side * side * (forward ? of->in_width : of->width) : 0;

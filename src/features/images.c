@@ -35,7 +35,8 @@ static void augment(const uint16_t *pixels, size_t side, uint64_t variation, flo
 }
 
 static bool decode_image(context *ctx, const sample_source *source, size_t path, uint16_t *out) {
-    return image_read(ctx, path_at((const image_set *)source, path), source->shape.side, out, &(image_info){0});
+    const image_set *images = (const image_set *)source;
+    return image_read(ctx, path_at(images, path), source->shape.side, images->framing, out, &(image_info){0});
 }
 
 static size_t read_sample(context *ctx, const sample_source *source, size_t index, uint64_t variation, float *out) {
@@ -75,7 +76,7 @@ static bool visit_image(context *ctx, image_pass *pass, size_t path) {
     const size_t cells = sample_cells(images->base.shape);
     uint16_t *own = pass->decoding && !images->cache ? allocate(ctx, cells, sizeof *own) : NULL;
     image_info info;
-    bool ok = succeeded(ctx) && image_read(ctx, path_at(images, path), images->base.shape.side,
+    bool ok = succeeded(ctx) && image_read(ctx, path_at(images, path), images->base.shape.side, images->framing,
                                            pass->decoding && images->cache ? images->cache + path * cells : own, &info);
     release(own);
     for (size_t largest = 0; ok && largest < info.decoding_bytes &&

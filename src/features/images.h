@@ -3,11 +3,13 @@
 #define SNUG_FEATURES_IMAGES_H
 
 #include "features/dataset.h"
+#include "table/image/framing.h"
 #include "table/table.h"
 
 /* Zeroed, it is empty. */
 typedef struct image_set {
-    sample_source base; /* its indices count the rows added */
+    sample_source base;    /* its indices count the rows added */
+    image_framing framing; /* set it before any is added */
     dictionary paths;
     int32_t *path_of; /* [count] */
     size_t count;

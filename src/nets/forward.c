@@ -1,5 +1,6 @@
 #include "base/memory.h"
 #include "base/pool.h"
+#include "device/cpu/winograd.h"
 #include "device/scratch.h"
 #include "nets/op_writer.h"
 
@@ -101,6 +102,24 @@ static void emit_layer(op_writer *w, const node *each, node_state *state, tensor
     }
 }
 
+/* A GPU takes it in steps. */
+static void emit_fixed_convolution(op_writer *w, const node *each, tensor y, tensor x, tensor shortcut) {
+    if (!w->lowering->card) {
+        const op fused = op_of_node(w, OP_FUSED_CONVOLUTION, each);
+        const size_t cells = fused_convolution_cells(&fused);
+        EMIT(w, fused, y, x, each->weight, cells ? fresh_tensor(w, cells) : (tensor){0}, each->bias, shortcut);
+        return;
+    }
+    const tensor sums = fresh_tensor(w, y.length), shifted = shortcut.slot ? fresh_tensor(w, y.length) : y;
+    op convolution = op_of_node(w, OP_CONVOLUTION, each), shift = op_over(OP_AFFINE, each, each->width);
+    convolution.relu = false;
+    shift.relu = each->relu && !shortcut.slot;
+    EMIT(w, convolution, sums, x, each->weight);
+    EMIT(w, shift, shifted, sums, {0}, each->bias);
+    if (shortcut.slot)
+        EMIT(w, ((op){OP_ADD, .width = y.length, .relu = each->relu}), y, shifted, shortcut);
+}
+
 static void emit_columns(op_writer *w, tensor y) {
     const graph *net = w->net;
     const op numbers = {.kind = OP_NUMBERS,
@@ -156,6 +175,9 @@ void emit_forward(op_writer *w, size_t index) {
         break;
     case NODE_LSTM:
         emit_lstm(w, each, state, x);
+        break;
+    case NODE_FIXED_CONVOLUTION:
+        emit_fixed_convolution(w, each, y, x, each->has_shortcut ? other : (tensor){0});
         break;
     case NODE_LAST:
         emit_copy(w, y, 0, x, (range){x.length - cells, x.length});

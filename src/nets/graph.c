@@ -161,6 +161,19 @@ size_t graph_convolution(context *ctx, graph *net, size_t input, size_t width, s
     return add_node(ctx, net, made);
 }
 
+size_t graph_fixed_convolution(context *ctx, graph *net, node made, const char *name) {
+    const node from = graph_node(net, made.inputs[0]);
+    const parameter filter = {
+        .rows = made.width, .columns = from.width, .at.slot = SLOT_CONSTANTS, .filter_size = made.window.size};
+    net->floats[SLOT_CONSTANTS] = divide_up(net->floats[SLOT_CONSTANTS], TENSOR_ALIGNMENT) * TENSOR_ALIGNMENT;
+    made.weight = add_parameter(ctx, net, format_phrase("%sweight", name), filter);
+    made.bias = add_constant(ctx, net, format_phrase("%sbias", name).text, made.width);
+    made.kind = NODE_FIXED_CONVOLUTION;
+    made.side = from.side;
+    slide_window(&made);
+    return add_node(ctx, net, made);
+}
+
 size_t graph_convolution_bias(context *ctx, graph *net, size_t input, const char *name) {
     node made = following(net, NODE_AFFINE, input);
     const size_t fan_in = graph_node(net, input).weight.length / size_max(1, made.width);

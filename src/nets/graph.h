@@ -39,6 +39,7 @@ typedef enum node_kind {
     NODE_LSTM,
     NODE_ATTENTION,
     NODE_CONVOLUTION,
+    NODE_FIXED_CONVOLUTION,
     NODE_GROUP_NORM,
     NODE_MAX_POOL,
     NODE_AVERAGE_POOL,
@@ -52,16 +53,17 @@ typedef enum node_kind {
 typedef struct node {
     node_kind kind;
     size_t width;
-    size_t inputs[2];       /* the second only for NODE_ADD and NODE_JOIN */
+    size_t inputs[2];       /* the second only for NODE_ADD, NODE_JOIN and a shortcut */
     size_t positions, side; /* 0 for a plain row; `side` only for an image */
     tensor weight, bias, recurrent;
     size_t count;          /* of heads, groups, or embedded numbers */
     sliding_window window; /* a convolution's or a pooling's */
     activation_kind activation;
-    float rate;     /* a dropout's */
-    size_t stream;  /* a dropout's random stream */
-    size_t readers; /* how many inputs of later nodes it is */
-    bool relu;      /* set only by fusion */
+    float rate;        /* a dropout's */
+    size_t stream;     /* a dropout's random stream */
+    size_t readers;    /* how many inputs of later nodes it is */
+    bool relu;         /* set only by fusion, or for a fixed convolution */
+    bool has_shortcut; /* a fixed convolution's */
 } node;
 
 static inline size_t node_cells(const node *each) {
@@ -69,7 +71,8 @@ static inline size_t node_cells(const node *each) {
 }
 
 static inline size_t node_input_count(const node *each) {
-    return each->kind <= NODE_SAMPLES ? 0 : each->kind == NODE_ADD || each->kind == NODE_JOIN ? 2 : 1;
+    const bool has_second = each->kind == NODE_ADD || each->kind == NODE_JOIN || each->has_shortcut;
+    return each->kind <= NODE_SAMPLES ? 0 : has_second ? 2 : 1;
 }
 
 static inline bool node_is_relu(const node *each) {
@@ -119,6 +122,9 @@ size_t graph_affine(context *ctx, graph *net, size_t input, const char *name);
 size_t graph_periodic(context *ctx, graph *net, size_t input, float frequency, const char *name);
 /* The window must fit the padded image. */
 size_t graph_convolution(context *ctx, graph *net, size_t input, size_t width, sliding_window window, const char *name);
+/* A convolution and its bias as constants, plus any shortcut. `made` has its inputs, width, window, `relu` and
+ * `has_shortcut`. No gradient passes it, so nothing before it can be trained. */
+size_t graph_fixed_convolution(context *ctx, graph *net, node made, const char *name);
 /* The bias of the convolution `input`, as an affine map with no scale. */
 size_t graph_convolution_bias(context *ctx, graph *net, size_t input, const char *name);
 /* A norm over each of `groups` of an image's channels. */

@@ -19,16 +19,25 @@ static void survey_node(op_writer *w, size_t index) {
     const node *each = &net->nodes[index];
     const tensor own = each->kind == NODE_COLUMNS && net->embedding_count ? net->embeddings[0].table : each->weight;
     node_state *state = &w->states[index];
-    state->learns = own.slot && own.offset >= net->frozen_floats;
+    state->learns = own.slot == SLOT_WEIGHTS && own.offset >= net->frozen_floats;
     for (size_t i = 0; i < node_input_count(each); i++)
         state->learns = state->learns || w->states[each->inputs[i]].learns;
+}
+
+/* How many nodes there are up to the last fixed convolution. No gradient reads them, but for that last one. */
+static size_t fixed_node_count(const graph *net) {
+    size_t count = net->node_count;
+    while (count > 0 && net->nodes[count - 1].kind != NODE_FIXED_CONVOLUTION)
+        count--;
+    return count;
 }
 
 /* The nodes are taken in segments of `span`, last first. Each but the last is run forward again before its gradients,
  * so that only what crosses between segments outlives the first pass. */
 static void emit_gradients(op_writer *w, size_t span) {
-    for (size_t end = w->net->node_count, begin; end > 0; end = begin) {
-        begin = end - size_min(end, span);
+    const size_t fixed = fixed_node_count(w->net);
+    for (size_t end = w->net->node_count, begin; end > fixed; end = begin) {
+        begin = end - size_min(end - fixed, span);
         for (size_t index = begin; end < w->net->node_count && index < end; index++)
             emit_forward(w, index);
         for (size_t index = end; index-- > begin;)
@@ -52,7 +61,14 @@ static bool lower_with_span(context *ctx, const graph *net, const lowering *lowe
     }
     node_state *output = &w.states[net->node_count - 1];
     op last = {OP_PREDICT, {output->value, net->target}, output->value.length};
-    if (lowering->purpose != TO_PREDICT) {
+    if (lowering->purpose == TO_EMBED) {
+        const tensor embeddings = {SLOT_PREDICTIONS, 0, last.width * lowering->micro_batch};
+        last = (op){.kind = OP_COPY,
+                    .tensors = {embeddings, output->value},
+                    .width = last.width,
+                    .in_width = last.width,
+                    .count = last.width};
+    } else if (lowering->purpose != TO_PREDICT) {
         output->gradient = fresh_tensor(&w, last.width);
         last = (op){.kind = OP_LOSS,
                     .tensors = {output->gradient, loss_sum_of(net), output->value, fresh_exact(&w, 2), net->target},

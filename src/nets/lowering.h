@@ -7,8 +7,9 @@
 
 typedef enum list_purpose {
     TO_PREDICT,
-    TO_MEASURE,   /* the loss, without dropout */
-    TO_ACCUMULATE /* the loss, and its gradient */
+    TO_MEASURE,    /* the loss, without dropout */
+    TO_ACCUMULATE, /* the loss, and its gradient */
+    TO_EMBED       /* the last node as it is, at the start of SLOT_PREDICTIONS; so run one micro-batch at a time */
 } list_purpose;
 
 typedef struct lowering {

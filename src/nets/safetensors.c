@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "nets/net.h"
+#include "nets/tensor_file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -59,17 +60,11 @@ bool net_write(const net *model, buffer *out) {
                            (json_int_t)end));
         offset = end;
     }
-    buffer text = {.ctx = ctx};
-    if (succeeded(ctx) && json_write(&text, header, JSON_COMPACT)) {
-        buffer_add(&text, "       ", (8 - text.length % 8) % 8);
-        uint64_t length = text.length;
-        buffer_room(out, sizeof length + text.length + offset);
-        buffer_add(out, (const char *)&length, sizeof length);
-        buffer_add(out, text.bytes, text.length);
+    if (succeeded(ctx) && tensor_file_write_header(header, out)) {
+        buffer_room(out, offset);
         for (const parameter *each = layers->parameters; each < layers->parameters + layers->parameter_count; each++)
             write_tensor(model, each, out);
     }
-    buffer_free(&text);
     json_decref(header);
     return succeeded(ctx);
 }
@@ -79,24 +74,11 @@ static size_t size_in(const json_t *entry, const char *key, size_t position) {
     return value > 0 ? (size_t)value : 0;
 }
 
-typedef struct tensor_file {
-    json_t *header;
-    slice data;
-} tensor_file;
-
-/* Free the header even after a failure. */
+/* Close it even after a failure. */
 static bool open_tensors(context *ctx, slice bytes, tensor_file *out) {
-    uint64_t length = 0;
-    *out = (tensor_file){0};
-    memcpy(&length, bytes.bytes, size_min(bytes.length, sizeof length));
-    if (bytes.length < sizeof length || length > bytes.length - sizeof length)
-        return fail(ctx, SNUG_BAD_INPUT, "it is cut short, or is not a safetensors file");
-    const slice text = {bytes.bytes + sizeof length, length};
-    *out = (tensor_file){json_parse(ctx, "its header", text),
-                         {text.bytes + length, bytes.length - sizeof length - length}};
-    return out->header &&
-           (text_equal(json_text_at(json_object_get(out->header, "__metadata__"), "snug_version"), net_version) ||
-            fail(ctx, SNUG_BAD_INPUT, "it is not a net that this snug knows"));
+    TRY(tensor_file_of_bytes(ctx, bytes, out));
+    return text_equal(tensor_file_metadata(out, "snug_version"), net_version) ||
+           fail(ctx, SNUG_BAD_INPUT, "it is not a net that this snug knows");
 }
 
 static bool has_tensor(const tensor_file *file, const parameter *each) {
@@ -112,11 +94,11 @@ static bool read_tensor(context *ctx, const tensor_file *file, const parameter *
     if (!has_tensor(file, each))
         return fail(ctx, SNUG_BAD_INPUT, "its tensor %s is missing, or does not suit this run's features and classes",
                     each->name);
-    if (end > file->data.length || begin > end || end - begin != each->at.length * sizeof(float))
+    if (end > file->data_bytes || begin > end || end - begin != each->at.length * sizeof(float))
         return fail(ctx, SNUG_BAD_INPUT, "it is cut short, or misplaces its tensor %s", each->name);
     for (size_t i = 0; i < each->at.length; i++)
-        memcpy(out->values[each->at.slot] + held_at(each, i), file->data.bytes + begin + i * sizeof(float),
-               sizeof(float));
+        memcpy(out->values[each->at.slot] + held_at(each, i),
+               file->bytes + file->data_offset + begin + i * sizeof(float), sizeof(float));
     return true;
 }
 
@@ -150,7 +132,7 @@ bool net_read(context *ctx, slice bytes, const dataset_shape *shape, const devic
                    size_min(shape->width, size_in(json_object_get(file.header, "gap_columns"), "shape", 0)));
     for (size_t i = 0; ok && i < out->layers.parameter_count; i++)
         ok = read_tensor(ctx, &file, &out->layers.parameters[i], out);
-    json_decref(file.header);
+    tensor_file_close(&file);
     return ok && check_values(ctx, out);
 }
 
@@ -174,7 +156,7 @@ bool net_adopt(context *ctx, net *model, slice bytes, size_t *leading_floats) {
     }
     for (const parameter *each = first; ok && *leading_floats >= layers->body_floats && each < end; each++)
         ok = !starts_with(each->name, "sample_") || !has_tensor(&file, each) || read_tensor(ctx, &file, each, model);
-    json_decref(file.header);
+    tensor_file_close(&file);
     if (!ok)
         return fail_within(ctx, "cannot use the model of --init-from");
     if (taken == 0)

@@ -9,8 +9,9 @@ void try_input(context *ctx, slice input) {
     const file_path path = put_file("image", input);
     uint16_t pixels[SIDE * SIDE * IMAGE_CHANNELS];
     image_info facts;
-    bool ok = image_read(ctx, path.text, SIDE, NULL, &facts);
-    if (ok && facts.width * facts.height <= QUICK_PIXELS)
-        ok = image_read(ctx, path.text, SIDE, pixels, &facts);
+    bool ok = image_read(ctx, path.text, SIDE, (image_framing){0}, NULL, &facts);
+    const image_framing framings[] = {{0}, {.crop = 0.7, .bicubic = input.length & 1, .squashed = input.length & 2}};
+    for (size_t i = 0; ok && facts.width * facts.height <= QUICK_PIXELS && i < COUNT_OF(framings); i++)
+        ok = image_read(ctx, path.text, SIDE, framings[i], pixels, &facts);
     require(ok == succeeded(ctx));
 }

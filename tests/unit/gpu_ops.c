@@ -169,7 +169,7 @@ static void every_op_matches_the_cpu(void **state) {
     gpu_list list = {0};
     const size_t rounds = strtoul(words[3], NULL, 10);
     size_t checked = 0;
-    bool seen[OP_KIND_COUNT] = {0};
+    bool seen[OP_KIND_COUNT] = {[OP_FUSED_CONVOLUTION] = true}; /* only the CPU has it */
     expect_ok(test, gpu_probe(&test->ctx, api, &list));
     for (const gpu *card = list.items; card < list.items + list.count; card++) {
         if (!strstr(card->name.text, words[2]) || (checked > 0 && text_equal(card->name.text, card[-1].name.text)))

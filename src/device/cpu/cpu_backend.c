@@ -135,6 +135,7 @@ static size_t multiply_adds_of(const op *of, size_t rows) {
     case OP_LSTM_BACKWARD:
         return 4 * rows * of->width * of->width;
     case OP_CONVOLUTION:
+    case OP_FUSED_CONVOLUTION:
     case OP_CONVOLUTION_BACKWARD_INPUT:
     case OP_CONVOLUTION_BACKWARD_WEIGHTS:
     case OP_LINEAR:

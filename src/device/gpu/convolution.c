@@ -98,9 +98,12 @@ static bool launch_unfolded(const gpu_call *call, const op *of, kernel_launch *l
 
 bool launch_convolution(const gpu_call *call, const op *of, kernel_launch *launch) {
     launch->arguments.channels = (word)of->in_width;
+    const storage_kind storage = image_of(call, of).storage;
+    /* Constants have no 16-bit copy, and cuBLAS takes one type. */
+    const bool mixes_types = storage != STORE_FP32 && of->tensors[2].slot == SLOT_CONSTANTS;
     if (!patches_of(of).is_image)
-        return suits_blas(call->on, image_of(call, of).storage) ? launch_unfolded(call, of, launch)
-                                                                : launch_implicit(call, of, launch);
+        return suits_blas(call->on, storage) && !mixes_types ? launch_unfolded(call, of, launch)
+                                                             : launch_implicit(call, of, launch);
     const gpu_product product = product_of(call, of, (gpu_matrix){image_of(call, of), of->in_width});
     return launch_product(call->on, &product, scratch_of(call, of));
 }

@@ -35,7 +35,8 @@ bool suits_blas(const device *on, storage_kind storage) {
 
 gpu_view weights_for(const gpu_call *call, tensor weights, storage_kind activations) {
     const gpu_view exact = view_of(call, weights);
-    return activations != STORE_FP32 && call->on->narrow_weights ? narrow_copy_of(call->on, exact) : exact;
+    const bool has_copy = call->on->narrow_weights && weights.slot == SLOT_WEIGHTS;
+    return activations != STORE_FP32 && has_copy ? narrow_copy_of(call->on, exact) : exact;
 }
 
 /* Applies the bias and the ReLU, or the mask, to a product that has been made without. */

@@ -14,6 +14,8 @@ bool decoding_set_size(decoding *decoding, size_t width, size_t height) {
     decoding->facts.decoding_bytes +=
         DECODER_BYTES + 2 * decoding->bytes.length + BYTES_PER_COLUMN * (width + height) +
         decoding->side * decoding->side * IMAGE_CHANNELS * (sizeof(float) + sizeof(uint16_t));
+    if (decoding->framing.crop > 0)
+        decoding->facts.decoding_bytes += cropping_bytes(decoding->side);
     if (width * height > MAX_IMAGE_PIXELS)
         return fail(decoding->ctx, SNUG_BAD_INPUT, "%s is %zu by %zu, and snug reads at most %s pixels; shrink it",
                     decoding->path, width, height, format_count(MAX_IMAGE_PIXELS).text);
@@ -35,6 +37,10 @@ void decoding_read_exif(decoding *decoding, const unsigned char *exif, size_t le
         if (exif_number(exif, length, entry, 2) == ORIENTATION_TAG && value >= 1 && value <= 8)
             decoding->orientation = (unsigned)value;
     }
+}
+
+bool decoding_reverses(const decoding *decoding, size_t axis) {
+    return strchr(axis == 0 ? "2378" : "3467", '0' + (int)decoding->orientation) != NULL;
 }
 
 static bool make_filter(decoding *decoding, size_t axis, size_t length) {
@@ -69,11 +75,21 @@ bool decoding_begin(decoding *decoding, size_t width, size_t height, size_t raw_
         return false;
     if (!decoding->raw)
         return false;
+    if (decoding->framing.crop > 0)
+        return cropping_begin(
+            decoding->ctx, decoding->side, decoding->framing,
+            (cropped_picture){.lengths = {width, height},
+                              .reversed = {decoding_reverses(decoding, 0), decoding_reverses(decoding, 1)}},
+            &decoding->cropping);
     TRY(make_filter(decoding, 0, width));
     return make_filter(decoding, 1, height);
 }
 
 void decoding_add_line(decoding *decoding) {
+    if (decoding->framing.crop > 0) {
+        cropping_add_floats(&decoding->cropping, decoding->line);
+        return;
+    }
     const size_t cells = decoding->side * IMAGE_CHANNELS, line = decoding->lines_done++;
     for (size_t x = 0; x < decoding->side; x++) {
         const filter_span span = decoding->spans[0][x];

@@ -3,7 +3,7 @@
 #define SNUG_TABLE_IMAGE_DECODING_H
 
 #include "base/text.h"
-#include "table/image/info.h"
+#include "table/image/cropping.h"
 
 /* The source pixels that make one of the square's, along one axis. */
 typedef struct filter_span {
@@ -16,6 +16,7 @@ typedef struct decoding {
     const char *path;
     slice bytes;
     size_t side;
+    image_framing framing;
     bool header_only;
     image_info facts;
     unsigned orientation; /* EXIF's, from 1 to 8 */
@@ -26,7 +27,8 @@ typedef struct decoding {
     float *line;     /* [width, IMAGE_CHANNELS], from 0 to 1, for the decoder to fill */
     float *narrowed; /* [side, IMAGE_CHANNELS] */
     float *square;
-    void *raw; /* the decoder's own */
+    cropping cropping; /* with a crop, it stands in for the spans and `narrowed` */
+    void *raw;         /* the decoder's own */
 } decoding;
 
 /* Reads a JPEG's header and, unless `header_only`, passes each line to decoding_add_line. */
@@ -38,6 +40,8 @@ bool decode_png(decoding *decoding);
 bool decoding_set_size(decoding *decoding, size_t width, size_t height);
 /* Records the orientation. `exif` starts at its TIFF header. */
 void decoding_read_exif(decoding *decoding, const unsigned char *exif, size_t length);
+/* Whether turning it upright reverses the file's columns (0), or its lines (1). */
+bool decoding_reverses(const decoding *decoding, size_t axis);
 /* Allocates for lines of this size, and `raw_bytes` for the decoder. It comes before the first line. */
 bool decoding_begin(decoding *decoding, size_t width, size_t height, size_t raw_bytes);
 /* Resamples `line` into the square. */

@@ -4,13 +4,10 @@
 #include "base/memory.h"
 #include "table/image/decoding.h"
 
-#include <string.h>
-
 static void turn_upright(const decoding *decoding, uint16_t *pixels) {
     const size_t side = decoding->side;
-    const bool transposed = decoding->orientation >= 5,
-               mirrored = strchr("2378", '0' + (int)decoding->orientation) != NULL,
-               upturned = strchr("3467", '0' + (int)decoding->orientation) != NULL;
+    const bool transposed = decoding->orientation >= 5, mirrored = decoding_reverses(decoding, 0),
+               upturned = decoding_reverses(decoding, 1);
     for (size_t pixel = 0; pixel < side * side; pixel++) {
         const size_t x = transposed ? pixel / side : pixel % side, y = transposed ? pixel % side : pixel / side;
         const float *from =
@@ -20,11 +17,17 @@ static void turn_upright(const decoding *decoding, uint16_t *pixels) {
     }
 }
 
-bool image_read(context *ctx, const char *path, size_t side, uint16_t *pixels, image_info *info) {
+bool image_read(context *ctx, const char *path, size_t side, image_framing framing, uint16_t *pixels,
+                image_info *info) {
     buffer file = {.ctx = ctx};
     bool ok = read_file(ctx, path, &file);
-    decoding decoding = {
-        .ctx = ctx, .path = path, .bytes = buffer_slice(&file), .side = side, .header_only = !pixels, .orientation = 1};
+    decoding decoding = {.ctx = ctx,
+                         .path = path,
+                         .bytes = buffer_slice(&file),
+                         .side = side,
+                         .framing = framing,
+                         .header_only = !pixels,
+                         .orientation = 1};
     if (ok && starts_with(buffer_text(&file), "\xff\xd8"))
         ok = decode_jpeg(&decoding);
     else if (ok && starts_with(buffer_text(&file), "\x89PNG"))
@@ -32,6 +35,8 @@ bool image_read(context *ctx, const char *path, size_t side, uint16_t *pixels, i
     else if (ok)
         ok = fail(ctx, SNUG_BAD_INPUT, "%s is %s", path,
                   file.length ? "neither a JPEG nor a PNG; convert it to one" : "empty");
+    if (ok && pixels && framing.crop > 0)
+        cropping_finish(&decoding.cropping, decoding.square);
     if (ok && pixels)
         turn_upright(&decoding, pixels);
     *info = decoding.facts;
@@ -40,6 +45,7 @@ bool image_read(context *ctx, const char *path, size_t side, uint16_t *pixels, i
                       decoding.line,     decoding.narrowed, decoding.square,     decoding.raw};
     for (size_t i = 0; i < COUNT_OF(blocks); i++)
         release(blocks[i]);
+    cropping_free(&decoding.cropping);
     buffer_free(&file);
     return ok;
 }

@@ -72,15 +72,22 @@ static bool read_image(jpeg_reader *reader) {
         if (marker->data_length > sizeof exif_mark && memcmp(marker->data, exif_mark, sizeof exif_mark) == 0)
             decoding_read_exif(decoding, marker->data + sizeof exif_mark, marker->data_length - sizeof exif_mark);
     info->out_color_space = info->num_components == 4 ? JCS_CMYK : JCS_RGB;
-    /* Decoding at a fraction of the size is much quicker. Twice the square is kept, for the filter to work on. */
-    while (info->scale_denom < MAX_SHRINKING &&
+    /* Decoding at a fraction of the size is much quicker. Twice the square is kept, for the filter to work on. A
+     * crop has to match Pillow's, which sees every pixel. */
+    const bool crops = decoding->framing.crop > 0;
+    while (!crops && info->scale_denom < MAX_SHRINKING &&
            size_min(info->image_width, info->image_height) >= 4 * decoding->side * info->scale_denom)
         info->scale_denom *= 2;
     jpeg_start_decompress(info);
     TRY(decoding_begin(decoding, info->output_width, info->output_height, (size_t)info->output_width * 4));
-    for (JSAMPROW raw = decoding->raw; info->output_scanline < info->output_height; decoding_add_line(decoding)) {
+    for (JSAMPROW raw = decoding->raw; info->output_scanline < info->output_height;) {
         jpeg_read_scanlines(info, &raw, 1);
-        convert_line(info, raw, decoding->line);
+        if (crops && info->output_components == IMAGE_CHANNELS) {
+            cropping_add_bytes(&decoding->cropping, raw);
+        } else {
+            convert_line(info, raw, decoding->line);
+            decoding_add_line(decoding);
+        }
     }
     return true;
 }

@@ -2,6 +2,7 @@
 #include "device/cpu/kernels/activations.h"
 #include "device/cpu/kernels/attention.h"
 #include "device/cpu/kernels/convolution.h"
+#include "device/cpu/kernels/fused_convolution.h"
 #include "device/cpu/kernels/group_norm.h"
 #include "device/cpu/kernels/inputs.h"
 #include "device/cpu/kernels/linear.h"
@@ -42,6 +43,7 @@ const kernel_set KERNEL_SET = {.of = {
                                    [OP_CONVOLUTION] = convolution,
                                    [OP_CONVOLUTION_BACKWARD_INPUT] = convolution_backward_input,
                                    [OP_CONVOLUTION_BACKWARD_WEIGHTS] = convolution_backward_weights,
+                                   [OP_FUSED_CONVOLUTION] = fused_convolution,
                                    [OP_GROUP_NORM] = group_norm,
                                    [OP_GROUP_NORM_BACKWARD_INPUT] = group_norm_backward_input,
                                    [OP_GROUP_NORM_BACKWARD_WEIGHTS] = group_norm_backward_weights,

@@ -93,6 +93,8 @@ typedef struct correlation {
     pixel_grid source, target;
     size_t image_line_step; /* in the source's image, from one line of taps to the next */
     size_t lines, columns;
+    const float *bias; /* where each sum starts; or NULL */
+    bool accumulate, relu;
 } correlation;
 
 /* A slab is as many whole lines of taps as the first-level cache has room for, or else some of one line. */
@@ -114,8 +116,11 @@ static void correlate(const correlation *job, range rows) {
             pack_taps(by, slab, column, width, panel);
             for (size_t row = rows.begin; row < rows.end; row++) {
                 for (size_t y = 0; y < job->lines; y++) {
-                    const tile at =
-                        strip_at(pixel_at(job->target, row, y, 0) + column, job->target.pixel_step, first > 0);
+                    tile at = strip_at(pixel_at(job->target, row, y, 0) + column, job->target.pixel_step,
+                                       first > 0 || job->accumulate);
+                    if (job->bias && !at.start)
+                        at.start = job->bias + column, at.start_step = 0;
+                    at.relu = job->relu && slab.end == by->lines * across;
                     over.a.values = pixel_at(job->source, row, y, 0) + tap_line * job->image_line_step + along;
                     multiply_segments(&at, &over, job->columns, width);
                 }
@@ -125,12 +130,31 @@ static void correlate(const correlation *job, range rows) {
     }
 }
 
+/* Of a forward op. It gives those rows' images their border. */
+static correlation forward_correlation(const kernel_call *call, range rows) {
+    const op *of = call->of;
+    const size_t in = of->in_width, out = of->width, size = of->window.size, out_side = slid_side(of->side, of->window);
+    const pixel_grid images = bordered_images(call, of->side, in, rows);
+    return (correlation){.by = {.first = call->tensors[2],
+                                .lines = size,
+                                .columns = size,
+                                .line_step = (ptrdiff_t)(size * in * out),
+                                .column_step = (ptrdiff_t)(in * out),
+                                .in = in,
+                                .out = out},
+                         .source = subgrid(images, 0, 0, of->window.stride),
+                         .target = whole_images(call->tensors[0], out_side, out),
+                         .image_line_step = images.line_step,
+                         .lines = out_side,
+                         .columns = out_side};
+}
+
 static void convolution(const kernel_call *call, size_t part, size_t parts) {
     const op *of = call->of;
     float *y = call->tensors[0];       /* [rows, out_side, out_side, out] */
     const float *x = call->tensors[1]; /* [rows, side, side, in] */
     const float *w = call->tensors[2]; /* [size, size, in, out] */
-    const size_t in = of->in_width, out = of->width, size = of->window.size, out_side = slid_side(of->side, of->window);
+    const size_t in = of->in_width, out = of->width;
     if (is_pointwise(of->window)) {
         multiply(
             &(product){
@@ -141,19 +165,7 @@ static void convolution(const kernel_call *call, size_t part, size_t parts) {
     const range rows = range_part(call->rows, parts, part);
     if (rows.begin == rows.end)
         return;
-    const pixel_grid images = bordered_images(call, of->side, in, rows);
-    const correlation job = {.by = {.first = w,
-                                    .lines = size,
-                                    .columns = size,
-                                    .line_step = (ptrdiff_t)(size * in * out),
-                                    .column_step = (ptrdiff_t)(in * out),
-                                    .in = in,
-                                    .out = out},
-                             .source = subgrid(images, 0, 0, of->window.stride),
-                             .target = whole_images(y, out_side, out),
-                             .image_line_step = images.line_step,
-                             .lines = out_side,
-                             .columns = out_side};
+    const correlation job = forward_correlation(call, rows);
     correlate(&job, rows);
 }
 
