@@ -22,13 +22,14 @@ from bench.predict_speed import predict_speed
 from bench.quality import quality
 from bench.search_scaling import search_scaling
 from bench.series import series_quality, series_scaling, series_speed
-from bench.speed import scaling, speed
+from bench.speed import fit_speed, scaling, speed
 from bench.startup import startup
 from bench.tuning import tuning
 from bench.verdicts import verdicts
 from bench.walk_scaling import walk_scaling
 
 BENCHMARKS = {
+    "fit_speed": fit_speed,
     "speed": speed,
     "scaling": scaling,
     "predict_speed": predict_speed,
