@@ -71,10 +71,11 @@ def race_fit(entry: FitRace) -> Result:
     """snug's time is the `fit` that it reports, which includes encoding the rows, binning them and scoring them."""
     threads = usable_threads()
     data, test = (generate(entry.task, entry.rows // seed, seed, entry.columns) for seed in (1, 2))
+    task = "regression" if entry.task == "regression" else "classification"
     ours: list[float] = []
     peers: dict[str, list[dict[str, float]]] = {name: [] for name in fit_peer.PEERS}
     for _ in range(FIT_REPEATS):
-        trained = train_snug(data, threads, "--task", entry.task, rounds=entry.rounds, rate=fit_peer.RATE)
+        trained = train_snug(data, threads, "--task", task, rounds=entry.rounds, rate=fit_peer.RATE)
         ours.append(trained.json()["seconds"]["fit"])
         for name, runs in peers.items():
             command = ("-m", "bench.fit_peer", name, entry.task, data, test, entry.rounds, threads)

@@ -1,12 +1,18 @@
 #include "trees/builtin/evaluate.h"
 
 #include "base/random.h"
+#include "trees/builtin/ceiling.h"
 #include "trees/builtin/random_cut.h"
 
 #include <float.h>
 #include <string.h>
 
-enum { MOST_FEATURE_PARTS = 128, PARTS_A_THREAD = 4 };
+enum {
+    MOST_FEATURE_PARTS = 128,
+    PARTS_A_THREAD = 4,
+    FEW_BINS = 32,
+    FEWEST_CEILING_ROWS = 16 /* with fewer, the exact scan skips so many empty bins that it is the quicker */
+};
 
 typedef struct feature_score {
     double score;
@@ -19,7 +25,8 @@ typedef struct evaluation {
     growing_node *nodes[2]; /* the counted one, then its sibling or NULL */
     const bool *used[2];    /* [features]; NULL if the node is too light to split */
     bool is_merged;         /* the counted node's histogram holds every thread's and rank's rows */
-    size_t tiles, parts;
+    bool counts_in_parts;   /* each part counts its own groups of lanes, and scores them while they are in its cache */
+    size_t tiles, parts, part_features;
     feature_score best[MOST_FEATURE_PARTS][2];
 } evaluation;
 
@@ -93,7 +100,7 @@ static void merge_part(void *argument, size_t index, size_t worker) {
     (void)worker;
     const evaluation *evaluation = argument;
     const binned_data *bins = evaluation->grower->bins;
-    const range features = range_part(bins->feature_count, evaluation->parts, index);
+    const range features = range_chunk(bins->feature_count, evaluation->part_features, index);
     for (size_t feature = features.begin; feature < features.end; feature++)
         merge_feature(evaluation, &bins->features[feature]);
 }
@@ -128,25 +135,92 @@ static double score_feature(const grower *grower, const growing_node *node, size
     return split_score_feature(&grower->rule, &grower->bins->features[feature], node->histogram, node->total);
 }
 
+/* In a tie the lowest feature wins. */
+static void keep_better(feature_score *best, feature_score found) {
+    if (found.score > best->score || (found.score == best->score && found.feature < best->feature))
+        *best = found;
+}
+
+/* What a node's children must score, for it to be split. */
+static double least_score(const grower *grower, const growing_node *node) {
+    return node_score(&grower->rule, node->total) + fmax(grower->least_gain, grower->options.gamma);
+}
+
+/* Scores those of some numeric features whose ceilings say that they could be the best. */
+static void score_under_ceilings(const grower *grower, const growing_node *node, const ceiling_rule *rule,
+                                 const uint32_t *features, size_t count, feature_score *best) {
+    double ceilings[GROUP_LANES];
+    find_ceilings(rule, grower->bins, node->histogram, features, count, ceilings);
+    const double least = least_score(grower, node);
+    size_t highest = 0;
+    for (size_t i = 1; i < count; i++)
+        highest = ceilings[i] > ceilings[highest] ? i : highest;
+    /* The likeliest goes first, to raise the bar. */
+    for (size_t step = 0; step < count; step++) {
+        const size_t i = step == 0 ? highest : step - (step <= highest);
+        if (ceilings[i] >= least && ceilings[i] >= best->score)
+            keep_better(best, (feature_score){score_feature(grower, node, features[i]), features[i]});
+    }
+}
+
+static bool has_ceilings(const grower *grower, const growing_node *node, ceiling_rule *out) {
+    if (!grower->options.avx2 || grower->has_random_cuts)
+        return false;
+    if (grower->rule.format.words == 1 && node->total.hessian < FEWEST_CEILING_ROWS)
+        return false;
+    return ceiling_rule_for(&grower->rule, node->total, out);
+}
+
+/* Takes at most GROUP_LANES features. Those with few bins are listed together, as eight take as long as the longest. */
+static void score_features(const grower *grower, const growing_node *node, const bool *used, range features,
+                           feature_score *best) {
+    ceiling_rule rule;
+    const bool bounded = has_ceilings(grower, node, &rule);
+    uint32_t listed[GROUP_LANES], short_ones[GROUP_LANES];
+    size_t count = 0, short_count = 0;
+    for (size_t feature = features.begin; feature < features.end; feature++) {
+        const binned_feature *binned = &grower->bins->features[feature];
+        if (!used[feature])
+            continue;
+        if (!bounded || binned->categorical)
+            keep_better(best, (feature_score){score_feature(grower, node, feature), feature});
+        else if (binned->bin_count <= FEW_BINS)
+            short_ones[short_count++] = (uint32_t)feature;
+        else
+            listed[count++] = (uint32_t)feature;
+    }
+    memcpy(listed + count, short_ones, short_count * sizeof *listed);
+    if (count + short_count > 0)
+        score_under_ceilings(grower, node, &rule, listed, count + short_count, best);
+}
+
+static void count_group(const evaluation *evaluation, size_t group, size_t worker) {
+    const grower *grower = evaluation->grower;
+    const growing_node *node = evaluation->nodes[0];
+    const range fitted = node->rows.of[SAMPLED_ROWS];
+    histogram_clear(&grower->source, group_lanes(grower->bins, group), node->histogram);
+    for (size_t index = 0, tiles = divide_up(fitted.end - fitted.begin, TILE_ROWS); index < tiles; index++) {
+        const range tile = range_part(fitted.end - fitted.begin, tiles, index);
+        histogram_add_rows(&grower->source, group, grower->lists.rows + fitted.begin + tile.begin,
+                           tile.end - tile.begin, evaluation->workers.spaces[worker].tile, node->histogram);
+    }
+}
+
 static void score_part(void *argument, size_t index, size_t worker) {
-    (void)worker;
     evaluation *evaluation = argument;
     const grower *grower = evaluation->grower;
     feature_score best[2] = {{0, 0}, {0, 0}};
-    range features = range_part(grower->bins->feature_count, evaluation->parts, index);
-    for (size_t feature = features.begin; feature < features.end; feature++) {
-        const binned_feature *binned = &grower->bins->features[feature];
-        if (!grower->tree_features[feature])
-            continue;
-        complete_feature(evaluation, binned);
-        for (size_t slot = 0; slot < 2; slot++) {
-            const growing_node *node = evaluation->nodes[slot];
-            if (!evaluation->used[slot] || !evaluation->used[slot][feature])
-                continue;
-            double score = score_feature(grower, node, feature);
-            if (score > best[slot].score)
-                best[slot] = (feature_score){score, feature};
-        }
+    const range part = range_chunk(grower->bins->feature_count, evaluation->part_features, index);
+    for (size_t first = part.begin; first < part.end; first += GROUP_LANES) {
+        const range features = {first, size_min(first + GROUP_LANES, part.end)};
+        if (evaluation->counts_in_parts)
+            count_group(evaluation, first / GROUP_LANES, worker);
+        for (size_t feature = features.begin; feature < features.end; feature++)
+            if (grower->tree_features[feature])
+                complete_feature(evaluation, &grower->bins->features[feature]);
+        for (size_t slot = 0; slot < 2; slot++)
+            if (evaluation->used[slot])
+                score_features(grower, evaluation->nodes[slot], evaluation->used[slot], features, &best[slot]);
     }
     memcpy(evaluation->best[index], best, sizeof best);
 }
@@ -165,12 +239,10 @@ static void adopt_split(const grower *grower, growing_node *node, feature_score 
                        &node->chosen, right_set);
 }
 
-/* In a tie the lowest feature wins. */
 static void choose_split(const evaluation *evaluation, size_t slot) {
     feature_score best = {0, 0};
     for (size_t part = 0; part < evaluation->parts; part++)
-        if (evaluation->best[part][slot].score > best.score)
-            best = evaluation->best[part][slot];
+        keep_better(&best, evaluation->best[part][slot]);
     adopt_split(evaluation->grower, evaluation->nodes[slot], best);
 }
 
@@ -190,8 +262,7 @@ static void evaluate_screened(const grower *grower, growing_node *node, const bo
     node->histogram = grower->shared_histograms;
     size_t feature = screen_node(table, &grower->rule, grower->lists.rows + fitted.begin, fitted.end - fitted.begin,
                                  node->total, used);
-    float threshold = screen_threshold(table, node_score(&grower->rule, node->total) +
-                                                  fmax(grower->least_gain, grower->options.gamma));
+    float threshold = screen_threshold(table, least_score(grower, node));
     feature_score best = {0, 0};
     /* The likeliest goes first, to raise the threshold. */
     for (size_t next = 0; feature < count; feature = screen_next(table, next, threshold), next = feature + 1) {
@@ -201,23 +272,29 @@ static void evaluate_screened(const grower *grower, growing_node *node, const bo
         feature_score found = score_alone(grower, node, feature);
         if (found.score > best.score)
             threshold = fmaxf(threshold, screen_threshold(table, found.score));
-        if (found.score > best.score || (found.score == best.score && feature < best.feature))
-            best = found;
+        keep_better(&best, found);
     }
     adopt_split(grower, node, best);
+}
+
+/* Deals the features into parts, each a multiple of `step`. */
+static void make_parts(evaluation *evaluation, size_t step) {
+    const size_t threads = pool_size(evaluation->workers.pool), features = evaluation->grower->bins->feature_count;
+    const size_t steps = size_max(1, divide_up(features, step));
+    const size_t fewest_parts = threads == 1 ? 1 : size_min(PARTS_A_THREAD * threads, MOST_FEATURE_PARTS / 2);
+    evaluation->part_features = step * size_max(1, steps / fewest_parts);
+    evaluation->parts = divide_up(features, evaluation->part_features);
 }
 
 /* Returns whether either node is heavy enough to split. `out` is too large to zero for every node. */
 static bool begin_evaluation(const grower *grower, node_workers workers, growing_node *counted, growing_node *sibling,
                              evaluation *out) {
-    const size_t threads = pool_size(workers.pool);
     out->grower = grower;
     out->workers = workers;
     out->nodes[0] = counted;
     out->nodes[1] = sibling;
-    out->parts = threads == 1
-                     ? 1
-                     : size_min(grower->bins->feature_count, size_min(PARTS_A_THREAD * threads, MOST_FEATURE_PARTS));
+    out->counts_in_parts = false;
+    make_parts(out, grower->bins->feature_count > CEILING_FEATURES * pool_size(workers.pool) ? CEILING_FEATURES : 1);
     for (size_t slot = 0; slot < 2; slot++)
         out->used[slot] = features_for(grower, out->nodes[slot], workers.spaces, slot);
     return out->used[0] || out->used[1];
@@ -248,13 +325,23 @@ static void choose_splits(evaluation *evaluation) {
             choose_split(evaluation, slot);
 }
 
+/* Whether there are enough groups to keep the threads busy, with each feature in one lane. */
+static bool groups_go_round(const binned_data *bins, size_t threads) {
+    return bins->lane_count == bins->feature_count && (threads == 1 || bins->group_count >= PARTS_A_THREAD * threads);
+}
+
 static void evaluate_counted(const grower *grower, node_workers workers, growing_node *counted, growing_node *sibling) {
     evaluation evaluation;
     if (!begin_evaluation(grower, workers, counted, sibling, &evaluation))
         return;
-    count_rows(&evaluation);
-    evaluation.is_merged = is_shared(&grower->bins->share);
-    if (!evaluation.is_merged || sum_across_ranks(&evaluation))
+    const bool has_peers = is_shared(&grower->bins->share);
+    evaluation.counts_in_parts = !has_peers && groups_go_round(grower->bins, pool_size(workers.pool));
+    evaluation.is_merged = has_peers || evaluation.counts_in_parts;
+    if (evaluation.counts_in_parts)
+        make_parts(&evaluation, GROUP_LANES);
+    else
+        count_rows(&evaluation);
+    if (!has_peers || sum_across_ranks(&evaluation))
         choose_splits(&evaluation);
 }
 

@@ -147,8 +147,10 @@ static void choose_features(grower *grower) {
 
 void grower_begin_tree(grower *grower, const gradients *gradients, size_t tree_index) {
     grower->tree_index = tree_index;
-    grower->source =
-        (histogram_source){.bins = grower->bins, .gradients = gradients, .block_is_used = grower->block_is_used};
+    grower->source = (histogram_source){.bins = grower->bins,
+                                        .gradients = gradients,
+                                        .block_is_used = grower->block_is_used,
+                                        .avx2 = grower->options.avx2};
     grower->rule = rule_for(&grower->options, gradients->format);
     /* No node has the path 0, so this draw is the tree's own. */
     const uint64_t node_streams = random_stream(grower->options.seed, RANDOM_NODE_FEATURES, tree_index);

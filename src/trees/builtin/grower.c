@@ -80,6 +80,7 @@ bool grower_new(context *ctx, const dataset_shape *shape, const binned_data *bin
     if (!out->spaces)
         return false;
     TRY(row_lists_new(ctx, options->paged ? 0 : bins->rows + bins->valid_rows, &out->lists));
+    out->lists.avx2 = options->avx2;
     while (out->space_count < threads)
         TRY(workspace_new(ctx, out, shape->rows, &out->spaces[out->space_count++]));
     if (!options->screened)

@@ -11,45 +11,107 @@ enum { PREFETCH_ROWS = 32 };
 typedef int64_t word_pair __attribute__((vector_size(16), aligned(8), may_alias));
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#if defined(__x86_64__)
+#define AVX2 __attribute__((target("avx2")))
+#else
+#define AVX2
+#endif
 
+/* Copies two rows' bins to two places of the tile, for two blocks at a time. */
+ALWAYS_INLINE void copy_two_rows(const uint8_t *first, const uint8_t *second, row_tile *tile, size_t at,
+                                 size_t blocks) {
+    if (blocks == 1) {
+        memcpy(&tile->blocks[0][at], first, BLOCK_LANES);
+        memcpy(&tile->blocks[0][at + 1], second, BLOCK_LANES);
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < blocks / 2; i++) {
+        const word_pair a = ((const word_pair *)first)[i], b = ((const word_pair *)second)[i];
+        *(word_pair *)&tile->blocks[2 * i][at] = (word_pair){a[0], b[0]};
+        *(word_pair *)&tile->blocks[2 * i + 1][at] = (word_pair){a[1], b[1]};
+    }
+}
+
+/* With an odd count, the last row is copied twice. */
 ALWAYS_INLINE void gather_rows(const histogram_source *source, size_t group, const uint32_t *rows, size_t count,
                                row_tile *tile, size_t blocks, size_t words) {
     const size_t row_bytes = source->bins->row_bytes;
     const uint8_t *by_row = source->bins->by_row + group * source->bins->rows * row_bytes;
     const int64_t *pairs = source->gradients->pairs;
-    for (size_t i = 0; i < count; i++) {
-        size_t row = rows[i], ahead = rows[size_min(i + PREFETCH_ROWS, count - 1)];
-        __builtin_prefetch(by_row + ahead * row_bytes);
-        __builtin_prefetch(pairs + ahead * words);
-#pragma GCC unroll 8
-        for (size_t block = 0; block < blocks; block++)
-            memcpy(&tile->blocks[block][i], by_row + row * row_bytes + block * BLOCK_LANES, BLOCK_LANES);
-        memcpy(tile->pairs + i * words, pairs + row * words, words * sizeof(int64_t));
+    for (size_t i = 0; i < count; i += 2) {
+        const size_t first = rows[i], second = rows[size_min(i + 1, count - 1)];
+        for (size_t ahead = i + PREFETCH_ROWS; i + PREFETCH_ROWS + 2 <= count && ahead < i + PREFETCH_ROWS + 2;
+             ahead++) {
+            __builtin_prefetch(by_row + rows[ahead] * row_bytes);
+            __builtin_prefetch(pairs + rows[ahead] * words);
+        }
+        copy_two_rows(by_row + first * row_bytes, by_row + second * row_bytes, tile, i, blocks);
+        memcpy(tile->pairs + i * words, pairs + first * words, words * sizeof(int64_t));
+        memcpy(tile->pairs + (i + 1) * words, pairs + second * words, words * sizeof(int64_t));
     }
 }
 
-ALWAYS_INLINE void add_block(const uint64_t *bins, const int64_t *pairs, size_t count, int64_t *restrict slots,
-                             size_t lanes, size_t words) {
+ALWAYS_INLINE void add_words(const uint64_t *bins, const int64_t *words, size_t count, int64_t *restrict slots,
+                             size_t lanes) {
     for (size_t i = 0; i < count; i++) {
         const uint64_t row = bins[i];
-        const word_pair pair = words == 1 ? (word_pair){pairs[i]} : ((const word_pair *)pairs)[i];
+        const int64_t word = words[i];
+#pragma GCC unroll 8
+        for (size_t lane = 0; lane < lanes; lane++)
+            (slots + histogram_words(lane, 1))[row >> 8 * lane & 255] += word;
+    }
+}
+
+/* A row's slots are all read before any is written, so that no load waits to learn where a store goes. */
+ALWAYS_INLINE void add_pairs(const uint8_t *bins, const word_pair *pairs, size_t count, char *slots, size_t lanes) {
+    enum { LANE_BYTES = LANE_SLOTS * sizeof(word_pair) };
+    for (size_t i = 0; i < count; i++) {
+        const word_pair pair = pairs[i];
+        size_t offsets[BLOCK_LANES];
+        word_pair added[BLOCK_LANES];
 #pragma GCC unroll 8
         for (size_t lane = 0; lane < lanes; lane++) {
-            /* As bytes, a pair's place in its lane is one shift and one mask away. */
-            char *first = (char *)(slots + histogram_words(lane, words));
-            if (words == 1)
-                ((int64_t *)first)[row >> 8 * lane & 255] += pair[0];
-            else
-                *(word_pair *)(first + ((lane ? row >> (8 * lane - 4) : row << 4) & 255 << 4)) += pair;
+            offsets[lane] = bins[i * BLOCK_LANES + lane] * sizeof(word_pair);
+            added[lane] = *(word_pair *)(slots + lane * LANE_BYTES + offsets[lane]) + pair;
+        }
+#pragma GCC unroll 8
+        for (size_t lane = 0; lane < lanes; lane++) {
+            __asm__("" : "+r"(offsets[lane])); /* or the compiler spends an instruction on sharing the load's address */
+            *(word_pair *)(slots + lane * LANE_BYTES + offsets[lane]) = added[lane];
         }
     }
 }
 
-ALWAYS_INLINE void add_rows(const histogram_source *source, size_t group, const uint32_t *rows, size_t count,
-                            row_tile *tile, int64_t *histogram, size_t words) {
-    range lanes = group_lanes(source->bins, group);
-    size_t blocks = divide_up(lanes.end - lanes.begin, BLOCK_LANES);
-    /* Constant counts let the copy unroll. */
+/* Constant counts, here and below, let the loops unroll. */
+ALWAYS_INLINE void add_block(const uint64_t *bins, const int64_t *pairs, size_t count, int64_t *slots, size_t lanes,
+                             size_t words) {
+#pragma GCC unroll 8
+    for (size_t constant = 1; constant <= BLOCK_LANES; constant++) {
+        if (lanes == constant && words == 1)
+            add_words(bins, pairs, count, slots, constant);
+        if (lanes == constant && words == 2)
+            add_pairs((const uint8_t *)bins, (const word_pair *)pairs, count, (char *)slots, constant);
+    }
+}
+
+/* These are called through a pointer. Inlined, they would be short of registers. */
+typedef void block_adder(const uint64_t *bins, const int64_t *pairs, size_t count, int64_t *slots, size_t lanes);
+
+static void add_word_block(const uint64_t *bins, const int64_t *pairs, size_t count, int64_t *slots, size_t lanes) {
+    add_block(bins, pairs, count, slots, lanes, 1);
+}
+
+static void add_pair_block(const uint64_t *bins, const int64_t *pairs, size_t count, int64_t *slots, size_t lanes) {
+    add_block(bins, pairs, count, slots, lanes, 2);
+}
+
+AVX2 static void add_pair_block_avx2(const uint64_t *bins, const int64_t *pairs, size_t count, int64_t *slots,
+                                     size_t lanes) {
+    add_block(bins, pairs, count, slots, lanes, 2);
+}
+
+ALWAYS_INLINE void fill_tile(const histogram_source *source, size_t group, const uint32_t *rows, size_t count,
+                             row_tile *tile, size_t blocks, size_t words) {
     if (blocks > 6)
         gather_rows(source, group, rows, count, tile, 8, words);
     else if (blocks > 4)
@@ -60,24 +122,23 @@ ALWAYS_INLINE void add_rows(const histogram_source *source, size_t group, const 
         gather_rows(source, group, rows, count, tile, 2, words);
     else
         gather_rows(source, group, rows, count, tile, 1, words);
-    for (size_t block = 0; block < blocks; block++) {
-        size_t first = lanes.begin + block * BLOCK_LANES;
-        int64_t *slots = histogram + histogram_words(first, words);
-        if (!source->block_is_used[first / BLOCK_LANES])
-            continue;
-        if (lanes.end - first >= BLOCK_LANES)
-            add_block(tile->blocks[block], tile->pairs, count, slots, BLOCK_LANES, words);
-        else
-            add_block(tile->blocks[block], tile->pairs, count, slots, (lanes.end - first) % BLOCK_LANES, words);
-    }
 }
 
 void histogram_add_rows(const histogram_source *source, size_t group, const uint32_t *rows, size_t count,
                         row_tile *tile, int64_t *histogram) {
-    if (source->gradients->format.words == 1)
-        add_rows(source, group, rows, count, tile, histogram, 1);
+    const range lanes = group_lanes(source->bins, group);
+    const size_t blocks = divide_up(lanes.end - lanes.begin, BLOCK_LANES), words = source->gradients->format.words;
+    if (words == 1)
+        fill_tile(source, group, rows, count, tile, blocks, 1);
     else
-        add_rows(source, group, rows, count, tile, histogram, 2);
+        fill_tile(source, group, rows, count, tile, blocks, 2);
+    block_adder *add = words == 1 ? add_word_block : source->avx2 ? add_pair_block_avx2 : add_pair_block;
+    for (size_t block = 0; block < blocks; block++) {
+        const size_t first = lanes.begin + block * BLOCK_LANES;
+        if (source->block_is_used[first / BLOCK_LANES])
+            add(tile->blocks[block], tile->pairs, count, histogram + histogram_words(first, words),
+                size_min(lanes.end - first, BLOCK_LANES));
+    }
 }
 
 /* The words of a lane that are in use. */
@@ -99,10 +160,23 @@ void histogram_add(const histogram_source *source, range lanes, const int64_t *m
             histogram[used.begin] += more[used.begin];
 }
 
-void histogram_subtract(const histogram_source *source, range lanes, const int64_t *part, int64_t *histogram) {
+ALWAYS_INLINE void subtract(const histogram_source *source, range lanes, const int64_t *restrict part,
+                            int64_t *restrict histogram) {
     for (size_t lane = lanes.begin; lane < lanes.end; lane++)
+#pragma GCC unroll 4
         for (range used = used_words(source, lane); used.begin < used.end; used.begin++)
             histogram[used.begin] -= part[used.begin];
+}
+
+AVX2 static void subtract_avx2(const histogram_source *source, range lanes, const int64_t *part, int64_t *histogram) {
+    subtract(source, lanes, part, histogram);
+}
+
+void histogram_subtract(const histogram_source *source, range lanes, const int64_t *part, int64_t *histogram) {
+    if (source->avx2)
+        subtract_avx2(source, lanes, part, histogram);
+    else
+        subtract(source, lanes, part, histogram);
 }
 
 void histogram_count_feature(const histogram_source *source, const binned_feature *binned, const uint32_t *rows,

@@ -21,6 +21,7 @@ typedef struct histogram_source {
     const binned_data *bins;
     const gradients *gradients;
     const bool *block_is_used; /* [lanes / BLOCK_LANES]: holds a feature of this tree */
+    bool avx2;
 } histogram_source;
 
 static inline size_t histogram_words(size_t lanes, size_t words) {

@@ -5,6 +5,9 @@
 #include "trees/forest.h"
 
 #include <string.h>
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
 
 enum { FEWEST_PART_ROWS = 4096, MOST_PARTS = 64 };
 
@@ -43,6 +46,7 @@ row_ranges row_lists_start(row_lists *lists, const binned_data *bins, double row
 /* A stretch of one kind's rows. */
 typedef struct part {
     range rows;
+    bool is_first;
     size_t left_count;
     size_t places[2]; /* where its left and right rows go */
 } part;
@@ -54,14 +58,22 @@ typedef struct partition {
     part parts[ROW_KINDS * MOST_PARTS];
 } partition;
 
-/* Each row is written to both sides and counted on one, since a branch on its side would often be mispredicted. */
-static inline size_t sort_rows(const partition *partition, range stretch, bool two_bytes) {
+/* Where a part's rows of one side wait to be placed. The left rows of a node's first part are in place at once, as they
+ * never overtake the rows that are yet to be read. */
+static uint32_t *waiting_rows(const partition *partition, const part *own, size_t side) {
+    return (side == 0 && own->is_first ? partition->lists->rows : partition->lists->sides[side]) + own->rows.begin;
+}
+
+/* Sorts a part's rows from `start` on, given how many of those before went left, and returns how many do in all. Each
+ * row is written to both sides and counted on one, since a branch on its side would often be mispredicted. */
+static inline size_t sort_rows(const partition *partition, const part *own, size_t start, size_t left_count,
+                               bool two_bytes) {
     const binned_feature binned = {.lane_count = two_bytes ? 2 : 1, .by_feature = partition->binned->by_feature};
-    const uint32_t *rows = partition->lists->rows + stretch.begin;
-    uint32_t *left = partition->lists->sides[0] + stretch.begin, *right = partition->lists->sides[1] + stretch.begin;
-    size_t left_count = 0;
+    const uint32_t *rows = partition->lists->rows + own->rows.begin;
+    uint32_t *left = waiting_rows(partition, own, 0), *right = waiting_rows(partition, own, 1);
+    const size_t count = own->rows.end - own->rows.begin;
 #pragma GCC unroll 4
-    for (size_t i = 0; i < stretch.end - stretch.begin; i++) {
+    for (size_t i = start; i < count; i++) {
         uint32_t row = rows[i];
         size_t goes_left = partition->goes_left[bin_of(&binned, row)];
         left[left_count] = right[i - left_count] = row;
@@ -70,12 +82,46 @@ static inline size_t sort_rows(const partition *partition, range stretch, bool t
     return left_count;
 }
 
+#if defined(__x86_64__)
+/* The same for byte bins, four rows at a time. */
+__attribute__((target("avx2"))) static size_t sort_rows_avx2(const partition *partition, const part *own) {
+    /* For each set of four bits: the places of its ones, and of its zeros. */
+    static const int32_t places[16][2][4] __attribute__((aligned(32))) = {
+        {{0}, {0, 1, 2, 3}}, {{0}, {1, 2, 3}}, {{1}, {0, 2, 3}}, {{0, 1}, {2, 3}},   {{2}, {0, 1, 3}}, {{0, 2}, {1, 3}},
+        {{1, 2}, {0, 3}},    {{0, 1, 2}, {3}}, {{3}, {0, 1, 2}}, {{0, 3}, {1, 2}},   {{1, 3}, {0, 2}}, {{0, 1, 3}, {2}},
+        {{2, 3}, {0, 1}},    {{0, 2, 3}, {1}}, {{1, 2, 3}, {0}}, {{0, 1, 2, 3}, {0}}};
+    const uint8_t *bins = partition->binned->by_feature, *goes_left = partition->goes_left;
+    const uint32_t *rows = partition->lists->rows + own->rows.begin;
+    uint32_t *left = waiting_rows(partition, own, 0), *right = waiting_rows(partition, own, 1);
+    const size_t count = own->rows.end - own->rows.begin;
+    size_t at = 0, left_count = 0;
+    for (; at + 4 <= count; at += 4) {
+        size_t bits = 0;
+        for (size_t i = 4; i-- > 0;)
+            bits = 2 * bits + goes_left[bins[rows[at + i]]];
+        const __m256 sides = _mm256_permutevar_ps(_mm256_broadcast_ps((const __m128 *)(rows + at)),
+                                                  _mm256_load_si256((const __m256i *)places[bits]));
+        _mm256_storeu2_m128((float *)(right + at - left_count), (float *)(left + left_count), sides);
+        left_count += (size_t)__builtin_popcountll(bits);
+    }
+    return sort_rows(partition, own, at, left_count, false);
+}
+#endif
+
+static size_t sort_stretch(const partition *partition, const part *own) {
+    if (partition->binned->lane_count > 1)
+        return sort_rows(partition, own, 0, 0, true);
+#if defined(__x86_64__)
+    if (partition->lists->avx2)
+        return sort_rows_avx2(partition, own);
+#endif
+    return sort_rows(partition, own, 0, 0, false);
+}
+
 static void sort_part(void *argument, size_t index, size_t worker) {
     (void)worker;
     partition *partition = argument;
-    part *own = &partition->parts[index];
-    own->left_count = partition->binned->lane_count > 1 ? sort_rows(partition, own->rows, true)
-                                                        : sort_rows(partition, own->rows, false);
+    partition->parts[index].left_count = sort_stretch(partition, &partition->parts[index]);
 }
 
 static void place_part(void *argument, size_t index, size_t worker) {
@@ -83,8 +129,8 @@ static void place_part(void *argument, size_t index, size_t worker) {
     const partition *partition = argument;
     const part *own = &partition->parts[index];
     size_t counts[2] = {own->left_count, own->rows.end - own->rows.begin - own->left_count};
-    for (size_t side = 0; side < 2; side++)
-        memcpy(partition->lists->rows + own->places[side], partition->lists->sides[side] + own->rows.begin,
+    for (size_t side = own->is_first; side < 2; side++)
+        memcpy(partition->lists->rows + own->places[side], waiting_rows(partition, own, side),
                counts[side] * sizeof(uint32_t));
 }
 
@@ -124,7 +170,8 @@ void row_lists_split(row_lists *lists, thread_pool *pool, const binned_feature *
         size_t count = size_min(divide_up(rows, FEWEST_PART_ROWS), size_min(pool_size(pool), MOST_PARTS));
         for (size_t i = 0; i < count; i++) {
             range share = range_part(rows, count, i);
-            partition.parts[first_part[kind] + i].rows = (range){begin + share.begin, begin + share.end};
+            partition.parts[first_part[kind] + i] =
+                (part){.rows = {begin + share.begin, begin + share.end}, .is_first = i == 0};
         }
         first_part[kind + 1] = first_part[kind] + count;
     }

@@ -16,6 +16,7 @@ typedef struct row_ranges {
 typedef struct row_lists {
     uint32_t *rows;
     uint32_t *sides[2]; /* scratch, as long as `rows`; a node uses only its own stretch */
+    bool avx2;          /* may be set after row_lists_new */
 } row_lists;
 
 /* Allocates lists for that many rows. Free `out` even after a failure. */
