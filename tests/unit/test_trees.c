@@ -26,9 +26,10 @@ static void make_data(fixture *test, dataset_shape shape, size_t levels, made_da
         out->category_counts[i] = i % 3 == 2 ? category_counts[i / 3 % 3] : 0;
     shape.category_counts = out->category_counts;
     dataset *data = &out->rows;
-    *data = (dataset){shape, allocate(&test->ctx, shape.rows * shape.width, sizeof(float)),
-                      allocate(&test->ctx, shape.rows, sizeof(float)),
-                      shape.weighted ? allocate(&test->ctx, shape.rows, sizeof(float)) : NULL};
+    *data = (dataset){.shape = shape,
+                      .features = allocate(&test->ctx, shape.rows * shape.width, sizeof(float)),
+                      .labels = allocate(&test->ctx, shape.rows, sizeof(float)),
+                      .weights = shape.weighted ? allocate(&test->ctx, shape.rows, sizeof(float)) : NULL};
     expect_ok(test, data->features && data->labels);
     for (size_t row = 0; row < shape.rows; row++) {
         double signal = draw_unit(test);
