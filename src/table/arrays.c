@@ -3,6 +3,7 @@
 #include "base/float_text.h"
 #include "base/memory.h"
 #include "base/pool.h"
+#include "table/blocks.h"
 #include "table/cell.h"
 #include "table/reader.h"
 
@@ -15,20 +16,25 @@ static bool is_text(const array_column *from) {
     return from->type == SNUG_TEXT || from->type == SNUG_STRING;
 }
 
-/* A copy's words are decoded already, and numbered in the order that they come. */
-static bool copy_coded_cells(context *ctx, const array_column *from, column *out) {
-    out->stored_as_text = true;
-    TRY(resize(ctx, &out->codes, from->rows, sizeof(int32_t)));
-    memcpy(out->codes, from->values, from->rows * sizeof(int32_t));
-    for (size_t code = 0; code < from->words.count; code++)
-        TRY(dictionary_add(ctx, &out->words, dictionary_word(&from->words, code)) != NO_WORD);
+/* A copy's words are decoded already. The table numbers them in the order that its own rows have them. */
+static bool append_coded_cells(context *ctx, const array_column *from, range rows, int32_t *codes, dictionary *words) {
+    const int32_t *given = from->values;
+    if (rows.end - rows.begin == from->rows) {
+        memcpy(codes, given, from->rows * sizeof *codes);
+        for (size_t code = 0; code < from->words.count; code++)
+            TRY(dictionary_add(ctx, words, dictionary_word(&from->words, code)) != NO_WORD);
+        return true;
+    }
+    for (size_t row = rows.begin; row < rows.end; row++) {
+        *codes = dictionary_add(ctx, words, dictionary_word(&from->words, (size_t)given[row]));
+        TRY(*codes++ != NO_WORD);
+    }
     return true;
 }
 
-static bool copy_text_cells(context *ctx, const array_column *from, column *out) {
+static bool append_text_cells(context *ctx, const array_column *from, range rows, int32_t *codes, dictionary *words) {
     buffer word = {.ctx = ctx};
-    bool ok = out->stored_as_text = resize(ctx, &out->codes, from->rows, sizeof(int32_t));
-    for (size_t row = 0; ok && row < from->rows; row++) {
+    for (size_t row = rows.begin; succeeded(ctx) && row < rows.end; row++) {
         buffer_clear(&word);
         const char *text = is_text(from) ? ((const char *const *)from->values)[row * from->stride] : NULL;
         if (text)
@@ -37,11 +43,24 @@ static bool copy_text_cells(context *ctx, const array_column *from, column *out)
             buffer_add_text(&word, (from->type == SNUG_FLOAT ? format_float((float)array_number(from, row))
                                                              : format_exact(array_number(from, row)))
                                        .text);
-        out->codes[row] = dictionary_add(ctx, &out->words, buffer_slice(&word));
-        ok = succeeded(ctx);
+        *codes++ = dictionary_add(ctx, words, buffer_slice(&word));
     }
     buffer_free(&word);
-    return ok;
+    return succeeded(ctx);
+}
+
+/* Adds those rows of the array to the `held` that the column has. */
+static bool append_cells(context *ctx, const array_column *from, range rows, size_t held, column *out) {
+    const size_t total = held + rows.end - rows.begin;
+    if (out->stored_as_text) {
+        TRY(resize(ctx, &out->codes, total, sizeof(int32_t)));
+        return (from->copy && is_text(from) ? append_coded_cells : append_text_cells)(ctx, from, rows,
+                                                                                      out->codes + held, &out->words);
+    }
+    TRY(resize(ctx, &out->numbers, total, sizeof(double)));
+    for (size_t row = rows.begin; row < rows.end; row++)
+        out->numbers[held++] = array_number(from, row);
+    return true;
 }
 
 typedef struct size_check {
@@ -67,33 +86,25 @@ static void check_chunk(void *argument, size_t chunk, size_t worker) {
 }
 
 bool column_copy_lent(context *ctx, size_t rows, column *column) {
-    if (!column->lent)
-        return true;
-    TRY(resize(ctx, &column->numbers, rows, sizeof(double)));
-    for (size_t row = 0; row < rows; row++)
-        column->numbers[row] = array_number(column->lent, row);
+    if (column->lent)
+        TRY(append_cells(ctx, column->lent, (range){.end = rows}, 0, column));
     column->lent = NULL;
     return true;
 }
 
 /* A number too large to use is kept as text, so that it is refused only if its column is needed. */
-static bool copy_column(context *ctx, const table_source *source, const array_column *from, bool is_too_large,
-                        column *out) {
+static void describe_column(const table_source *source, const array_column *from, bool is_too_large, column *out) {
     out->declared_category = from->is_category;
     out->holds_strings = from->type == SNUG_STRING;
     out->source_unit = from->type == SNUG_SECONDS ? UNIT_SECONDS : UNIT_NONE;
-    if (is_text(from) && from->copy)
-        return copy_coded_cells(ctx, from, out);
-    if (is_text(from) || is_too_large || source->query || names_include(source->text_columns, out->name))
-        return copy_text_cells(ctx, from, out);
-    out->lent = from;
+    out->stored_as_text =
+        is_text(from) || is_too_large || source->query || names_include(source->text_columns, out->name);
     const text_list *markers = source->rules.missing_words;
-    if (source->lends_numbers && !out->source_unit && !(markers && markers->count > 0))
-        return true;
-    return column_copy_lent(ctx, from->rows, out);
+    if (source->lends_numbers && !out->stored_as_text && !out->source_unit && !(markers && markers->count > 0))
+        out->lent = from;
 }
 
-static bool copy_columns(context *ctx, const table_source *source, const size_check *check, table *out) {
+static bool add_columns(context *ctx, const table_source *source, const size_check *check, table *out) {
     const array_list *arrays = source->arrays;
     for (const array_column *from = arrays->items; from < arrays->items + arrays->count; from++) {
         if (!from->values) {
@@ -107,26 +118,51 @@ static bool copy_columns(context *ctx, const table_source *source, const size_ch
         column *column = table_add_column(ctx, out, slice_of(from->name.text));
         if (!column)
             return false;
-        TRY(copy_column(ctx, source, from, atomic_load(&check->is_too_large[from - arrays->items]), column));
+        describe_column(source, from, atomic_load(&check->is_too_large[from - arrays->items]), column);
         TRY(text_list_add(ctx, &out->source_columns, slice_of(column->name)));
+    }
+    return true;
+}
+
+static bool append_rows(context *ctx, const array_list *arrays, range rows, table *out) {
+    column *column = out->columns;
+    for (const array_column *from = arrays->items; from < arrays->items + arrays->count; from++) {
+        if (from->values && !column->lent)
+            TRY(append_cells(ctx, from, rows, out->rows, column));
+        column += from->values != NULL;
+    }
+    out->rows += rows.end - rows.begin;
+    return true;
+}
+
+/* A table that only borrows its numbers is small already, and so is one block. */
+static bool copy_rows(context *ctx, const table_source *source, table *out) {
+    const size_t total = source->arrays->items[0].rows, row_bytes = size_max(1, out->column_count) * sizeof(double);
+    block_offers offers = {.sink = source->lends_numbers ? NULL : source->sink};
+    for (size_t done = 0; done < total;) {
+        if (done > 0)
+            TRY(block_offers_make(ctx, &offers, out, (double)total / (double)done));
+        const size_t count = size_min(total - done, block_offers_room(ctx, &offers, out) / row_bytes + 1);
+        TRY(append_rows(ctx, source->arrays, (range){done, done + count}, out));
+        done += count;
     }
     return true;
 }
 
 static bool read_arrays(context *ctx, const table_source *source, table *out) {
     const array_list *arrays = source->arrays;
-    out->rows = arrays->items[0].rows;
+    const size_t rows = arrays->items[0].rows;
     out->rules.usual_decimal = '.';
     for (const array_column *from = arrays->items; from < arrays->items + arrays->count; from++)
-        if (from->rows != out->rows)
+        if (from->rows != rows)
             return fail(ctx, SNUG_BAD_INPUT, "the column \"%s\" has %s, but \"%s\" has %zu", from->name.text,
-                        format_counted(from->rows, "row").text, arrays->items[0].name.text, out->rows);
+                        format_counted(from->rows, "row").text, arrays->items[0].name.text, rows);
     size_check check = {.arrays = arrays, .is_too_large = allocate(ctx, arrays->count, sizeof(atomic_bool))};
     TRY(check.is_too_large);
-    pool_run(ctx->pool, divide_up(out->rows, CHUNK_ROWS), check_chunk, &check);
-    const bool ok = copy_columns(ctx, source, &check, out);
+    pool_run(ctx->pool, divide_up(rows, CHUNK_ROWS), check_chunk, &check);
+    const bool ok = add_columns(ctx, source, &check, out);
     release(check.is_too_large);
-    return ok;
+    return ok && copy_rows(ctx, source, out);
 }
 
 const table_reader arrays_reader = {.format = "arrays", .read = read_arrays};

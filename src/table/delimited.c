@@ -152,15 +152,11 @@ static bool offer_block(void *user, const row_source *file) {
     const bool adds_stems = needs_file_column(reader) && !table_find(table, "file");
     if (adds_stems)
         TRY(add_stems(ctx, table));
-    const block_sink *sink = reader->source->sink;
-    bool is_taken = false;
-    TRY(sink->offer(ctx, sink->user, input_scale(reader, file, table->files.count - 1), &is_taken));
+    const double scale = input_scale(reader, file, table->files.count - 1);
+    bool is_taken;
+    TRY(table_offer_block(ctx, table, reader->source->sink, scale, &is_taken));
     reader->declined_bytes = is_taken ? 0 : bytes;
     reader->block_start = is_taken ? end : reader->block_start;
-    for (size_t i = 0; i < table->column_count; i++)
-        column_forget_type(&table->columns[i]);
-    if (is_taken)
-        table_start_block(table);
     return !adds_stems || table_remove_column(ctx, table, table->column_count - 1);
 }
 

@@ -53,4 +53,4 @@ static bool read_files(context *ctx, const table_source *source, table *out) {
     return ok;
 }
 
-const table_reader delimited_reader = {.format = "delimited text", .read = read_files};
+const table_reader delimited_reader = {.format = "delimited text", .read = read_files, .reads_several = true};

@@ -1,9 +1,11 @@
 #include "table/read.h"
 
-#include "base/buffer.h"
+#include "base/files.h"
 #include "table/sql.h"
 
+#include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 enum { SIGNATURE_BYTES = 64 };
@@ -11,7 +13,16 @@ enum { SIGNATURE_BYTES = 64 };
 /* The formats that are known by their first bytes. */
 static const table_reader *const file_readers[] = {&sqlite_reader};
 
+static const table_reader *reader_of_folder(const char *path) {
+    for (size_t i = 0; i < COUNT_OF(file_readers); i++)
+        if (file_readers[i]->accepts_folder && file_readers[i]->accepts_folder(path))
+            return file_readers[i];
+    return &delimited_reader;
+}
+
 const table_reader *reader_of_file(const char *path) {
+    if (path_is_folder(path))
+        return reader_of_folder(path);
     struct stat status;
     FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
     if (!file)
@@ -25,14 +36,26 @@ const table_reader *reader_of_file(const char *path) {
     return &delimited_reader;
 }
 
+static bool refuse_mixture(context *ctx, const char *const paths[2], const table_reader *const readers[2]) {
+    for (size_t i = 0; i < 2; i++)
+        if (!text_equal(paths[i], "-") && !path_exists(paths[i]))
+            return fail(ctx, SNUG_BAD_INPUT, "cannot read %s: %s", paths[i], strerror(ENOENT));
+    return fail(ctx, SNUG_BAD_INPUT, "%s is %s and %s is %s; files that are read together need the same format",
+                paths[0], readers[0]->format, paths[1], readers[1]->format);
+}
+
 static bool choose_reader(context *ctx, const table_source *source, const table_reader **out) {
     *out = &arrays_reader;
     for (size_t i = 0; !source->arrays && i < source->paths->count; i++) {
         const char *path = source->paths->items[i];
-        *out = reader_of_file(path);
-        if (*out != &delimited_reader && source->paths->count > 1)
+        const table_reader *reader = reader_of_file(path);
+        if (!reader->reads_several && source->paths->count > 1)
             return fail(ctx, SNUG_BAD_INPUT, "%s is %s, which cannot be read together with others", path,
-                        (*out)->format);
+                        reader->format);
+        if (i > 0 && reader != *out)
+            return refuse_mixture(ctx, (const char *[]){source->paths->items[0], path},
+                                  (const table_reader *[]){*out, reader});
+        *out = reader;
     }
     return true;
 }
@@ -75,8 +98,16 @@ static void announce_repeated_names(context *ctx, const table_source *source, co
            count > 1 ? others.text : "");
 }
 
+/* Numbers that snug turned into text have a decimal point, whatever the file had. */
+static void use_decimal_point(const table_source *source, table *table) {
+    table->rules.decimal = '\0';
+    table->rules.usual_decimal = (char)(source->query || source->arrays ? '.' : source->rules.decimal);
+}
+
 static bool read_with(context *ctx, const table_reader *reader, const table_source *source, table *out) {
     TRY(start_table(ctx, source, source->query && reader->runs_query, out));
+    if ((source->arrays && !source->query) || reader->runs_query)
+        use_decimal_point(source, out);
     TRY(reader->read(ctx, source, out));
     announce_repeated_names(ctx, source, out);
     return true;
@@ -93,7 +124,9 @@ static bool query_table(context *ctx, const table_source *source, table *input, 
 
 static bool read_then_query(context *ctx, const table_reader *reader, const table_source *source, table *out) {
     table input = {0};
-    const bool ok = read_with(ctx, reader, source, &input) && query_table(ctx, source, &input, out);
+    table_source whole = *source;
+    whole.sink = NULL;
+    const bool ok = read_with(ctx, reader, &whole, &input) && query_table(ctx, source, &input, out);
     out->source_columns = input.source_columns;
     input.source_columns = (text_list){0};
     table_free(&input);
@@ -113,11 +146,8 @@ bool table_read(context *ctx, const table_source *source, table *out) {
         TRY(read_then_query(ctx, reader, source, out));
     else
         TRY(read_with(ctx, reader, source, out));
-    if (!out->lines) {
-        /* Numbers that snug turned into text have a decimal point, whatever the file had. */
-        out->rules.decimal = '\0';
-        out->rules.usual_decimal = (char)(source->query || source->arrays ? '.' : source->rules.decimal);
-    }
+    if (!out->lines)
+        use_decimal_point(source, out);
     if (out->rows + out->taken_rows > 0)
         return true;
     if (source->query && source->typed_names)

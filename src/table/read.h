@@ -4,7 +4,7 @@
 
 #include "table/reader.h"
 
-/* The reader that accepts this file, or else that of delimited text. */
+/* The reader that accepts this file or folder, or else that of delimited text. */
 const table_reader *reader_of_file(const char *path);
 
 #endif

@@ -11,6 +11,8 @@ bool sql_query_text(context *ctx, const table_source *source, table *text, table
 
 /* Runs one SELECT, refusing anything that could write. */
 bool sql_select(context *ctx, sqlite3 *database, const char *query, const text_list *text_columns, table *out);
+/* The same, but it offers the rows to the source's sink as they come. */
+bool sql_select_blocks(context *ctx, sqlite3 *database, const char *query, const table_source *source, table *out);
 
 /* Appends the names of the columns that a query reads from a table or view; "" if it only counts the rows. A query
  * that is at fault reads none, and is left for sql_select to refuse. */

@@ -84,7 +84,7 @@ static bool read_database(context *ctx, const table_source *source, table *out) 
     buffer_add_text(&query, source->query ? source->query : "SELECT * FROM ");
     if (chosen && !source->query)
         buffer_add_quoted(&query, slice_of(chosen));
-    ok = succeeded(ctx) && sql_select(ctx, database, query.bytes, source->text_columns, out);
+    ok = succeeded(ctx) && sql_select_blocks(ctx, database, query.bytes, source, out);
     buffer_free(&query);
     text_list_free(&names);
     sqlite3_close(database);

@@ -3,6 +3,7 @@
 
 #include "base/float_text.h"
 #include "base/memory.h"
+#include "table/blocks.h"
 #include "table/cell.h"
 
 #include <ctype.h>
@@ -90,24 +91,52 @@ static bool store_value(context *ctx, sqlite3_stmt *statement, int index, table 
     return store_word(ctx, column, out->rows, buffer_slice(word));
 }
 
-static bool collect_rows(context *ctx, sqlite3_stmt *statement, const text_list *text_columns, table *out) {
+/* How many rows the statement gives in all, by running it again; 0 if that fails. */
+static size_t count_rows(sqlite3_stmt *statement) {
+    sqlite3_stmt *again = NULL;
+    size_t rows = 0;
+    char *counting = sqlite3_mprintf("SELECT count(*) FROM (%s\n)", sqlite3_sql(statement));
+    sqlite3 *database = sqlite3_db_handle(statement);
+    if (counting && sqlite3_prepare_v2(database, counting, -1, &again, NULL) == SQLITE_OK)
+        rows = sqlite3_step(again) == SQLITE_ROW ? (size_t)sqlite3_column_int64(again, 0) : 0;
+    else if (sqlite3_prepare_v2(database, sqlite3_sql(statement), -1, &again, NULL) == SQLITE_OK) /* it ends with ; */
+        while (sqlite3_step(again) == SQLITE_ROW)
+            rows++;
+    sqlite3_finalize(again);
+    sqlite3_free(counting);
+    return rows;
+}
+
+/* `total_rows` is 0 until they have been counted. */
+static bool offer_rows(context *ctx, sqlite3_stmt *statement, block_offers *offers, size_t *total_rows, table *out) {
+    if (out->rows == 0 || block_offers_room(ctx, offers, out) > 0)
+        return true;
+    const size_t rows = out->taken_rows + out->rows;
+    *total_rows = size_max(rows, *total_rows ? *total_rows : count_rows(statement));
+    return block_offers_make(ctx, offers, out, (double)*total_rows / (double)rows);
+}
+
+static bool collect_rows(context *ctx, sqlite3_stmt *statement, const table_source *source, table *out) {
     int width = sqlite3_column_count(statement);
     for (int i = 0; i < width; i++) {
         const char *name = sqlite3_column_name(statement, i);
         column *column = name ? table_add_column(ctx, out, slice_of(name)) : NULL;
         if (!column)
             return fail_memory(ctx);
-        column->stored_as_text = names_include(text_columns, column->name);
+        column->stored_as_text = names_include(source->text_columns, column->name);
         /* Only a table's own column has a declared type. The text of strftime('%m', day) is meant as a number. */
         column->holds_strings = sqlite3_column_decltype(statement, i) != NULL;
     }
     buffer word = {.ctx = ctx};
+    block_offers offers = {.sink = source->sink};
+    size_t total_rows = 0;
     int status = SQLITE_ROW;
     bool ok = true;
     while (ok && (status = sqlite3_step(statement)) == SQLITE_ROW) {
+        ok = offer_rows(ctx, statement, &offers, &total_rows, out);
         for (int i = 0; ok && i < width; i++)
             ok = store_value(ctx, statement, i, out, &word);
-        if (!ok && out->rows > 0 && atomic_load(&ctx->status) == SNUG_DOES_NOT_FIT)
+        if (!ok && out->rows > 0 && out->taken_rows == 0 && atomic_load(&ctx->status) == SNUG_DOES_NOT_FIT)
             table_fail_too_large(ctx, out, 0);
         if (ok && ++out->rows == INT32_MAX)
             ok = fail(ctx, SNUG_DOES_NOT_FIT, "%s has more than 2,147,483,647 rows", out->name);
@@ -156,7 +185,7 @@ static int should_stop(void *ctx) {
     return !keep_going(ctx);
 }
 
-bool sql_select(context *ctx, sqlite3 *database, const char *query, const text_list *text_columns, table *out) {
+bool sql_select_blocks(context *ctx, sqlite3 *database, const char *query, const table_source *source, table *out) {
     sqlite3_set_authorizer(database, allow_reading, NULL);
     sqlite3_progress_handler(database, 10000, should_stop, ctx);
     sqlite3_stmt *statement = NULL, *second = NULL;
@@ -166,8 +195,12 @@ bool sql_select(context *ctx, sqlite3 *database, const char *query, const text_l
     if (ok && (!statement || !sqlite3_stmt_readonly(statement) ||
                sqlite3_prepare_v2(database, rest, -1, &second, NULL) != SQLITE_OK || second))
         ok = fail(ctx, SNUG_BAD_INPUT, "--query must be a single SELECT; snug never changes its data");
-    ok = ok && collect_rows(ctx, statement, text_columns, out);
+    ok = ok && collect_rows(ctx, statement, source, out);
     sqlite3_finalize(statement);
     sqlite3_finalize(second);
     return ok;
+}
+
+bool sql_select(context *ctx, sqlite3 *database, const char *query, const text_list *text_columns, table *out) {
+    return sql_select_blocks(ctx, database, query, &(table_source){.text_columns = text_columns}, out);
 }

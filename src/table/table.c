@@ -31,11 +31,16 @@ void table_free(table *table) {
     *table = (struct table){0};
 }
 
-bool table_fail_too_large(context *ctx, const table *table, double scale) {
+size_t table_cell_bytes(const table *table) {
     size_t bytes = table->lines ? table->rows * sizeof *table->lines : 0;
     for (const column *column = table->columns; column < table->columns + table->column_count; column++)
         bytes += column->stored_as_text ? table->rows * sizeof *column->codes + dictionary_bytes(&column->words)
                                         : table->rows * sizeof *column->numbers;
+    return bytes;
+}
+
+bool table_fail_too_large(context *ctx, const table *table, double scale) {
+    const size_t bytes = table_cell_bytes(table);
     const size_t whole_bytes = (size_t)((double)bytes * scale), peak_bytes = atomic_load(&ctx->memory->peak_bytes);
     phrase whole = {{0}};
     if (scale > 0)
@@ -238,6 +243,7 @@ phrase table_place(const table *table, size_t row) {
     if (table->origin)
         return table_place(table->origin, first);
     if (!table->lines)
-        return format_phrase("%.220s row %zu", table->name, first + 1);
-    return format_phrase("%.220s line %u", table_file(table, row), table->lines[first]);
+        return format_phrase("%.220s row %zu", table->name, table->taken_rows + first + 1);
+    return format_phrase("%.220s %s %u", table_file(table, row), table->has_typed_files ? "row" : "line",
+                         table->lines[first]);
 }

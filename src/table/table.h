@@ -18,6 +18,31 @@ typedef enum column_type { COLUMN_UNTYPED, COLUMN_NUMBER, COLUMN_DATE, COLUMN_CA
 /* What a duration or a time of day is counted in. */
 typedef enum time_unit { UNIT_NONE, UNIT_SECONDS, UNIT_MINUTES } time_unit;
 
+typedef enum declared_kind {
+    DECLARED_UNKNOWN,
+    DECLARED_BOOLEAN,
+    DECLARED_SIGNED,
+    DECLARED_UNSIGNED,
+    DECLARED_REAL,
+    DECLARED_DECIMAL,
+    DECLARED_DATE,
+    DECLARED_TIMESTAMP,
+    DECLARED_TIME,
+    DECLARED_DURATION,
+    DECLARED_STRING,
+    DECLARED_BINARY,
+    DECLARED_UUID
+} declared_kind;
+
+/* The type that a Parquet file gives a column. */
+typedef struct declared_type {
+    declared_kind kind;
+    uint8_t bits;      /* of an integer or a real */
+    uint8_t precision; /* of a decimal */
+    uint8_t scale;     /* the digits after the point, of a decimal or of seconds */
+    bool is_instant;   /* a timestamp in UTC, and not on a local clock */
+} declared_type;
+
 typedef struct column {
     char *name;
     bool unnamed; /* its header cell was empty */
@@ -25,6 +50,7 @@ typedef struct column {
     bool declared_category;   /* by its source, whatever its words look like */
     bool holds_strings;       /* its source has types, and gives it that one */
     time_unit source_unit;    /* of its plain numbers, if its source says */
+    declared_type declared;   /* so that a copy of the column can be written as it was stored */
     uint32_t duplicate_count; /* later columns that were given its name, and so were renamed */
     dictionary words;
     int32_t *codes;                  /* [rows], into `words` */
@@ -64,7 +90,8 @@ typedef struct table {
     text_list files;
     size_t *file_starts;     /* [files.count]: each file's first row */
     bool *lacks_query_input; /* [files.count]: it lacks a column that the query names and that another file has */
-    uint32_t *lines;         /* [rows]; NULL for rows from SQL */
+    uint32_t *lines;         /* [rows]; NULL for rows from SQL or from arrays */
+    bool has_typed_files;    /* they are not text: `lines` counts their rows, and their numbers have a decimal point */
     /* For a table that was put in another order, or made from `origin`: each row's place there. NULL if it is the same.
      */
     const struct table *origin;
@@ -94,7 +121,8 @@ typedef struct named_form {
     column_form form;
 } named_form;
 
-/* Takes a long text file's rows a block at a time, as they are read. Those that it does not take stay in the table. */
+/* Takes a long table's rows a block at a time, as they are read. Those that it does not take stay in the table, as do
+ * the last ones. A column of plain numbers may be stored as text from some block on. */
 typedef struct block_sink {
     /* May infer the columns' types. If it leaves `*is_taken` false, the rows come again, untyped and with more. The
      * whole input is about `scale` times what has been read. */
@@ -108,6 +136,7 @@ typedef struct table_source {
     const array_list *arrays; /* if not NULL, in place of `paths` */
     table *rebuilt;           /* if not NULL, in place of both; table_read takes it over */
     const char *sql_table, *query;
+    const char *sheet; /* of a workbook, or NULL */
     size_t skip_lines;
     const char *encoding; /* NULL to detect */
     cell_rules rules;
@@ -122,7 +151,10 @@ typedef struct table_source {
     const text_list *typed_names, *types; /* the training table's `source_columns` and `source_types` */
     const named_form *forms; /* [form_count]: the run's columns, for a query whose types it has not saved */
     size_t form_count;
-    const block_sink *sink; /* or NULL, as it must be under a query */
+    /* A reader that gains by it may leave out the columns that are not in `used`, if there is such a list, and those
+     * that are in `unused`. They are still among the table's `source_columns`. Neither applies under a query. */
+    const text_list *used, *unused;
+    const block_sink *sink; /* or NULL. It is offered nothing under a query, unless the source is a database */
 
     bool sql_table_is_hint; /* a database with a single table need not call it that */
     char delimiter;         /* 0 to detect; ' ' for runs of blanks */
@@ -150,6 +182,8 @@ bool table_remove_column(context *ctx, table *table, size_t index);
 /* Fails if there are more than MAX_COLUMNS. */
 bool table_check_width(context *ctx, const char *name, size_t column_count);
 
+/* What its cells take, as they were read. */
+size_t table_cell_bytes(const table *table);
 /* For when memory ran out while `table` was being read: puts its size before the recorded message, and yields false.
  * The whole table is about `scale` times what was read; 0 if that is unknown. */
 bool table_fail_too_large(context *ctx, const table *table, double scale);
