@@ -52,6 +52,7 @@ bool column_store_as_text(context *ctx, const table *table, column *column) {
         TRY(column->codes[row] != NO_WORD);
     }
     column->stored_as_text = true;
+    column->is_respelt = table->rows + table->taken_rows > 0;
     column_forget_type(column);
     return true;
 }

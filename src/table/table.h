@@ -48,6 +48,7 @@ typedef struct column {
     bool unnamed; /* its header cell was empty */
     bool stored_as_text;
     bool declared_category;   /* by its source, whatever its words look like */
+    bool is_respelt;          /* some of its words were read as plain numbers, and then spelt again */
     bool holds_strings;       /* its source has types, and gives it that one */
     time_unit source_unit;    /* of its plain numbers, if its source says */
     declared_type declared;   /* so that a copy of the column can be written as it was stored */
@@ -56,6 +57,9 @@ typedef struct column {
     int32_t *codes;                  /* [rows], into `words` */
     double *numbers;                 /* [rows], NaN where missing; a date is days since 1970, UTC */
     const struct array_column *lent; /* plain numbers, in place of `numbers` until column_infer copies them; or NULL */
+
+    /* If not NULL, its arrays may be in that file, and `words` may hold a word twice (table/spilled.h). */
+    struct spill_file *spill;
 
     /* These two may be set before column_infer, which then follows them. */
     bool verbatim;  /* as categories, 7.0 differs from 7, and NA is no missing value */
@@ -155,6 +159,9 @@ typedef struct table_source {
      * that are in `unused`. They are still among the table's `source_columns`. Neither applies under a query. */
     const text_list *used, *unused;
     const block_sink *sink; /* or NULL. It is offered nothing under a query, unless the source is a database */
+    /* For table_read_or_spill: where a table of over `most_held_bytes` may go; or NULL. */
+    struct spill_file *spill;
+    size_t most_held_bytes;
 
     bool sql_table_is_hint; /* a database with a single table need not call it that */
     char delimiter;         /* 0 to detect; ' ' for runs of blanks */
