@@ -31,7 +31,7 @@ seeds_of() {
 runs_of() {
     case $1 in
     archive | checkpoint | features | market | run) echo 300 ;;
-    config | limits | machine | study | table) echo 1000 ;;
+    backbone | config | limits | machine | study | table) echo 1000 ;;
     *) echo 10000 ;;
     esac
 }

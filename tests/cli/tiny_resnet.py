@@ -1,4 +1,4 @@
-"""Narrow ResNets with seeded weights, saved as timm saves its own. It needs only the standard library."""
+"""Narrow ResNets with seeded weights, saved as timm saves its own."""
 
 import json
 import math
@@ -64,6 +64,13 @@ def make_config(depth=18, side=32, **changes):
         "architecture": f"resnet{depth}",
         "pretrained_cfg": {"input_size": [3, side, side], **preparation, **changes},
     }
+
+
+def make_photo(width=61, height=45, seed=1):
+    """Noise. Only this needs Pillow."""
+    from PIL import Image
+
+    return Image.frombytes("RGB", (width, height), random.Random(seed).randbytes(3 * width * height))
 
 
 def write_backbone(folder, depth=18, width=4, side=32, seed=1, **changes):

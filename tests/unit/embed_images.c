@@ -41,16 +41,15 @@ static bool write_embeddings(context *ctx, const backbone *source, const device_
     float *embeddings = allocate(ctx, count, row_bytes);
     embedder_needs needs = {0};
     embedder frozen = {0};
-    const double start = clock_seconds();
     bool ok = embeddings && embedder_measure(ctx, source, gpu_card(where->link), &needs) &&
               embedder_new(ctx, source, &frozen);
     const double loaded = clock_seconds();
     ok = ok && embedder_run(ctx, &frozen, where, images, (range){0, count}, embeddings);
     if (ok)
-        printf("{\"loading_seconds\": %g, \"seconds\": %g, \"least_bytes\": %zu, \"peak_bytes\": %zu}\n",
-               loaded - start, clock_seconds() - loaded,
+        printf("{\"seconds\": %g, \"least_bytes\": %zu, \"peak_bytes\": %zu, \"gpu_bytes\": %zu}\n",
+               clock_seconds() - loaded,
                needs.weight_bytes + needs.least_bytes + images->decoding_bytes + count * row_bytes,
-               atomic_load(&ctx->memory->peak_bytes));
+               atomic_load(&ctx->memory->peak_bytes), needs.gpu_bytes);
     ok = ok && write_file(ctx, path, (slice){(const char *)embeddings, count * row_bytes});
     embedder_free(&frozen);
     release(embeddings);

@@ -1,6 +1,8 @@
 /* The ops on windows and images. To the bench, a row's output is all of its positions' cells. */
 #include "op_bench.h"
 
+#include "device/cpu/winograd.h"
+
 enum { MOST_UNITS = 100 };
 
 /* With a few rows. */
@@ -221,6 +223,46 @@ static void check_any_convolution(bench *b) {
         check_convolution_of(b, 1 + b->rows % 3, draw_side(b, window), window, 1 + b->in_width % 20, 1 + b->width % 7);
 }
 
+static float *fuse(bench *b, float *x, float *w, float *bias, float *shortcut) {
+    b->spec.kind = OP_FUSED_CONVOLUTION;
+    float *y = make(b, b->rows * b->width);
+    RUN(b, OP_FUSED_CONVOLUTION, y, x, w, make(b, b->rows * fused_convolution_cells(&b->spec)), bias, shortcut);
+    return y;
+}
+
+/* Against the plain convolution, which is checked above. */
+static void check_fused_convolution_of(bench *b, size_t rows, size_t side, sliding_window window, size_t in,
+                                       size_t out) {
+    b->spec = (op){.width = out, .in_width = in, .window = window, .relu = b->spec.relu};
+    const size_t cells = set_images(b, rows, side, slid_side(side, window));
+    float *x = make(b, rows * side * side * in), *w = make(b, window.size * window.size * in * out);
+    float *bias = make(b, out), *shortcut = draw_below(b->test, 2) ? make(b, cells) : NULL, *plain = make(b, cells);
+    RUN(b, OP_CONVOLUTION, plain, x, w, make_padded(b, OP_CONVOLUTION));
+    const float *shared = fuse(b, x, w, bias, shortcut);
+    for (size_t i = 0; i < cells; i++) {
+        const double sum = (double)plain[i] + bias[i % out] + (shortcut ? shortcut[i] : 0);
+        expect_near(shared[i], b->spec.relu ? fmax(0, sum) : sum, "a fused output");
+    }
+    b->parts = 1;
+    expect_same_bytes(fuse(b, x, w, bias, shortcut), shared, cells, "y");
+}
+
+/* The bench's long shapes become Winograd's with several passes, panels and blocks of channels. */
+static void check_fused_convolution(bench *b) {
+    static const sliding_window usual[] = {{3, 1, 1}, {3, 2, 1}, {1, 1, 0}, {1, 2, 0}, {7, 2, 3}};
+    const sliding_window window = usual[draw_below(b->test, COUNT_OF(usual))];
+    if (b->rows > 100)
+        check_fused_convolution_of(b, 1, 41, usual[0], 16, 32);
+    else if (b->width > 100)
+        check_fused_convolution_of(b, 3, 7, usual[0], 16, 64);
+    else if (b->in_width > 100)
+        check_fused_convolution_of(b, 2, 5, usual[0], 80, 32);
+    else if (window.stride == 1 && window.size == 3 && b->rows % 2)
+        check_fused_convolution_of(b, 2, 4 + b->width % 6, window, 16, 32);
+    else
+        check_fused_convolution_of(b, 1 + b->rows % 3, draw_side(b, window), window, b->in_width, 1 + b->width % 36);
+}
+
 /* Returns how many cells the outputs have. */
 static size_t set_pooling(bench *b) {
     const size_t size = 1 + draw_below(b->test, 5), stride = 1 + draw_below(b->test, 4);
@@ -318,6 +360,6 @@ static void check_group_norm(bench *b) {
 }
 
 op_check *const op_checks[] = {
-    check_lstm,     check_attention,    check_mean,      check_usual_convolution, check_any_convolution,
-    check_max_pool, check_average_pool, check_group_norm};
+    check_lstm,     check_attention,    check_mean,       check_usual_convolution, check_any_convolution,
+    check_max_pool, check_average_pool, check_group_norm, check_fused_convolution};
 const size_t op_check_count = COUNT_OF(op_checks);
