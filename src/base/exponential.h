@@ -21,4 +21,7 @@ static inline double exponential(double power) {
     return (low + square * square * high) * scale;
 }
 
+/* Replaces each value by its exponential, rounded to a float, with AVX2 where there is that. */
+void exponentiate(float *values, size_t count);
+
 #endif

@@ -8,19 +8,6 @@
 
 static const double LEAST_SHARE = 1e-6;
 
-static void softmax(const float *margins, size_t count, float *out) {
-    float top = margins[0];
-    for (size_t i = 1; i < count; i++)
-        top = margins[i] > top ? margins[i] : top;
-    double total = 0;
-    for (size_t i = 0; i < count; i++) {
-        out[i] = (float)exponential(margins[i] - top);
-        total += out[i];
-    }
-    for (size_t i = 0; i < count; i++)
-        out[i] /= (float)total;
-}
-
 static inline float weight_of(const dataset *train, size_t row) {
     return train->weights ? train->weights[row] : 1;
 }
@@ -79,7 +66,10 @@ static float logit(float probability) {
 static void sigmoid_rows(task_spec task, const float *margins, size_t rows, float *out) {
     (void)task;
     for (size_t row = 0; row < rows; row++)
-        out[row] = 1 / (1 + (float)exponential(-margins[row]));
+        out[row] = -margins[row];
+    exponentiate(out, rows);
+    for (size_t row = 0; row < rows; row++)
+        out[row] = 1 / (1 + out[row]);
 }
 
 static void softmax_gradients(const gradient_request *request, range rows, float *gradients, float *hessians) {
@@ -107,9 +97,29 @@ static float start_at_log_shares(task_spec task, float positive_weight, double *
     return 0;
 }
 
+static void subtract_largest(const float *margins, size_t count, float *out) {
+    float top = margins[0];
+    for (size_t i = 1; i < count; i++)
+        top = margins[i] > top ? margins[i] : top;
+    for (size_t i = 0; i < count; i++)
+        out[i] = margins[i] - top;
+}
+
+static void divide_by_total(float *values, size_t count) {
+    double total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += values[i];
+    for (size_t i = 0; i < count; i++)
+        values[i] /= (float)total;
+}
+
 static void softmax_rows(task_spec task, const float *margins, size_t rows, float *out) {
+    const size_t width = task.output_width;
     for (size_t row = 0; row < rows; row++)
-        softmax(margins + row * task.output_width, task.output_width, out + row * task.output_width);
+        subtract_largest(margins + row * width, width, out + row * width);
+    exponentiate(out, rows * width);
+    for (size_t row = 0; row < rows; row++)
+        divide_by_total(out + row * width, width);
 }
 
 static const objective objective_table[] = {

@@ -1,10 +1,14 @@
 #include "trees/builtin/bins.h"
 
+#include "base/avx2.h"
 #include "base/memory.h"
 #include "base/pool.h"
 #include "trees/builtin/cuts.h"
 
 #include <math.h>
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
 
 /* Features are copied out of the rows a few at a time, as each pass over the rows reads all of them from memory. */
 enum { COPIED_FEATURES = 4, SEARCH_ROWS = 8, CHUNK_ROWS = 256, LINE_BYTES = 64 };
@@ -50,11 +54,43 @@ size_t bins_thread_bytes(const dataset_shape *shape, size_t valid_rows) {
     return (COPIED_FEATURES * bins_padded_rows(shape->rows + valid_rows) + 2 * (size_t)CUT_SAMPLE_ROWS) * sizeof(float);
 }
 
+#if defined(__x86_64__)
+/* How many of sixteen cuts are not above the value. */
+AVX2 static inline size_t cuts_passed(__m256 value, const float *cuts) {
+    const __m256i low = _mm256_castps_si256(_mm256_cmp_ps(value, _mm256_loadu_ps(cuts), _CMP_GE_OQ));
+    const __m256i high = _mm256_castps_si256(_mm256_cmp_ps(value, _mm256_loadu_ps(cuts + 8), _CMP_GE_OQ));
+    return (size_t)__builtin_popcount((unsigned)_mm256_movemask_epi8(_mm256_packs_epi32(low, high))) / 2;
+}
+
+/* Finds a value's stretch of sixteen cuts, and then its place in that. No bin is above `last`. */
+AVX2 static void find_bins_avx2(const binned_feature *binned, const float *values, size_t rows, size_t last,
+                                uint8_t *restrict bins) {
+    enum { STRETCH = 16 };
+    float ends[STRETCH];
+    for (size_t i = 0; i < STRETCH; i++)
+        ends[i] = i + 1 < STRETCH ? binned->cuts[STRETCH * (i + 1) - 1] : NAN;
+    for (size_t row = 0; row < rows; row++) {
+        const __m256 value = _mm256_set1_ps(values[row]);
+        const size_t first = STRETCH * cuts_passed(value, ends);
+        bins[row] = (uint8_t)size_min(first + cuts_passed(value, binned->cuts + first), last);
+    }
+    const uint8_t missing_bin = (uint8_t)binned->bin_count;
+    for (size_t row = 0; row < rows; row++)
+        bins[row] = isnan(values[row]) ? missing_bin : bins[row];
+}
+#endif
+
 /* Binary searches with no branches, several at once. `values` and `bins` are padded to a multiple of SEARCH_ROWS. */
 static void find_bins(const binned_feature *binned, const float *values, size_t rows, uint8_t *bins) {
     uint32_t first_step = 1;
     while (first_step * 2 < binned->bin_count)
         first_step *= 2;
+#if defined(__x86_64__)
+    if (cpu_has_avx2()) {
+        find_bins_avx2(binned, values, rows, 2 * first_step - 1, bins);
+        return;
+    }
+#endif
     const float *cuts = binned->cuts;
     const uint32_t missing_bin = binned->bin_count;
     for (size_t row = 0; row < rows; row += SEARCH_ROWS) {

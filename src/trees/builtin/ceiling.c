@@ -1,5 +1,6 @@
 #include "trees/builtin/ceiling.h"
 
+#include "base/avx2.h"
 #include "trees/builtin/histogram.h"
 
 /* Of a sum in a word of its own, which leaves what fits in an int32_t. A shared word keeps its upper half and count. */
@@ -37,8 +38,6 @@ bool ceiling_rule_for(const split_rule *rule, sums total, ceiling_rule *out) {
 #if defined(__x86_64__)
 
 #include <immintrin.h>
-
-#define AVX2 __attribute__((target("avx2")))
 
 typedef struct feature_slots {
     const int64_t *of[CEILING_FEATURES];

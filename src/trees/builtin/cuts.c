@@ -58,12 +58,22 @@ static size_t list_distinct(const float *values, size_t rows, size_t most, uint3
     return count;
 }
 
+static size_t take_all(const float *values, size_t rows, uint32_t *keys) {
+    size_t taken = 0;
+    for (size_t row = 0; row < rows; row++)
+        if (!isnan(values[row]))
+            keys[taken++] = key_of(values[row]);
+    return taken;
+}
+
 /* One of each stretch of the values that are present. The seed is fixed, so bins do not depend on the job's. */
 static size_t take_sample(const float *values, size_t rows, uint32_t *keys) {
     size_t present = 0, taken = 0;
     for (size_t row = 0; row < rows; row++)
         present += isnan(values[row]) == 0;
-    size_t wanted = size_min(present, CUT_SAMPLE_ROWS);
+    if (present <= CUT_SAMPLE_ROWS)
+        return take_all(values, rows, keys);
+    const size_t wanted = CUT_SAMPLE_ROWS;
     uint64_t stream = random_stream(0, RANDOM_BIN_SAMPLE, 0);
     for (size_t row = 0, passed = 0; taken < wanted; taken++) {
         size_t position = (size_t)(((double)taken + random_unit(stream, taken)) * ((double)present / (double)wanted));
@@ -106,6 +116,11 @@ static double bin_share(const uint32_t *runs, size_t distinct, size_t count, siz
     }
 }
 
+/* fmin would be a call. */
+static double at_most(double value, double limit) {
+    return value < limit ? value : limit;
+}
+
 size_t cuts_choose(const float *values, size_t rows, size_t max_bins, uint32_t *scratch, float *cuts) {
     uint32_t *keys = scratch, *runs = scratch + CUT_SAMPLE_ROWS;
     size_t count = list_distinct(values, rows, max_bins, keys), made = 0;
@@ -115,8 +130,8 @@ size_t cuts_choose(const float *values, size_t rows, size_t max_bins, uint32_t *
     size_t distinct = count_runs(keys, count, runs);
     double share = distinct > max_bins ? bin_share(runs, distinct, count, max_bins) : 0, filled = 0;
     for (size_t i = 1; i < distinct && made + 1 < max_bins; i++) {
-        filled += fmin(runs[i - 1], share);
-        if (filled + fmin(runs[i], share) / 2 >= share * (double)(made + 1))
+        filled += at_most(runs[i - 1], share);
+        if (filled + at_most(runs[i], share) / 2 >= share * (double)(made + 1))
             cuts[made++] = value_of(keys[i]);
     }
     cuts[made] = FLT_MAX;

@@ -2,6 +2,8 @@
  * while their slots stay in the first-level cache, so a tile of rows is added to eight lanes at a time. */
 #include "trees/builtin/histogram.h"
 
+#include "base/avx2.h"
+
 #include <string.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a block's first lane is its lowest byte");
@@ -11,11 +13,6 @@ enum { PREFETCH_ROWS = 32 };
 typedef int64_t word_pair __attribute__((vector_size(16), aligned(8), may_alias));
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
-#if defined(__x86_64__)
-#define AVX2 __attribute__((target("avx2")))
-#else
-#define AVX2
-#endif
 
 /* Copies two rows' bins to two places of the tile, for two blocks at a time. */
 ALWAYS_INLINE void copy_two_rows(const uint8_t *first, const uint8_t *second, row_tile *tile, size_t at,

@@ -1,5 +1,6 @@
 #include "trees/builtin/partition.h"
 
+#include "base/avx2.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "trees/forest.h"
@@ -84,7 +85,7 @@ static inline size_t sort_rows(const partition *partition, const part *own, size
 
 #if defined(__x86_64__)
 /* The same for byte bins, four rows at a time. */
-__attribute__((target("avx2"))) static size_t sort_rows_avx2(const partition *partition, const part *own) {
+AVX2 static size_t sort_rows_avx2(const partition *partition, const part *own) {
     /* For each set of four bits: the places of its ones, and of its zeros. */
     static const int32_t places[16][2][4] __attribute__((aligned(32))) = {
         {{0}, {0, 1, 2, 3}}, {{0}, {1, 2, 3}}, {{1}, {0, 2, 3}}, {{0, 1}, {2, 3}},   {{2}, {0, 1, 3}}, {{0, 2}, {1, 3}},

@@ -1,11 +1,11 @@
 /* scan_cuts_portable, four cuts at a time. Each operation is one of split_score's, in the same order. */
 #include "trees/builtin/split.h"
 
+#include "base/avx2.h"
+
 #if defined(__x86_64__)
 
 #include <immintrin.h>
-
-#define AVX2 __attribute__((target("avx2")))
 
 enum { LANES = 4, SPARSE_ROWS_A_BIN = 4 };
 

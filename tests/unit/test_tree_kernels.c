@@ -1,0 +1,132 @@
+/* The tree engine's shortcuts, each against the plain way. */
+#include "support.h"
+
+#include "base/avx2.h"
+#include "base/exponential.h"
+#include "trees/builtin/ceiling.h"
+#include "trees/builtin/cuts.h"
+#include "trees/builtin/histogram.h"
+
+enum { FEATURES = 11, ROWS = 600 };
+
+typedef struct made_node {
+    split_rule rule;
+    binned_feature features[FEATURES];
+    int64_t histogram[FEATURES * LANE_SLOTS * 2];
+    sums total;
+} made_node;
+
+static double draw_power_of_two(fixture *test, int least, int most) {
+    return ldexp(1, least + (int)draw_below(test, (size_t)(most - least + 1)));
+}
+
+/* A node with `share` of its tree's gradients and hessians, whose mean gradient is `offset` times their spread. */
+static void add_rows(fixture *test, made_node *node, size_t rows, double share, double offset) {
+    const sum_format *format = &node->rule.format;
+    const double size = share * (format->words == 1 ? ldexp(1, 62 - (int)format->count_bits) : 0x1p50) / ROWS;
+    for (size_t row = 0; row < rows; row++) {
+        const int64_t gradient = (int64_t)(size * (2 * draw_unit(test) - 1 + offset) / (1 + fabs(offset)));
+        const int64_t hessian = format->words == 1 ? 1 : (int64_t)(size * pow(draw_unit(test), 4));
+        node->total = sums_add(node->total, (sums){gradient, hessian});
+        for (const binned_feature *each = node->features; each < node->features + FEATURES; each++) {
+            const size_t slot = draw_below(test, each->bin_count + each->has_missing);
+            int64_t *words = node->histogram + histogram_words(each->first_lane, format->words) + slot * format->words;
+            words[0] += format->words == 1 ? gradient * ((int64_t)1 << format->count_bits) + 1 : gradient;
+            if (format->words == 2)
+                words[1] += hessian;
+        }
+    }
+}
+
+/* An ordinary node is like a root under the default settings. Another may be extreme in any way. */
+static void make_node(fixture *test, size_t words, bool ordinary, made_node *node) {
+    const sum_format format = {.words = words,
+                               .count_bits = 12 + (unsigned)draw_below(test, 10),
+                               .gradient_unit = draw_power_of_two(test, -90, 20),
+                               .hessian_unit = words == 1 ? 1 : draw_power_of_two(test, -60, -20)};
+    const double share = ordinary ? 1 : draw_power_of_two(test, -24, 0);
+    const double row_hessian = words == 1 ? 1 : share * 0x1p50 / ROWS;
+    const double lambda_rows = ordinary ? 1 : (double)draw_below(test, 2) * draw_power_of_two(test, -20, 20);
+    const double least_rows = ordinary ? 1 : draw_power_of_two(test, -12, 4);
+    *node = (made_node){.rule = {.format = format,
+                                 .lambda = lambda_rows * row_hessian * format.hessian_unit,
+                                 .alpha = !ordinary && draw_below(test, 4) == 0 ? 0x1p30 * format.gradient_unit : 0,
+                                 .least_hessian = (int64_t)ceil(least_rows * row_hessian),
+                                 .scan = scan_cuts_portable}};
+    for (uint32_t i = 0; i < FEATURES; i++)
+        node->features[i] = (binned_feature){.first_lane = i,
+                                             .lane_count = 1,
+                                             .bin_count = i == 0 ? MOST_BINS : 2 + (uint32_t)draw_below(test, 254),
+                                             .has_missing = i > 0 && draw_below(test, 4) == 0};
+    const double offset = ordinary ? 0 : ((double)draw_below(test, 3) - 1) * draw_power_of_two(test, -4, 24);
+    add_rows(test, node, ordinary ? ROWS : 2 + draw_below(test, ROWS - 1), share, offset);
+}
+
+static void ceilings_are_above_scores_and_usually_close(void **state) {
+    fixture *test = *state;
+    if (!cpu_has_avx2())
+        skip();
+    static made_node node;
+    const binned_data bins = {.features = node.features};
+    const uint32_t features[FEATURES] = {3, 0, 1, 2, 10, 9, 8, 7, 6, 5, 4};
+    size_t bounded = 0;
+    for (size_t trial = 0; trial < 2000; trial++) {
+        const bool ordinary = trial < 100;
+        make_node(test, 1 + trial % 2, ordinary, &node);
+        ceiling_rule rule;
+        if (!ceiling_rule_for(&node.rule, node.total, &rule))
+            continue;
+        bounded++;
+        double ceilings[FEATURES];
+        find_ceilings(&rule, &bins, node.histogram, features, FEATURES, ceilings);
+        for (size_t i = 0; i < FEATURES; i++) {
+            const double score =
+                split_score_feature(&node.rule, &node.features[features[i]], node.histogram, node.total);
+            expect(ceilings[i] >= score, "trial %zu: %a is below %a", trial, ceilings[i], score);
+            expect(!ordinary || ceilings[i] <= 1.002 * score, "trial %zu: %g is far above %g", trial, ceilings[i],
+                   score);
+        }
+    }
+    assert_in_range(bounded, 1000, 1999);
+}
+
+static void a_bin_is_the_count_of_cuts_that_its_value_reaches(void **state) {
+    fixture *test = *state;
+    uint32_t *scratch = allocate(&test->ctx, CUT_SAMPLE_ROWS, 2 * sizeof(uint32_t));
+    expect_ok(test, scratch);
+    for (size_t levels = 1; levels < 400; levels += 1 + levels / 20) {
+        float values[ROWS];
+        uint8_t found[ROWS];
+        for (size_t row = 0; row < ROWS; row++)
+            values[row] = levels % 2 && row % 7 == 3 ? NAN : (float)draw_below(test, levels) - 9;
+        binned_feature binned = {.lane_count = 1};
+        bins_choose(&binned, values, ROWS, MOST_BINS, scratch);
+        bins_find(&binned, values, ROWS, false, found);
+        for (size_t row = 0; row < ROWS; row++) {
+            size_t bin = 0;
+            while (bin < binned.bin_count && (isnan(values[row]) || values[row] >= binned.cuts[bin]))
+                bin++;
+            assert_int_equal(found[row], bin);
+        }
+    }
+    release(scratch);
+}
+
+static void exponentials_have_the_same_bits_in_vectors(void **state) {
+    fixture *test = *state;
+    float powers[1003], values[COUNT_OF(powers)];
+    for (size_t i = 0; i < COUNT_OF(powers); i++)
+        values[i] = powers[i] = (float)(200 * draw_unit(test) - 100);
+    exponentiate(values, COUNT_OF(values));
+    for (size_t i = 0; i < COUNT_OF(powers); i++)
+        expect(values[i] == (float)exponential(powers[i]), "e^%a came out as %a", powers[i], values[i]);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        UNIT_TEST(ceilings_are_above_scores_and_usually_close),
+        UNIT_TEST(a_bin_is_the_count_of_cuts_that_its_value_reaches),
+        UNIT_TEST(exponentials_have_the_same_bits_in_vectors),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
