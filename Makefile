@@ -4,7 +4,7 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 PREFIX ?= /usr/local
 C_FILES = $(shell find cli examples include probe src tests -name '*.[ch]')
-SHELL_FILES = .ci/run $(shell find deploy scripts -name '*.sh')
+SHELL_FILES = .ci/run $(shell find deploy scripts tests -name '*.sh')
 CORES = $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: all engines demo install deb wheel test sanitize sanitize-threads fuzz test-packages test-aarch64 \

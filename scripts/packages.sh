@@ -9,7 +9,7 @@ debian_packages() {
         libjpeg-dev libpng-dev libyaml-dev zlib1g-dev opencl-c-headers libgomp1 python3-pip \
         libprotobuf-c-dev protobuf-c-compiler libonnx-dev ;;
     test) echo libcmocka-dev locales python3-pil python3-pytest python3-pytest-xdist python3-venv ocl-icd-libopencl1 pocl-opencl-icd oclgrind openmpi-bin \
-        mandoc time zsh ;;
+        iproute2 mandoc time zsh ;;
     wheel) echo python3-venv ;;
     lint) echo clang-format clang-tidy python3-venv shellcheck ;;
     deb) echo dpkg-dev file make ;;

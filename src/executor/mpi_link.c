@@ -12,6 +12,7 @@ enum { THREAD_FUNNELED = 1 };
 static const library_symbol symbols[] = {MPI_FUNCTIONS(MPI_SYMBOL){"ompi_mpi_comm_world", offsetof(mpi_link, world)},
                                          {"ompi_mpi_byte", offsetof(mpi_link, bytes)},
                                          {"ompi_mpi_float", offsetof(mpi_link, floats)},
+                                         {"ompi_mpi_uint64_t", offsetof(mpi_link, words)},
                                          {"ompi_mpi_op_sum", offsetof(mpi_link, sum)},
                                          {"ompi_mpi_errors_return", offsetof(mpi_link, returning_errors)}};
 

@@ -25,13 +25,15 @@ typedef struct mpi_status {
     X(MPI_Recv, void *to, int count, void *type, int source, int tag, void *ranks, mpi_status *status)                 \
     X(MPI_Allgather, const void *own, int count, void *type, void *all, int each, void *all_type, void *ranks)         \
     X(MPI_Bcast, void *values, int count, void *type, int root, void *ranks)                                           \
+    X(MPI_Iallreduce, const void *own, void *total, int count, void *type, void *rule, void *ranks, void **request)    \
+    X(MPI_Test, void **request, int *done, mpi_status *status)                                                         \
     X(MPI_Reduce, const void *own, void *total, int count, void *type, void *rule, int root, void *ranks)
 
 #define MPI_POINTER(name, ...) int (*name)(__VA_ARGS__);
 
 typedef struct mpi_link {
     MPI_FUNCTIONS(MPI_POINTER)
-    void *world, *bytes, *floats, *sum, *returning_errors;
+    void *world, *bytes, *floats, *words, *sum, *returning_errors;
     void *ranks;  /* snug's own copy of the world */
     bool is_ours; /* snug started MPI, and so ends it */
 } mpi_link;

@@ -65,5 +65,7 @@ bool team_all_gather(context *ctx, const team *ranks, const void *own, size_t by
 bool team_broadcast(context *ctx, const team *ranks, float *values, size_t count);
 /* Collective: sums every rank's values into rank 0's. */
 bool team_reduce_sum(context *ctx, const team *ranks, float *values, size_t count);
+/* Collective: replaces each word, on every rank, by its sum over them. */
+bool team_sum_words(context *ctx, const team *ranks, uint64_t *words, size_t count);
 
 #endif

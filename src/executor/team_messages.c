@@ -5,10 +5,17 @@
 
 #include <sched.h>
 
-enum { ANY = -1, MAX_FLOATS = 1 << 28 };
+enum { ANY = -1, MAX_FLOATS = 1 << 28, MAX_WORDS = 1 << 16 };
 
 /* A training step follows the last one closely, so a receiver spins this long before it sleeps. */
 static const double SPINNING_SECONDS = 0.02;
+
+static void pause_since(double start_seconds, long nanoseconds) {
+    if (clock_seconds() > start_seconds + SPINNING_SECONDS)
+        nanosleep(&(struct timespec){0, nanoseconds}, NULL);
+    else
+        sched_yield();
+}
 
 /* A message is its number and status, and then its body. */
 bool team_send(context *ctx, const team *ranks, const message *sent) {
@@ -29,12 +36,8 @@ bool team_receive(context *ctx, team *ranks, bool waiting, message *out) {
     const double start_seconds = clock_seconds();
     mpi_status from;
     int found = 0;
-    while (MPI_CALL(ctx, mpi, MPI_Iprobe, ANY, ANY, mpi->ranks, &found, &from) && !found && waiting) {
-        if (clock_seconds() > start_seconds + SPINNING_SECONDS)
-            nanosleep(&(struct timespec){0, 1000000}, NULL);
-        else
-            sched_yield();
-    }
+    while (MPI_CALL(ctx, mpi, MPI_Iprobe, ANY, ANY, mpi->ranks, &found, &from) && !found && waiting)
+        pause_since(start_seconds, 1000000);
     uint64_t head[3];
     if (!found)
         return false;
@@ -74,5 +77,28 @@ bool team_reduce_sum(context *ctx, const team *ranks, float *values, size_t coun
     for (size_t first = 0; first < count; first += MAX_FLOATS)
         TRY(MPI_CALL(ctx, mpi, MPI_Reduce, ranks->rank ? values + first : in_place, ranks->rank ? NULL : values + first,
                      (int)size_min(MAX_FLOATS, count - first), mpi->floats, mpi->sum, 0, mpi->ranks));
+    return true;
+}
+
+/* A blocking call would spin, and keep its core from any rank that shares it. */
+static bool await_request(context *ctx, const mpi_link *mpi, void **request) {
+    const double start_seconds = clock_seconds();
+    for (int done = 0;; pause_since(start_seconds, 20000)) {
+        TRY(MPI_CALL(ctx, mpi, MPI_Test, request, &done, NULL));
+        if (done)
+            return true;
+    }
+}
+
+/* MPI takes a copy of what it sums, outside the budget, so that is kept small. */
+bool team_sum_words(context *ctx, const team *ranks, uint64_t *words, size_t count) {
+    const mpi_link *mpi = ranks->mpi;
+    const void *in_place = (const void *)1;
+    for (size_t first = 0; first < count; first += MAX_WORDS) {
+        void *request;
+        TRY(MPI_CALL(ctx, mpi, MPI_Iallreduce, in_place, words + first, (int)size_min(MAX_WORDS, count - first),
+                     mpi->words, mpi->sum, mpi->ranks, &request));
+        TRY(await_request(ctx, mpi, &request));
+    }
     return true;
 }

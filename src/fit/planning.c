@@ -76,6 +76,7 @@ static bool begin_planning(context *ctx, const runtime *runtime, const plan_requ
                    .stops_early = schedule.patience > 0,
                    .many_fits = has_many_fits(request),
                    .threads = size_min(runtime->allowance.threads, runtime->host.threads),
+                   .ranks = request->layout == LAYOUT_SHARED && runtime->ranks ? runtime->ranks->size : 0,
                    .room_bytes = SIZE_MAX,
                    .tally_categories = tally_categories,
                    .tally_source = request,
@@ -112,7 +113,7 @@ static job_needs measure_job(context *ctx, const planning *planning) {
 /* A job of many fits takes every GPU, and a net on its own only those that it is told to. */
 static size_t most_gpus(const planning *planning) {
     const plan_request *request = planning->request;
-    const bool can_share_steps = is_one_at_a_time(request) && planning->family->engines[0]->assist;
+    const bool can_share_steps = is_one_at_a_time(request) && planning->family->has_batches;
     if (!has_many_fits(request) && !can_share_steps)
         return 1;
     if (setting_size(request->settings, SET_GPUS))

@@ -207,17 +207,24 @@ static bool gather_fit(context *ctx, training *training, const fit_spec *spec) {
     return true;
 }
 
+/* A bag has a seed of its own. */
+static bool specify_bag(context *ctx, training *training, fit_spec *spec) {
+    const problem *problem = training->spec.problem;
+    if (!problem->bagged)
+        return true;
+    settings_free(&training->bag_settings);
+    TRY(bag_settings(ctx, spec->settings, spec->index % problem->fold_count, &training->bag_settings));
+    spec->settings = &training->bag_settings;
+    return true;
+}
+
 static bool run_next_fit(context *ctx, runtime *runtime, training *training, training_hooks hooks) {
     TRY(choose_fold(ctx, training, training->finished.count));
     TRY(encode_fold(ctx, training));
     const phrase name = name_fit(training);
     const plan_request replanning = request_plan(training);
     fit_spec spec = specify_fit(training);
-    if (training->spec.problem->bagged) {
-        settings_free(&training->bag_settings);
-        TRY(bag_settings(ctx, spec.settings, spec.index % training->spec.problem->fold_count, &training->bag_settings));
-        spec.settings = &training->bag_settings;
-    }
+    TRY(specify_bag(ctx, training, &spec));
     spec.name = name.text;
     spec.progress = hooks.progress;
     spec.pruning = spec.index == 0 ? hooks.pruning : NULL;
@@ -260,9 +267,11 @@ static bool start_assisting(context *ctx, runtime *runtime, training *training, 
     TRY(runtime_activate(ctx, runtime, &training->plan, &fit->plan));
     TRY(peers_meet(ctx, runtime, &fit->plan, peers));
     TRY(encode_fold(ctx, training));
-    const fit_spec spec = specify_fit(training);
+    fit_spec spec = specify_fit(training);
+    TRY(specify_bag(ctx, training, &spec));
     fit_request request = fit_request_of(&spec, &fit->plan);
-    request.valid = NULL; /* rank 0 validates alone */
+    if (family_of(spec.settings)->has_batches)
+        request.valid = NULL; /* rank 0 validates a net alone */
     request.peers = peers;
     TRY(balance_request(ctx, &request, &fit->balanced));
     fit->learner = spec.learner;

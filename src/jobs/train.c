@@ -103,7 +103,10 @@ static bool lead_training(void *state) {
     runtime *runtime = &session->runtime;
     training *training = &train->training;
     if (runtime->ranks && training->plan.ranks == 0)
-        notice(ctx, "only a net's training is shared among ranks, so rank 0 does this one alone");
+        notice(ctx,
+               "the engine %s does not share a fit among ranks, as --model trees and the nets do, so rank 0 does this "
+               "one alone",
+               training->plan.learner.engine);
     TRY(train_check_files_free(job, &train->problem, &training->plan));
     TRY(runtime_decode_images(ctx, runtime, &session->settings, &training->plan, &train->problem.images));
     if (!train->is_brief)
@@ -124,6 +127,8 @@ static bool assist_training(void *state) {
     session *session = train->job->session;
     context *ctx = session->ctx;
     runtime *runtime = &session->runtime;
+    if (train->training.plan.ranks == 0)
+        return true; /* rank 0 trains it alone */
     TRY(runtime_decode_images(ctx, runtime, &session->settings, &train->training.plan, &train->problem.images));
     TRY(runtime_meet_ranks(ctx, runtime, train->job->identity, 1));
     return training_assist(ctx, runtime, &train->training);
@@ -149,8 +154,13 @@ bool train_briefly(session *session, const table_source *source, const char *tar
     return job_into(session, source, run, &train_steps, &train);
 }
 
+/* As far as the settings show, before the table is read. */
+static bool may_share_fits(const settings *settings) {
+    return family_of(settings)->engines[0]->assist && !is_one_of(setting_text(settings, SET_MODEL), "xgboost|lightgbm");
+}
+
 static bool train_one_model(session *session) {
-    if (is_follower(session->runtime.ranks) && !family_of(&session->settings)->engines[0]->assist)
+    if (is_follower(session->runtime.ranks) && !may_share_fits(&session->settings))
         return true; /* rank 0 trains it alone */
     train_job train = {.target_name = setting_text(&session->settings, SET_TARGET)};
     return job_into_out_folder(session, &train_steps, &train);

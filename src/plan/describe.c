@@ -108,7 +108,8 @@ static void explain_sharing(context *ctx, const plan *plan, text_list *reasons) 
                    plan->fits ? "a fit each" : "a share of each batch");
     if (plan->ranks > 1)
         add_reason(ctx, reasons, "ranks %zu: they take %s; the rest of this plan is rank 0's", plan->ranks,
-                   plan->fits ? "the fits in turn"
+                   plan->fits                          ? "the fits in turn"
+                   : !plan->learner.batches.batch_size ? "a share of the rows, and MPI sums their histograms"
                    : plan->links[0] && gpu_has_peers(plan->links[0])
                        ? "a share of each batch, and NCCL sums the gradients"
                        : "a share of each batch, and MPI sums the gradients");

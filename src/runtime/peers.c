@@ -26,6 +26,10 @@ static bool sum(context *ctx, void *ranks, float *values, size_t count) {
     return team_reduce_sum(ctx, ranks, values, count);
 }
 
+static bool sum_words(context *ctx, void *ranks, uint64_t *words, size_t count) {
+    return team_sum_words(ctx, ranks, words, count);
+}
+
 typedef struct peering_offer {
     bool willing;
     phrase uuid;
@@ -54,7 +58,8 @@ bool peers_meet(context *ctx, runtime *runtime, const plan *plan, step_peers *ou
                         .begin = begin_step,
                         .end = end_step,
                         .spread = broadcast,
-                        .sum = sum};
+                        .sum = sum,
+                        .sum_words = sum_words};
     peering_offer *offers = allocate(ctx, ranks->size, sizeof *offers);
     TRY(offers);
     peering_offer own = {.uuid = plan->card.uuid};

@@ -1,4 +1,4 @@
-/* The ranks that share each step of one net's training. */
+/* The ranks that share each step of one model's training. */
 #ifndef SNUG_RUNTIME_PEERS_H
 #define SNUG_RUNTIME_PEERS_H
 

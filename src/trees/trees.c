@@ -148,6 +148,8 @@ static job_work training_work(context *ctx, const settings *settings, const job_
         work.cpu_reason = size->shape.rows < FEWEST_GPU_ROWS
                               ? "a GPU is no help for many small fits"
                               : "the fits share the cores; --device gpu would give them to XGBoost in turn";
+    if (builtin && size->ranks > 1 && !work.prefers_gpu)
+        work.cpu_reason = "the ranks share the rows; --device gpu would leave them to XGBoost on rank 0";
     if (find_builtin_only(settings))
         work.cpu_reason = "only the built-in engine has these settings, and it runs on the CPU";
     return work;

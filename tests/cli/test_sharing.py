@@ -157,16 +157,19 @@ def test_tasks_spread_over_the_devices(snug, data, games):
     assert (both["plan"]["workers"], both["metrics"]) == (2, one["metrics"])
 
 
-def lose_a_rank(snug, words, progressed):
-    """Kills the second of the two ranks that this starts, once the run has made some progress."""
-    with launch(snug, 2, *words, "--out=runs/a") as process:
+def descendants(pid):
+    children = [int(each) for each in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+    return children + [each for child in children for each in descendants(child)]
+
+
+def lose_a_rank(process, progressed):
+    """Kills the second of the ranks that this launcher has started, once the run has made some progress."""
+    with process:
         while not progressed() and process.poll() is None:
             time.sleep(0.002)
-        ranks = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        second = b"OMPI_COMM_WORLD_RANK=1\0"
         os.kill(
-            next(
-                int(each) for each in ranks if b"OMPI_COMM_WORLD_RANK=1\0" in Path(f"/proc/{each}/environ").read_bytes()
-            ),
+            next(each for each in descendants(process.pid) if second in Path(f"/proc/{each}/environ").read_bytes()),
             signal.SIGKILL,
         )
         process.communicate(timeout=60)
@@ -186,7 +189,7 @@ def test_a_backtest_that_lost_a_rank_resumes_at_another_count(snug):
         "--set=n_estimators=500",
     ]
     log = Path("runs/a/ledger.sqlite-wal")
-    lose_a_rank(snug, words, lambda: log.exists() and log.stat().st_size > 100000)
+    lose_a_rank(launch(snug, 2, *words, "--out=runs/a"), lambda: log.exists() and log.stat().st_size > 100000)
     assert not Path("runs/a/run.json").exists()
     assert walked(on_ranks(snug, 3, "backtest", "--resume-from=a")) == walked(snug.json(*words))
 
@@ -201,7 +204,7 @@ def test_a_training_that_lost_a_rank_resumes(snug, data):
         "--set=hidden=16",
         "--set=checkpoint_seconds=0.01",
     ]
-    lose_a_rank(snug, words, Path("runs/a/checkpoint.snug").exists)
+    lose_a_rank(launch(snug, 2, *words, "--out=runs/a"), Path("runs/a/checkpoint.snug").exists)
     assert not Path("runs/a/run.json").exists()
     shutil.copytree("runs/a", "runs/b")
     unbroken = on_ranks(snug, 2, *words)
@@ -212,11 +215,9 @@ def test_a_training_that_lost_a_rank_resumes(snug, data):
     assert "other ranks" in snug.last.stderr
 
 
-def test_only_rank_0_speaks_and_writes(snug, data):
+def test_only_rank_0_speaks(snug, data):
     errors = on_ranks(snug, 3, "tune", data, "--target=z", status=2)
     assert errors.count("snug: error") == 1
-    result = on_ranks(snug, 2, "train", data, "--target=y")
-    assert result["metrics"] == snug.train(data, plain=True)["metrics"]
 
 
 def test_without_open_mpi(snug, data):

@@ -1,12 +1,16 @@
-/* The built-in engine as a learner: boosting, round by round. */
+/* The built-in engine as a learner: boosting, round by round.
+ *
+ * Under ranks, rank 0 is the learner that the fit sees. It names each step to the others, and then all of them take it
+ * together. Only it keeps the trees. */
 #include "base/memory.h"
 #include "model/baselines.h"
-#include "model/metrics.h"
-#include "trees/builtin/grower.h"
 #include "trees/builtin/losses.h"
+#include "trees/builtin/margins.h"
+#include "trees/builtin/needs.h"
+#include "trees/builtin/options.h"
+#include "trees/builtin/paged_grower.h"
 #include "trees/forest_average.h"
 #include "trees/packed_forest.h"
-#include "trees/parameters.h"
 #include "trees/target_scale.h"
 #include "trees/tree_model.h"
 #include "trees/trees.h"
@@ -18,108 +22,40 @@ typedef struct booster {
     packed_forest *packed; /* if it was loaded */
 
     /* The rest is held only while training. */
-    const dataset *train, *valid;
+    fit_request request;
+    share share;
     const metric *metric;
     float positive_weight;
-    binned_data bins;
+    binned_data bins; /* of paged rows, only the cuts */
     bool borrows_bins;
-    gradients gradients;
     grower grower;
+    double *offsets; /* [outputs]: starting margins, which the first trees' leaves carry */
+
+    /* The rows are either in pages, or held in the rest. */
+    paged_grower *paged;
+    gradients gradients;
     float *margins, *predictions; /* [training then validation rows, outputs] */
-    double *offsets;              /* [outputs]: starting margins, which the first trees' leaves carry */
 } booster;
 
-/* The metric that early stopping follows, or NULL if eval_metric names one that only the XGBoost library has. */
-static const metric *choose_metric(const settings *settings, task_spec task) {
-    const char *name = setting_text(settings, SET_EVAL_METRIC);
-    if (!name)
-        return metric_default(task);
-    const metric *named = metric_named(text_equal(name, "mlogloss") ? "logloss" : name);
-    return named && named->stops_early && metric_applies(named, task, false) ? named : NULL;
-}
+typedef enum step_kind {
+    STEP_START,
+    STEP_GROW,
+    STEP_MEASURE_TRAINING,
+    STEP_MEASURE_VALIDATION,
+    STEP_SAVE,
+    STEP_RESTORE,
+    STEP_KINDS
+} step_kind;
 
-bool builtin_lacks(const settings *settings, const dataset_shape *shape, phrase *what) {
-    const char *objective = xgboost_objective(settings, shape);
-    size_t depth = setting_size(settings, SET_MAX_DEPTH);
-    *what = (phrase){{0}};
-    for (size_t i = 0; i < settings->other_count; i++)
-        if (xgboost_passes_on(settings->others[i]))
-            *what = format_phrase("%s=%s", settings->others[i]->name, settings->others[i]->value);
-    if (!text_equal(objective, objective_of_shape(shape)->xgboost_name))
-        *what = format_phrase("objective=%s", objective);
-    if (!choose_metric(settings, task_of_shape(shape)))
-        *what = format_phrase("eval_metric=%s", setting_text(settings, SET_EVAL_METRIC));
-    if (depth == 0 || depth > DEEPEST_TREE)
-        *what = format_phrase("max_depth=%zu", depth);
-    if (setting_size(settings, SET_MAX_BIN) > MOST_BINS)
-        *what = format_phrase("max_bin above %d", MOST_BINS);
-    return what->text[0] != '\0';
-}
+typedef struct step {
+    step_kind kind;
+    size_t first_tree;     /* of the round to grow */
+    measurement *measured; /* for its result */
+    state_stream *stream;  /* on rank 0 */
+} step;
 
-static tree_settings read_tree_settings(const settings *settings, const dataset_shape *shape) {
-    const double most_weight = fmax(1, setting_number(settings, SET_SCALE_POS_WEIGHT));
-    const double random_cut_share =
-        setting_on(settings, SET_EXTRA_TREES) ? 1 : setting_number(settings, SET_EXTRA_TREES_SHARE);
-    return (tree_settings){.max_depth = setting_size(settings, SET_MAX_DEPTH),
-                           .max_cat_to_onehot = setting_size(settings, SET_MAX_CAT_TO_ONEHOT),
-                           .max_cat_threshold = setting_size(settings, SET_MAX_CAT_THRESHOLD),
-                           .learning_rate = setting_number(settings, SET_LEARNING_RATE),
-                           .min_child_weight = setting_number(settings, SET_MIN_CHILD_WEIGHT),
-                           .lambda = setting_number(settings, SET_REG_LAMBDA),
-                           .alpha = setting_number(settings, SET_REG_ALPHA),
-                           .gamma = setting_number(settings, SET_GAMMA),
-                           .row_share = setting_number(settings, SET_SUBSAMPLE),
-                           .feature_shares = {setting_number(settings, SET_COLSAMPLE_BYTREE),
-                                              setting_number(settings, SET_COLSAMPLE_BYLEVEL),
-                                              setting_number(settings, SET_COLSAMPLE_BYNODE)},
-                           .seed = setting_size(settings, SET_RANDOM_STATE),
-                           .cat_smooth = setting_number(settings, SET_CAT_SMOOTH),
-                           .random_cut_share = random_cut_share,
-                           .screened = is_small_table(shape),
-                           .most_hessian = shape->weighted ? 0 : objective_of_shape(shape)->most_hessian * most_weight};
-}
-
-/* The most that the finished trees take in memory, however many rounds there turn out to be. Bags hold a page of their
- * average too. */
-static size_t held_tree_bytes(const job_size *size, const tree_settings *options, size_t bags) {
-    const size_t nodes = most_nodes(size->shape.rows, options);
-    const forest largest = {
-        .tree_count = 1, .node_count = nodes, .category_word_count = nodes / 2 * most_category_words(&size->shape)};
-    const size_t trees = size->stops_early ? SIZE_MAX : size->rounds * output_width(&size->shape);
-    return paged_forest_bytes(&largest, trees) + (bags > 1 ? paged_forest_bytes(&largest, SIZE_MAX) : 0);
-}
-
-static size_t margin_bytes(const job_size *size) {
-    const size_t copies = objective_of_shape(&size->shape)->identity_link ? 1 : 2;
-    return copies * (size->shape.rows + size->valid_rows) * output_width(&size->shape) * sizeof(float);
-}
-
-/* A fit bins its rows, then grows trees, and then predicts and is saved. Each step frees the last one's memory, but
- * for the bins and the trees. */
-static bool builtin_needs(context *ctx, const settings *settings, const job_size *size, learner_needs *out) {
-    (void)ctx;
-    const dataset_shape *shape = &size->shape;
-    const tree_settings options = read_tree_settings(settings, shape);
-    const size_t tree_bytes = held_tree_bytes(size, &options, setting_size(settings, SET_BAGS));
-    const size_t training_bytes = bins_bytes(shape, size->valid_rows) + gradients_bytes(shape, shape->rows) +
-                                  grower_shared_bytes(shape, shape->rows + size->valid_rows, &options) +
-                                  margin_bytes(size);
-    const size_t finished_bytes = tree_bytes + 2 * (size_t)TEXT_PIECE_BYTES;
-    const size_t freed_bytes = (training_bytes - size_min(training_bytes, finished_bytes)) / size_max(1, size->threads);
-    const size_t predicting_bytes = forest_predict_thread_bytes(shape);
-    const size_t thread_bytes =
-        size_max(grower_thread_bytes(shape, &options, size->threads), bins_thread_bytes(shape, size->valid_rows));
-    *out = (learner_needs){
-        .engine = builtin_learner.engine,
-        .engine_reason = format_phrase("XGBoost's hist algorithm, %s", is_small_table(shape)
-                                                                           ? "on sorted features, as the rows are few"
-                                                                           : "with the same model at any thread count"),
-        .widest_kernels = "avx2",
-        .shares_threads = !is_small_table(shape),
-        .yields_threads = !is_small_table(shape),
-        .shared_bytes = tree_bytes + size_max(training_bytes, finished_bytes),
-        .thread_bytes = size_max(thread_bytes, predicting_bytes - size_min(predicting_bytes, freed_bytes))};
-    return true;
+static size_t outputs_of(const booster *booster) {
+    return output_width(&booster->trees.page.shape);
 }
 
 static size_t all_rows(const booster *booster) {
@@ -130,24 +66,41 @@ static void predict_chunk(void *argument, size_t chunk, size_t worker) {
     (void)worker;
     const booster *booster = argument;
     range rows = range_chunk(all_rows(booster), CHUNK_ROWS, chunk);
-    size_t first = rows.begin * output_width(&booster->trees.page.shape);
+    size_t first = rows.begin * outputs_of(booster);
     margins_to_predictions(&booster->trees.page.shape, booster->margins + first, rows.end - rows.begin,
                            booster->predictions + first);
 }
 
-static void refresh_predictions(context *ctx, booster *booster) {
+static bool refresh_predictions(context *ctx, booster *booster) {
+    if (booster->paged)
+        return paged_predict(ctx, booster->paged);
     if (booster->predictions != booster->margins)
         pool_run(ctx->pool, divide_up(all_rows(booster), CHUNK_ROWS), predict_chunk, booster);
+    return true;
 }
 
-static void set_starting_margins(booster *booster) {
+static bool set_starting_margins(context *ctx, booster *booster) {
     const task_spec task = task_of_shape(&booster->trees.page.shape);
-    baseline_fit_rows(booster->train, NULL, booster->offsets);
+    TRY(resize(ctx, &booster->offsets, task.output_width, sizeof(double)));
+    baseline_fit_rows(booster->request.train, NULL, booster->offsets);
     booster->trees.page.base_score = objective_default(task)->start(task, booster->positive_weight, booster->offsets);
-    const float base = forest_base_margin(&booster->trees.page);
+    float *first = allocate(ctx, task.output_width, sizeof *first);
+    TRY(first);
+    for (size_t i = 0; i < task.output_width; i++)
+        first[i] = forest_base_margin(&booster->trees.page) + (float)booster->offsets[i];
     for (size_t i = 0; i < task.output_width; i++)
         for (size_t row = 0; row < all_rows(booster); row++)
-            booster->margins[row * task.output_width + i] = base + (float)booster->offsets[i];
+            booster->margins[row * task.output_width + i] = first[i];
+    const bool ok = !booster->paged || paged_start_margins(ctx, booster->paged, first);
+    release(first);
+    return ok;
+}
+
+static bool make_bins(context *ctx, const binning_request *request, binned_data *out) {
+    const dataset *train = request->sets[TRAINING_SET], *valid = request->sets[VALIDATION_SET];
+    if (is_shared(&request->share) || train->shape.is_deferred || (valid && valid->shape.is_deferred))
+        return bins_make_by_stripe(ctx, request, out);
+    return bins_make(ctx, train, valid, request->max_bin, out);
 }
 
 typedef struct shared_bins {
@@ -162,23 +115,27 @@ static void free_shared_bins(void *prepared) {
 }
 
 static void *share_bins(context *ctx, const settings *settings, const dataset *train, const dataset *valid) {
+    const binning_request request = {.sets = {train, valid}, .max_bin = setting_size(settings, SET_MAX_BIN)};
     shared_bins *shared = allocate(ctx, 1, sizeof *shared);
-    if (shared && bins_make(ctx, train, valid, shared->max_bin = setting_size(settings, SET_MAX_BIN), &shared->bins))
+    if (!shared)
+        return NULL;
+    shared->max_bin = request.max_bin;
+    if (make_bins(ctx, &request, &shared->bins))
         return shared;
     free_shared_bins(shared);
     return NULL;
 }
 
-static bool take_bins(context *ctx, const fit_request *request, booster *booster) {
-    const shared_bins *shared = request->prepared;
-    const size_t max_bin = setting_size(request->settings, SET_MAX_BIN);
-    booster->borrows_bins = shared && shared->max_bin == max_bin;
+static bool take_bins(context *ctx, const binning_request *request, booster *booster) {
+    const shared_bins *shared = booster->request.prepared;
+    booster->borrows_bins = shared && shared->max_bin == request->max_bin && !is_shared(&request->share);
     if (shared && booster->borrows_bins)
         booster->bins = shared->bins;
-    return booster->borrows_bins || bins_make(ctx, request->train, request->valid, max_bin, &booster->bins);
+    return booster->borrows_bins || make_bins(ctx, request, &booster->bins);
 }
 
 static void drop_training_state(booster *booster) {
+    paged_grower_free(booster->paged);
     grower_free(&booster->grower);
     gradients_free(&booster->gradients);
     if (!booster->borrows_bins)
@@ -200,21 +157,168 @@ static void builtin_free(void *model) {
     release(booster);
 }
 
-static bool allocate_training_state(context *ctx, const fit_request *request, booster *booster) {
-    const dataset_shape *shape = &request->train->shape;
-    tree_settings options = read_tree_settings(request->settings, shape);
-    options.avx2 = text_equal(request->plan->kernels, "avx2");
-    options.target_exponent = target_exponent(request->train);
-    const size_t outputs = output_width(shape);
-    TRY(take_bins(ctx, request, booster));
-    TRY(gradients_new(ctx, shape, &booster->bins.share, &booster->gradients));
-    TRY(grower_new(ctx, shape, &booster->bins, &options, &booster->grower));
-    TRY(resize(ctx, &booster->offsets, outputs, sizeof(double)));
-    TRY(resize(ctx, &booster->margins, all_rows(booster) * outputs, sizeof(float)));
+static bool hold_rows(context *ctx, const binning_request *binning, const tree_settings *options, booster *booster) {
+    const dataset_shape *shape = &booster->request.train->shape;
+    TRY(take_bins(ctx, binning, booster));
+    TRY(gradients_new(ctx, shape, &booster->share, &booster->gradients));
+    TRY(grower_new(ctx, shape, &booster->bins, options, &booster->grower));
+    const size_t cells = all_rows(booster) * outputs_of(booster);
+    TRY(resize(ctx, &booster->margins, cells, sizeof(float)));
     if (!objective_of_shape(shape)->identity_link)
-        return resize(ctx, &booster->predictions, all_rows(booster) * outputs, sizeof(float));
+        return resize(ctx, &booster->predictions, cells, sizeof(float));
     booster->predictions = booster->margins;
     return true;
+}
+
+static bool page_rows(context *ctx, const binning_request *binning, const tree_settings *options, booster *booster) {
+    const fit_request *request = &booster->request;
+    const page_layout layout = page_layout_for(&(paging_request){.shape = &request->train->shape,
+                                                                 .valid_rows = rows_of_set(request->valid),
+                                                                 .share = &booster->share,
+                                                                 .options = options,
+                                                                 .threads = pool_size(ctx->pool),
+                                                                 .room_bytes = binning->room_bytes});
+    const scratch_file file = {.run_folder = setting_text(request->settings, SET_OUT),
+                               .spill_folder = setting_text(request->settings, SET_SPILL_DIR)};
+    TRY(bins_choose_by_feature(ctx, binning, &booster->bins));
+    TRY(grower_new(ctx, &request->train->shape, &booster->bins, options, &booster->grower));
+    booster->paged = paged_grower_new(ctx, &booster->grower, binning, &layout, file);
+    return booster->paged != NULL;
+}
+
+/* Ranks must count their nodes in one order, so if any pages its rows, all do. */
+static bool begin_training(context *ctx, booster *booster) {
+    const fit_request *request = &booster->request;
+    size_t holds_rows = !request->plan->learner.pages_rows;
+    TRY(share_least(&booster->share, &holds_rows));
+    tree_settings options =
+        read_tree_settings(request->settings, &request->train->shape, !holds_rows, is_shared(&booster->share));
+    options.avx2 = text_equal(request->plan->kernels, "avx2");
+    options.target_exponent = target_exponent(request->train);
+    const binning_request binning = {.sets = {request->train, request->valid},
+                                     .share = booster->share,
+                                     .max_bin = setting_size(request->settings, SET_MAX_BIN),
+                                     .room_bytes = builtin_room_bytes(request)};
+    TRY((holds_rows ? hold_rows : page_rows)(ctx, &binning, &options, booster));
+    TRY(set_starting_margins(ctx, booster));
+    return refresh_predictions(ctx, booster);
+}
+
+static bool grow_tree(context *ctx, booster *booster, size_t index, size_t output) {
+    if (booster->paged)
+        return paged_grow(ctx, booster->paged, index, output, booster->positive_weight);
+    TRY(gradients_update(ctx, &booster->gradients, booster->request.train, booster->predictions, output,
+                         booster->positive_weight));
+    grower_grow(&booster->grower, ctx->pool, &booster->gradients, index);
+    grower_apply(&booster->grower, ctx->pool, booster->margins + output, outputs_of(booster));
+    return succeeded(ctx);
+}
+
+static bool keep_tree(context *ctx, booster *booster, size_t output) {
+    const float offset = booster->trees.tree_count < outputs_of(booster) ? (float)booster->offsets[output] : 0;
+    TRY(grower_emit(ctx, &booster->grower, output, offset, &booster->trees.page));
+    return paged_forest_added(ctx, &booster->trees);
+}
+
+static bool grow_round(context *ctx, booster *booster, size_t first_tree) {
+    for (size_t output = 0; output < outputs_of(booster); output++) {
+        TRY(grow_tree(ctx, booster, first_tree + output, output));
+        if (booster->share.rank == 0)
+            TRY(keep_tree(ctx, booster, output));
+    }
+    return refresh_predictions(ctx, booster);
+}
+
+/* A way to the rows' margins and predictions, wherever those are. */
+typedef struct row_access {
+    const booster *booster;
+    const pages *pages; /* or NULL */
+    row_set_kind set;   /* that is measured */
+} row_access;
+
+static row_access access_rows(context *ctx, const booster *booster) {
+    return (row_access){.booster = booster, .pages = booster->paged ? paged_pages(ctx, booster->paged) : NULL};
+}
+
+static size_t first_cell(const booster *booster, row_set_kind set, size_t own) {
+    return ((set == VALIDATION_SET ? booster->bins.rows : 0) + own * STRIPE_ROWS) * outputs_of(booster);
+}
+
+static const float *load_predictions(const void *user, size_t own, size_t worker) {
+    const row_access *access = user;
+    if (!access->pages)
+        return access->booster->predictions + first_cell(access->booster, access->set, own);
+    const page_layout *layout = &access->pages->layout;
+    return page_load(access->pages, stripe_slice(layout, predictions_part(layout), access->set, own, worker));
+}
+
+static float *load_margins(const void *user, row_set_kind set, size_t own) {
+    const row_access *access = user;
+    if (!access->pages)
+        return access->booster->margins + first_cell(access->booster, set, own);
+    return page_load(access->pages, stripe_slice(&access->pages->layout, PAGE_MARGINS, set, own, 0));
+}
+
+static bool store_margins(const void *user, row_set_kind set, size_t own) {
+    const pages *pages = ((const row_access *)user)->pages;
+    return !pages || page_store(pages, stripe_slice(&pages->layout, PAGE_MARGINS, set, own, 0));
+}
+
+static bool measure_set(context *ctx, const booster *booster, row_set_kind set, measurement *out) {
+    row_access access = access_rows(ctx, booster);
+    access.set = set;
+    const loss_request request = {.metric = booster->metric,
+                                  .positive_weight = booster->positive_weight,
+                                  .truth = set == VALIDATION_SET ? booster->request.valid : booster->request.train,
+                                  .share = &booster->share,
+                                  .predictions = load_predictions,
+                                  .user = &access};
+    return loss_measure(ctx, &request, out);
+}
+
+static bool transfer_margins(context *ctx, booster *booster, bool saving, state_stream *stream) {
+    const row_access access = access_rows(ctx, booster);
+    const margin_store store = {.share = &booster->share,
+                                .all_rows = {booster->request.train->shape.rows, rows_of_set(booster->request.valid)},
+                                .outputs = outputs_of(booster),
+                                .load = load_margins,
+                                .store = store_margins,
+                                .user = &access};
+    TRY(margins_transfer(ctx, &store, saving, stream));
+    return saving || refresh_predictions(ctx, booster);
+}
+
+static bool take_step(context *ctx, booster *booster, step step) {
+    switch (step.kind) {
+    case STEP_START:
+        return begin_training(ctx, booster);
+    case STEP_GROW:
+        return grow_round(ctx, booster, step.first_tree);
+    case STEP_MEASURE_TRAINING:
+        return measure_set(ctx, booster, TRAINING_SET, step.measured);
+    case STEP_MEASURE_VALIDATION:
+        return measure_set(ctx, booster, VALIDATION_SET, step.measured);
+    default:
+        return transfer_margins(ctx, booster, step.kind == STEP_SAVE, step.stream);
+    }
+}
+
+/* After a failure the step is never ended, as the other ranks may still be waiting in it. */
+static bool lead_step(context *ctx, booster *booster, step step) {
+    const step_peers *peers = booster->request.peers;
+    if (peers)
+        TRY(peers->begin(ctx, peers->user, step.first_tree * STEP_KINDS + step.kind));
+    TRY(take_step(ctx, booster, step));
+    if (peers)
+        peers->end(peers->user);
+    return true;
+}
+
+static bool builtin_assist(context *ctx, void *model, size_t number) {
+    measurement unused;
+    return take_step(
+        ctx, model,
+        (step){.kind = (step_kind)(number % STEP_KINDS), .first_tree = number / STEP_KINDS, .measured = &unused});
 }
 
 static void *builtin_start(context *ctx, const fit_request *request) {
@@ -222,80 +326,45 @@ static void *builtin_start(context *ctx, const fit_request *request) {
     if (!booster)
         return NULL;
     const dataset_shape *shape = &request->train->shape;
+    const step_peers *peers = request->peers;
     *booster = (struct booster){.trees = paged_forest_new(shape, setting_text(request->settings, SET_OUT)),
-                                .train = request->train,
-                                .valid = request->valid,
+                                .request = *request,
                                 .metric = choose_metric(request->settings, task_of_shape(shape)),
                                 .positive_weight = (float)setting_number(request->settings, SET_SCALE_POS_WEIGHT)};
-    if (!allocate_training_state(ctx, request, booster)) {
-        builtin_free(booster);
-        return NULL;
-    }
-    set_starting_margins(booster);
-    refresh_predictions(ctx, booster);
-    return booster;
+    if (peers)
+        booster->share = (share){.rank = peers->rank,
+                                 .other_ranks = peers->count - 1,
+                                 .sum_words = peers->sum_words,
+                                 .user = peers->user,
+                                 .ctx = ctx};
+    if (booster->share.rank > 0 || lead_step(ctx, booster, (step){.kind = STEP_START}))
+        return booster;
+    builtin_free(booster);
+    return NULL;
 }
 
 static bool builtin_advance(context *ctx, void *model, double *part) {
     *part = 0;
     booster *booster = model;
-    size_t outputs = output_width(&booster->trees.page.shape);
-    for (size_t output = 0; output < outputs; output++) {
-        if (!gradients_update(ctx, &booster->gradients, booster->train, booster->predictions, output,
-                              booster->positive_weight))
-            return false;
-        size_t index = booster->trees.tree_count;
-        grower_grow(&booster->grower, ctx->pool, &booster->gradients, index);
-        grower_apply(&booster->grower, ctx->pool, booster->margins + output, outputs);
-        if (!grower_emit(ctx, &booster->grower, output, index < outputs ? (float)booster->offsets[output] : 0,
-                         &booster->trees.page))
-            return false;
-        TRY(paged_forest_added(ctx, &booster->trees));
-    }
-    refresh_predictions(ctx, booster);
-    return true;
-}
-
-typedef struct held_predictions {
-    const float *first;
-    size_t outputs;
-} held_predictions;
-
-static const float *held_stripe(const void *user, size_t own, size_t worker) {
-    (void)worker;
-    const held_predictions *held = user;
-    return held->first + own * STRIPE_ROWS * held->outputs;
+    return lead_step(ctx, booster, (step){.kind = STEP_GROW, .first_tree = booster->trees.tree_count});
 }
 
 static bool builtin_measure(context *ctx, void *model, bool on_validation, measurement *out) {
-    const booster *booster = model;
-    const size_t outputs = output_width(&booster->train->shape);
-    const held_predictions held = {.first = booster->predictions + (on_validation ? booster->bins.rows * outputs : 0),
-                                   .outputs = outputs};
-    const loss_request request = {.metric = booster->metric,
-                                  .positive_weight = booster->positive_weight,
-                                  .truth = on_validation ? booster->valid : booster->train,
-                                  .share = &booster->bins.share,
-                                  .predictions = held_stripe,
-                                  .user = &held};
-    return loss_measure(ctx, &request, out);
+    return lead_step(ctx, model,
+                     (step){.kind = on_validation ? STEP_MEASURE_VALIDATION : STEP_MEASURE_TRAINING, .measured = out});
 }
 
 /* Each round is a function of the margins and its number, so those and the trees are all of the state. */
 static bool builtin_transfer(context *ctx, void *model, state_stream *stream) {
     booster *booster = model;
-    const size_t cells = all_rows(booster) * output_width(&booster->trees.page.shape);
     TRY(paged_forest_transfer(ctx, &booster->trees, stream));
-    TRY(transfer_block(stream, booster->margins, cells * sizeof(float)));
-    if (!stream->writing)
-        refresh_predictions(ctx, booster);
-    return true;
+    return lead_step(ctx, booster, (step){.kind = stream->writing ? STEP_SAVE : STEP_RESTORE, .stream = stream});
 }
 
 static bool builtin_finish(context *ctx, void *model, size_t rounds) {
     booster *booster = model;
     drop_training_state(booster);
-    return paged_forest_finish(ctx, &booster->trees, rounds * output_width(&booster->trees.page.shape));
+    return paged_forest_finish(ctx, &booster->trees, rounds * outputs_of(booster));
 }
 
 static bool builtin_predict(context *ctx, void *model, const dataset *rows, float *out) {
@@ -338,10 +407,11 @@ static bool add_to_average(context *ctx, void *average, void *model, double weig
 }
 
 static const averager builtin_averager = {
-    .start = forest_average_start, .add = add_to_average, .learner = FOREST_AVERAGE_LEARNER("builtin")};
+    .start = forest_average_start, .add = add_to_average, .learner = FOREST_AVERAGE_LEARNER(BUILTIN_ENGINE)};
 
-const learner builtin_learner = {.engine = "builtin",
+const learner builtin_learner = {.engine = BUILTIN_ENGINE,
                                  .model_file = "model.json",
+                                 .reads_deferred = true,
                                  .prepare = share_bins,
                                  .free_prepared = free_shared_bins,
                                  .needs = builtin_needs,
@@ -358,4 +428,5 @@ const learner builtin_learner = {.engine = "builtin",
                                  .save_compact = builtin_save_compact,
                                  .load = builtin_load,
                                  .free = builtin_free,
+                                 .assist = builtin_assist,
                                  .averager = &builtin_averager};

@@ -1,0 +1,128 @@
+"""Trees whose rows are shared among real MPI ranks: on loopback, and across hosts made of network namespaces."""
+
+import json
+import os
+import random
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import ROLES, make_games, write_table
+from devices import reason
+from test_sharing import launch, lose_a_rank, on_ranks
+
+HOSTS = Path(__file__).with_name("hosts.sh")
+ONE_THREAD = "--threads=1"
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    """Enough rows for each of three ranks to hold some. They are sorted by x, and `gappy` has missing values."""
+    draw = random.Random(1)
+    rows = []
+    for index in range(12000):
+        x, shop, gappy = index / 1200, draw.randrange(300), draw.gauss(0, 1)
+        y = x + shop % 7 + 2 * gappy + draw.gauss(0, 3)
+        row = {"x": x, "shop": f"s{shop}", "gappy": "" if index % 5 == 0 else round(gappy, 4), "w": 1 + index % 3}
+        rows.append({**row, "y": round(y, 3), "won": int(y > 12), "tier": "abc"[(y > 5) + (y > 11)]})
+    return write_table(tmp_path_factory.mktemp("ranks") / "table.csv", rows)
+
+
+def learnt(result):
+    return Path(result["run"], "model.json").read_bytes(), result["metrics"], result["rounds"]
+
+
+def settings(**values):
+    return [f"--set={name}={value}" for name, value in values.items()]
+
+
+FEATURES = "--features=x,shop,gappy"
+TRAININGS = {
+    "early stopping": ["--target=y", "--weight=w", *settings(learning_rate=0.5, early_stopping_rounds=3, max_depth=4)],
+    "two classes, folds and a refit": [
+        "--target=won",
+        "--class-weight=balanced",
+        "--folds=2",
+        *settings(n_estimators=4, subsample=0.7, colsample_bynode=0.7),
+    ],
+    "bags of three classes": ["--target=tier", "--bags=2", *settings(n_estimators=3, extra_trees_share=0.5)],
+}
+
+
+@pytest.mark.parametrize("training", TRAININGS)
+def test_three_ranks_grow_the_trees_of_one_process(snug, table, training):
+    words = ["train", table, FEATURES, *TRAININGS[training]]
+    shared = on_ranks(snug, 3, *words, ONE_THREAD)
+    assert "a share of the rows" in reason(shared, "ranks 3")
+    assert learnt(shared) == learnt(snug.json(*words, "--out=alone"))
+
+
+def test_the_default_model_is_the_same_though_a_rank_has_no_rows(snug, data):
+    shared = on_ranks(snug, 2, "train", data, "--target=y", ONE_THREAD)
+    assert (shared["plan"]["ranks"], shared["bags"]) == (2, 5)
+    assert learnt(shared) == learnt(snug.train(data, plain=True))
+
+
+def test_ranks_share_the_rows_of_a_time_series(snug):
+    words = ["train", write_table("games.csv", make_games(players=40, days=200)), *ROLES, "--set=n_estimators=3"]
+    assert learnt(on_ranks(snug, 2, *words, ONE_THREAD)) == learnt(snug.json(*words, "--out=alone"))
+
+
+def test_an_engine_that_cannot_share_says_so(snug, data):
+    words = ["train", data, "--target=y", "--model=linear"]
+    with launch(snug, 2, *words, "--out=shared") as process:
+        output, errors = process.communicate(timeout=60)
+    assert "rank 0 does this one alone" in errors
+    assert json.loads(output)["metrics"] == snug.json(*words, "--out=alone")["metrics"]
+
+
+def long_training(table):
+    rounds = settings(n_estimators=60, max_depth=2, subsample=0.8, checkpoint_seconds=0.001)
+    return ["train", table, FEATURES, "--target=won", *rounds, ONE_THREAD]
+
+
+def test_trees_that_lost_a_rank_resume_at_any_count(snug, table):
+    words = long_training(table)
+    lose_a_rank(launch(snug, 2, *words, "--out=runs/a"), Path("runs/a/checkpoint.snug").exists)
+    assert not Path("runs/a/run.json").exists()
+    shutil.copytree("runs/a", "runs/b")
+    unbroken = learnt(snug.json(*words, "--set=checkpoint_seconds=60", "--out=alone"))
+    assert learnt(on_ranks(snug, 3, "train", "--resume-from=a", "--set=checkpoint_seconds=60")) == unbroken
+    assert learnt(snug.json("train", "--resume-from=b", "--set=checkpoint_seconds=60")) == unbroken
+    assert "resuming runs/b after" in snug.last.stderr
+
+
+def across_hosts(count, *command):
+    return subprocess.Popen(
+        [HOSTS, str(count), *map(str, command)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"},  # Open MPI leaks
+    )
+
+
+def finish(process):
+    with process:
+        try:
+            return process.communicate(timeout=120)
+        finally:
+            process.kill()
+
+
+def test_across_hosts_a_lost_rank_resumes_to_the_same_bytes(snug, table):
+    names, errors = finish(across_hosts(2, "hostname"))
+    if not names:
+        pytest.skip(f"network namespaces cannot be made here, or there is no mpirun: {errors.strip()}")
+    assert sorted(names.split()) == ["host1", "host2"]
+    words = long_training(table)
+    lose_a_rank(across_hosts(2, snug.program, *words, "--out=runs/a"), Path("runs/a/checkpoint.snug").exists)
+    assert not Path("runs/a/run.json").exists()
+    seldom = "--set=checkpoint_seconds=60"
+    output, errors = finish(across_hosts(3, snug.program, "train", "--resume-from=a", seldom, "--json"))
+    assert "resuming runs/a after" in errors
+    resumed = json.loads(output)
+    assert resumed["plan"]["ranks"] == 3
+    assert learnt(resumed) == learnt(snug.json(*words, seldom, "--out=alone"))
