@@ -177,6 +177,7 @@ static bool page_rows(context *ctx, const binning_request *binning, const tree_s
                                                                  .share = &booster->share,
                                                                  .options = options,
                                                                  .threads = pool_size(ctx->pool),
+                                                                 .fewest_threads = pool_size(ctx->pool),
                                                                  .room_bytes = binning->room_bytes});
     const scratch_file file = {.run_folder = setting_text(request->settings, SET_OUT),
                                .spill_folder = setting_text(request->settings, SET_SPILL_DIR)};

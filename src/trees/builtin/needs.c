@@ -72,6 +72,7 @@ static training_bytes bytes_to_page(const settings *settings, const job_size *si
                                           .share = &share,
                                           .options = &options,
                                           .threads = threads,
+                                          .fewest_threads = 1,
                                           .room_bytes = room_bytes - size_min(room_bytes, kept_bytes)});
     const size_t cutting = cutting_bytes(shape) + shape->width * 2 * sizeof(binned_feature);
     return (training_bytes){

@@ -3,6 +3,7 @@
 enum {
     PAGE_BIN_BYTES = 1 << 20,
     MOST_PAGE_STRIPES = 8,
+    FEWEST_PAGES = 64,             /* so that threads get equal work */
     FIRST_COUNTED_BYTES = 2 << 20, /* of the histograms that a pass counts: these come before a second thread */
     MOST_COUNTED_NODES = 512
 };
@@ -25,7 +26,7 @@ static void cut_into_pages(const paging_request *request, page_layout *out) {
                                           [PAGE_PAIRS] = sum_words_for(shape) * sizeof(int64_t),
                                           [PAGE_BINS] = divide_up(lanes, GROUP_LANES) * out->row_bytes};
     const size_t widest_bytes = size_max(row_bytes[PAGE_BINS], row_bytes[PAGE_MARGINS]);
-    const size_t balanced_stripes = out->rows[TRAINING_SET] / (4 * request->threads * STRIPE_ROWS);
+    const size_t balanced_stripes = out->rows[TRAINING_SET] / ((size_t)FEWEST_PAGES * STRIPE_ROWS);
     const size_t stripes = size_min(PAGE_BIN_BYTES / (widest_bytes * STRIPE_ROWS), balanced_stripes);
     out->page_rows = STRIPE_ROWS * size_max(1, size_min(stripes, MOST_PAGE_STRIPES));
     for (row_set_kind set = TRAINING_SET; set < ROW_SETS; set++)
@@ -68,7 +69,8 @@ static void choose_counted_nodes(const paging_request *request, page_layout *out
     while (out->counted_nodes < wanted) {
         page_layout doubled = *out;
         count_bytes(request, 2 * out->counted_nodes, &doubled);
-        const size_t threads = doubled.counted_nodes * histogram_bytes > FIRST_COUNTED_BYTES ? request->threads : 1;
+        const size_t threads =
+            doubled.counted_nodes * histogram_bytes > FIRST_COUNTED_BYTES ? request->threads : request->fewest_threads;
         if (doubled.shared_bytes + threads * doubled.thread_bytes > request->room_bytes)
             return;
         *out = doubled;

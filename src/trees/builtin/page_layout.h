@@ -48,8 +48,8 @@ typedef struct paging_request {
     size_t valid_rows;
     const share *share;
     const tree_settings *options;
-    size_t threads;
-    size_t room_bytes; /* for all of them; with too little, the layout is the smallest there is */
+    size_t threads, fewest_threads; /* that it may be cut to, if that many do not fit */
+    size_t room_bytes;              /* for all of them; with too little, the layout is the smallest there is */
 } paging_request;
 
 page_layout page_layout_for(const paging_request *request);
