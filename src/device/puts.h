@@ -7,6 +7,11 @@
 
 #include <math.h>
 
+/* A dividend on a set date: the lattice steps until it, and its present value over the option's strike. */
+typedef struct put_dividend {
+    double steps_away, value;
+} put_dividend;
+
 /* The rates and the spread, vol * sqrt(years), are for one step of a lattice, or for the whole life of a path. */
 typedef struct unit_put {
     double spot, spread, rate, dividend;
@@ -14,6 +19,10 @@ typedef struct unit_put {
     /* From a lattice: the value at spot * exp(-2 * spread), at the spot, and at spot * exp(2 * spread). From a batch of
      * paths: a typical payoff, and the sums of each mirrored pair's departure from it and of that squared. */
     double results[3];
+    /* For the CPU's lattice. Until it is paid, a dividend lowers the option's strike, which for a call is this spot. */
+    const put_dividend *dividends;
+    uint32_t dividend_count;
+    bool is_call;
 } unit_put;
 
 /* The nodes kept on each side of a lattice's middle. A path strays further about once in 25 million. */

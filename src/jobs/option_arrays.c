@@ -32,7 +32,13 @@ static bool arrays_job(session *session) {
     array_call call = *(const array_call *)session->argument;
     TRY(check_arrays(session->ctx, &call));
     call.list.all_american = setting_is(&session->settings, SET_STYLE, "american");
+    if (setting_given(&session->settings, SET_DIVIDEND_FILE))
+        return fail(session->ctx, SNUG_BAD_INPUT,
+                    "--dividend-file needs a chain with dates, and these arrays have only years to expiry");
     const pricer pricer = session_pricer(session);
+    const method_tally tally = options_tally(&pricer, &call.list);
+    if (tally.obstacle && !call.implies && pricer.method != METHOD_LATTICE)
+        notice(session->ctx, "method: %s", options_describe_method(&pricer, &call.list).text);
     const double runs = pricer.method == METHOD_MC ? !call.implies : call.implies || call.greeks ? LATTICE_RUNS : 1;
     return session_price(session, runs * options_work(&pricer, &call.list), compute_arrays, &call);
 }

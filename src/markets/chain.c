@@ -5,6 +5,7 @@
 #include "base/float_text.h"
 #include "base/memory.h"
 #include "markets/conventions.h"
+#include "markets/dividends.h"
 #include "table/cell.h"
 
 #include <stdarg.h>
@@ -109,7 +110,8 @@ static bool resolve_years(context *ctx, const chain_request *request, chain *cha
         for (size_t i = 0; !chain_has(chain, YEARS) && i < chain->count; i++)
             fields[YEARS][i] = fields[DAYS][i] / 365;
         chain_assume(ctx, chain, "years: the column \"%s\"%s%s", name_of(chain, chain_has(chain, YEARS) ? YEARS : DAYS),
-                     chain_has(chain, YEARS) ? "" : ", over 365", request->as_of ? ", so --as-of is not used" : "");
+                     chain_has(chain, YEARS) ? "" : ", over 365",
+                     request->as_of && !request->dividend_file ? ", so --as-of is not used" : "");
         return true;
     }
     TRY(resolve_as_of(ctx, request, chain));
@@ -126,6 +128,20 @@ static bool resolve_years(context *ctx, const chain_request *request, chain *cha
                 365;
     chain_assume(ctx, chain, "years: calendar days over 365, until 16:00 in New York on the day of expiry%s",
                  early.text);
+    return true;
+}
+
+static bool resolve_cash_dividends(context *ctx, const chain_request *request, chain *chain) {
+    if (!request->dividend_file)
+        return true;
+    if (isnan(chain->fields[QUOTED_AT][0]))
+        TRY(resolve_as_of(ctx, request, chain));
+    TRY(cash_dividends_read(ctx, request->dividend_file, chain->data.rules.date_order, &chain->dividends));
+    const option_list list = chain_options(chain, chain->fields[GIVEN]);
+    chain_assume(ctx, chain,
+                 "dividends on set dates: %zu of the %zu in %s fall before the last expiry; their present value is "
+                 "taken from the spot (the escrowed model)",
+                 cash_dividends_most(&list), chain->dividends.count, request->dividend_file);
     return true;
 }
 
@@ -194,7 +210,7 @@ static bool resolve_market(context *ctx, const chain_request *request, chain *ch
     check_units(ctx, chain);
     if (!spot || !rate)
         return chain_apply_parity(ctx, chain, !spot, !rate, !dividend);
-    if (!dividend)
+    if (!dividend && !request->dividend_file)
         chain_assume(ctx, chain, "dividend: none; --dividend gives a yield");
     return true;
 }
@@ -204,6 +220,7 @@ bool chain_complete(context *ctx, const chain_request *request, chain *chain) {
     resolve_quotes(ctx, chain);
     TRY(resolve_styles(ctx, request, chain));
     TRY(resolve_years(ctx, request, chain));
+    TRY(resolve_cash_dividends(ctx, request, chain));
     TRY(resolve_market(ctx, request, chain));
     return succeeded(ctx);
 }
@@ -217,14 +234,7 @@ void chain_state_method(chain *chain, const pricer *pricer, const double *vols) 
     else if (chain_has(chain, VENDOR_VOL))
         chain_assume(ctx, chain, "model_price and Greeks: at implied_vol, or without that at \"%s\"",
                      name_of(chain, VENDOR_VOL));
-    if (pricer->method == METHOD_MC)
-        chain_assume(ctx, chain, "method: Monte Carlo, with %s and the seed %zu; Greeks and implied_vol by the formula",
-                     format_counted(options_paths(pricer), "path").text, (size_t)pricer->seed);
-    else if (options_work(pricer, &priced) > 0)
-        chain_assume(ctx, chain, "method: a lattice of %zu steps%s", pricer->steps,
-                     pricer->method == METHOD_AUTO ? " where early exercise may pay, and otherwise the formula" : "");
-    else
-        chain_assume(ctx, chain, "method: the formula");
+    chain_assume(ctx, chain, "method: %s", options_describe_method(pricer, &priced).text);
 }
 
 bool chain_need_quotes(context *ctx, const chain *chain) {
@@ -241,6 +251,8 @@ void chain_free(chain *chain) {
     for (size_t field = 0; field < FIELD_COUNT; field++)
         release(chain->fields[field]);
     release(chain->american);
+    release(chain->dividends.ex_moments);
+    release(chain->dividends.amounts);
     release(chain->root_codes);
     dictionary_free(&chain->roots);
     text_list_free(&chain->assumptions);

@@ -43,6 +43,7 @@ typedef struct chain {
     bool *american;
     int32_t *root_codes; /* into `roots`, whose first word is empty */
     dictionary roots;
+    cash_dividends dividends;
     text_list assumptions;
 
     /* After chain_group, of the contracts whose terms make sense. */
@@ -56,7 +57,7 @@ static const size_t NO_COLUMN = SIZE_MAX;
 /* What the user said, which beats the table. NaN, NULL or 0 where they did not. */
 typedef struct chain_request {
     double spot, rate, dividend;
-    const char *as_of;
+    const char *as_of, *dividend_file;
     char style; /* 'e' or 'a' */
     const char *title;
 } chain_request;
@@ -108,7 +109,9 @@ static inline option_list chain_options(const chain *chain, const double *given)
     return (option_list){
         .count = chain->count,
         .terms = {fields[SIDE], fields[SPOT], fields[STRIKE], fields[YEARS], fields[RATE], fields[DIVIDEND], given},
-        .american = chain->american};
+        .american = chain->american,
+        .dividends = chain->dividends,
+        .quoted_at = fields[QUOTED_AT]};
 }
 
 /* Fills in the spot, the rate or both by put-call parity, and then perhaps each expiry's dividend yield. */

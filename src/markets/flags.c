@@ -1,5 +1,7 @@
 #include "markets/flags.h"
 
+#include "plan/choice.h"
+
 #include <math.h>
 
 enum { SHARES_PER_CONTRACT = 100 };
@@ -10,14 +12,16 @@ static double number_or(const settings *settings, setting_id id, double otherwis
 
 pricer pricer_from_settings(context *ctx, const settings *settings, const char *kernels) {
     return (pricer){.ctx = ctx,
-                    .method = setting_is(settings, SET_METHOD, "analytic")  ? METHOD_ANALYTIC
-                              : setting_is(settings, SET_METHOD, "lattice") ? METHOD_LATTICE
-                              : setting_is(settings, SET_METHOD, "mc")      ? METHOD_MC
-                                                                            : METHOD_AUTO,
+                    .method = setting_is(settings, SET_METHOD, "analytic")   ? METHOD_ANALYTIC
+                              : setting_is(settings, SET_METHOD, "lattice")  ? METHOD_LATTICE
+                              : setting_is(settings, SET_METHOD, "mc")       ? METHOD_MC
+                              : setting_is(settings, SET_METHOD, "boundary") ? METHOD_BOUNDARY
+                                                                             : METHOD_AUTO,
                     .steps = setting_size(settings, SET_STEPS),
                     .paths = setting_size(settings, SET_PATHS),
                     .seed = setting_size(settings, SET_SEED),
-                    .kernels = kernels};
+                    .kernels = kernels,
+                    .prefers_lattice = setting_given(settings, SET_STEPS) || device_is_named(settings)};
 }
 
 chain_request chain_request_from_settings(const settings *settings) {
@@ -25,6 +29,7 @@ chain_request chain_request_from_settings(const settings *settings) {
         .spot = number_or(settings, SET_SPOT, NAN),
         .rate = number_or(settings, SET_RATE, NAN),
         .dividend = number_or(settings, SET_DIVIDEND, NAN),
+        .dividend_file = setting_text(settings, SET_DIVIDEND_FILE),
         .as_of = setting_text(settings, SET_AS_OF),
         .style = (char)(setting_is(settings, SET_STYLE, "auto") ? '\0' : setting_text(settings, SET_STYLE)[0])};
 }

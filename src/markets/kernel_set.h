@@ -4,6 +4,7 @@
 #define SNUG_MARKETS_KERNEL_SET_H
 
 #include "device/puts.h"
+#include "markets/boundary_rule.h"
 #include "markets/option_types.h"
 
 enum { WIDEST_LANES = 8 };
@@ -15,6 +16,7 @@ typedef struct market_kernels {
     /* `scratch` holds lattice_scratch_doubles. */
     void (*lattice)(unit_put *puts, size_t count, size_t steps, double *scratch);
     void (*paths)(unit_put *puts, size_t count);
+    void (*boundary)(const boundary_rule *rule, boundary_put *puts, size_t count, bool with_greeks);
 } market_kernels;
 
 /* The last two exist only on x86-64. */

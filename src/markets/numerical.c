@@ -2,6 +2,39 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
+static void escrow_dividends(const cash_dividends *all, option *option) {
+    size_t first = 0;
+    while (first < all->count && all->ex_moments[first] <= option->quoted_at)
+        first++;
+    option->dividends = (cash_dividends){.ex_moments = all->ex_moments + first, .amounts = all->amounts + first};
+    /* A dividend at the very moment of expiry counts, however the years were rounded. */
+    for (size_t i = 0; first + i < all->count && dividend_years(option, i) <= option->years + 1e-9; i++) {
+        option->escrow += dividend_value(option, i);
+        option->dividends.count++;
+    }
+    option->spot -= isnan(option->quoted_at) ? NAN : option->escrow;
+}
+
+option option_at(const option_list *list, size_t row) {
+    const double *const *terms = list->terms;
+    option out = {.side = terms[SIDE][row],
+                  .spot = terms[SPOT][row],
+                  .strike = terms[STRIKE][row],
+                  .years = terms[YEARS][row],
+                  .rate = terms[RATE][row],
+                  .dividend = terms[DIVIDEND][row],
+                  .given = terms[GIVEN][row],
+                  .american = list->american ? list->american[row] : list->all_american,
+                  .row = row};
+    if (list->dividends.count > 0) {
+        out.quoted_at = list->quoted_at[row];
+        escrow_dividends(&list->dividends, &out);
+    }
+    return out;
+}
+
 typedef struct put_batch {
     context *ctx;
     const market_kernels *kernels;
@@ -42,22 +75,70 @@ void value_european(const option *option, double values[VALUE_COUNT]) {
     for (size_t i = 0; i < VALUE_COUNT; i++)
         out.of[i] = &values[i];
     market_portable.formula(&one, (range){0, 1}, &out);
+    add_escrow_greeks(option, values);
 }
 
-/* The best time to exercise is now, at expiry, or when the interest on the strike equals the dividends. */
+void add_escrow_greeks(const option *option, double values[VALUE_COUNT]) {
+    for (size_t i = 0; i < option->dividends.count; i++) {
+        const double exposure = values[DELTA] * dividend_value(option, i);
+        values[THETA] -= exposure * option->rate;
+        values[RHO] += exposure * dividend_years(option, i);
+    }
+}
+
+void value_exercised(const option *option, double values[VALUE_COUNT]) {
+    for (size_t i = 0; i < VALUE_COUNT; i++)
+        values[i] = 0;
+    values[PRICE] = intrinsic_value(option);
+    values[DELTA] = option->side;
+}
+
+double theta_by_equation(const option *option, const double values[VALUE_COUNT]) {
+    const double theta = option->rate * values[PRICE] -
+                         (option->rate - option->dividend) * option->spot * values[DELTA] -
+                         0.5 * option->given * option->given * option->spot * option->spot * values[GAMMA] -
+                         option->rate * option->escrow * values[DELTA];
+    return option->american ? fmin(0, theta) : theta;
+}
+
+void store_values(const option *option, const double values[VALUE_COUNT], const option_values *out) {
+    for (size_t i = 0; i < VALUE_COUNT && out->of[i]; i++)
+        out->of[i][option->row] = values[i];
+}
+
+/* Takes the values of exercising after so many years and dividends, if that pays more than `values`. */
+static void try_exercise(option certain, double years, size_t dividends_paid, double values[VALUE_COUNT]) {
+    double sooner[VALUE_COUNT];
+    for (size_t i = dividends_paid; i < certain.dividends.count; i++)
+        certain.spot += dividend_value(&certain, i) * exp(certain.dividend * years);
+    certain.dividends.count = dividends_paid;
+    certain.years = years;
+    value_european(&certain, sooner);
+    if (sooner[PRICE] > values[PRICE])
+        memcpy(values, sooner, sizeof sooner);
+}
+
+/* The best time to exercise is now, at expiry, on either side of a dividend's date, or when the interest on the strike
+ * equals the dividend yield. */
 void value_at_zero_vol(const option *option, double values[VALUE_COUNT]) {
     const double balanced =
         log(option->rate * option->strike / (option->dividend * option->spot)) / (option->rate - option->dividend);
-    const double earlier[] = {0, balanced};
     struct option certain = *option;
     certain.given = 0;
     value_european(&certain, values);
-    for (size_t i = 0; option->american && i < COUNT_OF(earlier); i++) {
-        double sooner[VALUE_COUNT];
-        certain.years = earlier[i];
-        value_european(&certain, sooner);
-        sooner[THETA] = 0;
-        for (size_t each = VALUE_COUNT; earlier[i] < option->years && sooner[PRICE] > values[PRICE] && each-- > 0;)
-            values[each] = sooner[each];
+    if (!option->american)
+        return;
+    size_t paid_when_balanced = 0;
+    for (size_t i = 0; i < option->dividends.count; i++) {
+        try_exercise(certain, dividend_years(option, i), i, values);
+        try_exercise(certain, dividend_years(option, i), i + 1, values);
+        paid_when_balanced += dividend_years(option, i) <= balanced;
     }
+    const double at_set_date = values[PRICE];
+    if (option->years > 0)
+        try_exercise(certain, 0, 0, values);
+    if (balanced < option->years)
+        try_exercise(certain, balanced, paid_when_balanced, values);
+    if (values[PRICE] > at_set_date)
+        values[THETA] = 0;
 }

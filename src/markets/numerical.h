@@ -1,4 +1,4 @@
-/* What the lattice, Monte Carlo and the search for a lattice's implied volatility share. */
+/* What the boundary method, the lattice, Monte Carlo and the search for implied volatility share. */
 #ifndef SNUG_MARKETS_NUMERICAL_H
 #define SNUG_MARKETS_NUMERICAL_H
 
@@ -7,23 +7,35 @@
 /* The rows that a method is handed at a time, which bounds its memory. */
 enum { BLOCK_ROWS = 2048 };
 
+/* Dividends on set dates are escrowed: `spot` is the share's price less `escrow`, their present value. */
 typedef struct option {
     double side, spot, strike, years, rate, dividend, given;
     bool american;
     size_t row;
+    cash_dividends dividends; /* those before its expiry */
+    double quoted_at, escrow;
 } option;
 
-static inline option option_at(const option_list *list, size_t row) {
-    const double *const *terms = list->terms;
-    return (option){.side = terms[SIDE][row],
-                    .spot = terms[SPOT][row],
-                    .strike = terms[STRIKE][row],
-                    .years = terms[YEARS][row],
-                    .rate = terms[RATE][row],
-                    .dividend = terms[DIVIDEND][row],
-                    .given = terms[GIVEN][row],
-                    .american = list->american ? list->american[row] : list->all_american,
-                    .row = row};
+option option_at(const option_list *list, size_t row);
+
+/* The years until one of its dividends. */
+static inline double dividend_years(const option *option, size_t index) {
+    return (option->dividends.ex_moments[index] - option->quoted_at) / 365;
+}
+
+/* The present value of one of its dividends. */
+static inline double dividend_value(const option *option, size_t index) {
+    return option->dividends.amounts[index] * exp(-option->rate * dividend_years(option, index));
+}
+
+/* Below this total volatility a lattice's nodes crowd too close for differences, and the spot is as good as certain. */
+static inline bool has_zero_vol(const option *option) {
+    return option->given * sqrt(option->years) < 1e-5;
+}
+
+/* What exercising it now would pay; 0 for a European option. */
+static inline double intrinsic_value(const option *option) {
+    return option->american ? fmax(0, option->side * (option->spot + option->escrow - option->strike)) : 0;
 }
 
 /* An option is worth this many of its unit put. */
@@ -38,7 +50,8 @@ static inline unit_put put_of(const option *option, double years) {
                       .spread = option->given * sqrt(years),
                       .rate = (call ? option->dividend : option->rate) * years,
                       .dividend = (call ? option->rate : option->dividend) * years,
-                      .key = option->american};
+                      .key = option->american,
+                      .is_call = call};
 }
 
 /* How far rounding may move a unit put's value. */
@@ -54,10 +67,24 @@ void value_european(const option *option, double values[VALUE_COUNT]);
 /* Values one option at zero volatility. */
 void value_at_zero_vol(const option *option, double values[VALUE_COUNT]);
 
-/* These take at most BLOCK_ROWS usable options, and write to each one's `row`. */
-bool lattice_price(const pricer *pricer, const option *options, size_t count, const option_values *out);
-bool monte_carlo_price(const pricer *pricer, const option *options, size_t count, const option_values *out);
-/* `vols` comes with the formula's answers. */
-bool lattice_imply(const pricer *pricer, const option *options, size_t count, double *vols, unsigned char *statuses);
+/* Values one option that is exercised now. */
+void value_exercised(const option *option, double values[VALUE_COUNT]);
+/* Theta from the price, delta and gamma, by the Black-Scholes equation. More time never hurts an American option. */
+double theta_by_equation(const option *option, const double values[VALUE_COUNT]);
+/* Adds to theta and rho what they owe to the escrow, which moves with the time and the rate. */
+void add_escrow_greeks(const option *option, double values[VALUE_COUNT]);
+/* Writes those of the values that `out` has room for, to the option's `row`. */
+void store_values(const option *option, const double values[VALUE_COUNT], const option_values *out);
+
+/* A method takes at most BLOCK_ROWS usable options, and writes to each one's `row`. */
+typedef bool block_pricer(const pricer *pricer, const option *options, size_t count, const option_values *out);
+block_pricer lattice_price, monte_carlo_price, boundary_price;
+
+/* What keeps an American option from the boundary method, as a phrase; NULL if nothing does. */
+const char *boundary_obstacle(const option *option, bool knows_vol);
+
+/* Finds the volatilities at which `method` gives the options' prices. `vols` comes with the formula's answers. */
+bool search_vols(const pricer *pricer, block_pricer *method, const option *options, size_t count, double *vols,
+                 unsigned char *statuses);
 
 #endif

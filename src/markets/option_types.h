@@ -14,11 +14,19 @@ typedef enum option_value { PRICE, DELTA, GAMMA, VEGA, THETA, RHO, VALUE_COUNT }
 /* The first four are also snug_option_status. */
 typedef enum option_status { OK, BELOW_BOUND, ABOVE_BOUND, UNDETERMINED, NO_QUOTE, STATUS_COUNT } option_status;
 
+/* Dividends on set dates, in order. A moment is in days since 1970, UTC. */
+typedef struct cash_dividends {
+    size_t count;
+    double *ex_moments, *amounts;
+} cash_dividends;
+
 typedef struct option_list {
     size_t count;
     const double *terms[TERM_COUNT]; /* each [count] */
     const bool *american;            /* [count]; if NULL, `all_american` says */
     bool all_american;
+    cash_dividends dividends;
+    const double *quoted_at; /* [count] moments; read only if there are dividends */
 } option_list;
 
 /* Each is [count]. The Greeks may all be NULL, as may `errors`, which is 0 but for Monte Carlo. */
@@ -27,7 +35,7 @@ typedef struct option_values {
     double *errors;
 } option_values;
 
-typedef enum pricing_method { METHOD_AUTO, METHOD_ANALYTIC, METHOD_LATTICE, METHOD_MC } pricing_method;
+typedef enum pricing_method { METHOD_AUTO, METHOD_ANALYTIC, METHOD_LATTICE, METHOD_MC, METHOD_BOUNDARY } pricing_method;
 
 /* How to compute. On the CPU, neither the kernels nor the threads change a bit of any result. */
 typedef struct pricer {
@@ -38,6 +46,7 @@ typedef struct pricer {
     const char *kernels;
     gpu_link *link; /* NULL for the CPU */
     size_t gpu_budget_bytes;
+    bool prefers_lattice; /* `auto` takes it over the boundary method, as --steps or a named GPU asks */
 } pricer;
 
 /* The Monte Carlo paths that are really drawn: whole batches of them. */

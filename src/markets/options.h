@@ -1,5 +1,5 @@
-/* Prices, Greeks and implied volatilities of arrays of options, by the Black-Scholes formula, a binomial lattice or
- * Monte Carlo. */
+/* Prices, Greeks and implied volatilities of arrays of options, by the Black-Scholes formula, the exercise boundary,
+ * a binomial lattice or Monte Carlo. */
 #ifndef SNUG_MARKETS_OPTIONS_H
 #define SNUG_MARKETS_OPTIONS_H
 
@@ -10,6 +10,21 @@
 bool options_price(const pricer *pricer, const option_list *list, const option_values *out);
 /* Finds each implied volatility. It is NaN unless its status, an option_status, is OK. */
 bool options_imply(const pricer *pricer, const option_list *list, double *vols, unsigned char *statuses);
+
+/* How many rows each numerical method would price. */
+typedef struct method_tally {
+    size_t boundary, lattice, paths;
+    const char *obstacle; /* what keeps the first such row from the boundary method; or NULL */
+} method_tally;
+
+method_tally options_tally(const pricer *pricer, const option_list *list);
+/* Says how the rows would be priced, to follow "method: ". */
+phrase options_describe_method(const pricer *pricer, const option_list *list);
+
+/* The present value of the dividends on set dates that fall before that row's expiry. */
+double cash_dividends_value(const option_list *list, size_t row);
+/* The most of them that fall before any one row's expiry. */
+size_t cash_dividends_most(const option_list *list);
 
 /* The lattice nodes, or the paths, that one price of each row takes. */
 double options_work(const pricer *pricer, const option_list *list);

@@ -488,14 +488,15 @@ const snug_setting setting_table[SETTING_COUNT] = {
 
     [SET_METHOD] = {.name = "method",
                     PRICING,
-                    CHOICE("auto|analytic|lattice|mc"),
+                    CHOICE("auto|analytic|boundary|lattice|mc"),
                     .fallback = "auto",
-                    .help = "auto is the lattice where early exercise may pay, and otherwise the formula"},
+                    .help = "auto is the exercise boundary where early exercise may pay, and otherwise the formula"},
     [SET_STEPS] = {.name = "steps",
                    PRICING,
                    INTEGER(8, 16384),
                    .fallback = "4096",
-                   .help = "the lattice's time steps; a quarter as many are eight times as fast"},
+                   .help =
+                       "the lattice's time steps, which make auto take it; a quarter as many are eight times as fast"},
     [SET_PATHS] = {.name = "paths",
                    .group = "pricing",
                    .jobs = "market options",

@@ -10,6 +10,7 @@
 
 #include "base/memory.h"
 #include "base/pool.h"
+#include "base/quadrature.h"
 
 #include <math.h>
 #include <string.h>
@@ -304,34 +305,6 @@ static void explain_block(void *argument, size_t index, size_t worker) {
 
 /* ---- Setting up ---- */
 
-/* Legendre's polynomial of that degree at x, and its slope. */
-static double legendre(size_t degree, double x, double *slope) {
-    double before = 1, value = x;
-    for (size_t i = 2; i <= degree; i++) {
-        const double next = ((double)(2 * i - 1) * x * value - (double)(i - 1) * before) / (double)i;
-        before = value;
-        value = next;
-    }
-    *slope = (double)degree * (x * value - before) / (x * x - 1);
-    return value;
-}
-
-/* Gauss-Legendre on [0, 1], by Newton's method. */
-static quadrature make_rule(size_t count) {
-    enum { STEPS = 8 };
-    quadrature rule = {0};
-    for (size_t i = 0; i < count; i++) {
-        double x = (float)cos(M_PI * ((double)i + 0.75) / ((double)count + 0.5)), slope = 1;
-        for (size_t step = 0; step < STEPS; step++) {
-            const double value = legendre(count, x, &slope);
-            x -= value / slope;
-        }
-        rule.points[i] = (1 - x) / 2;
-        rule.weights[i] = 1 / ((1 - x * x) * slope * slope);
-    }
-    return rule;
-}
-
 static bool walker_new(context *ctx, const shap_work *work, bool avx2, walker *out) {
     const size_t width = work->forest->shape.width, levels = work->depth + 1, cells = work->points * BLOCK_ROWS;
     *out = (walker){.forest = work->forest,
@@ -381,7 +354,7 @@ static bool survey_trees(context *ctx, shap_work *work) {
     }
     work->points = points_for(forest, work->depth);
     for (size_t count = 1; count <= work->points; count++)
-        work->rules[count] = make_rule(count);
+        gauss_legendre(count, work->rules[count].points, work->rules[count].weights);
     return true;
 }
 

@@ -40,6 +40,20 @@ static vector european_put(vector asset, vector cash, vector moneyness, vector t
     return cash * normal_cdf(-d2, normal_pdf(d2)) - asset * normal_cdf(-d1, normal_pdf(d1));
 }
 
+/* Lowers what exercise at that level pays or costs by the dividends that are still to come. */
+static void deduct_dividends(const unit_put *puts, size_t count, double level, vector *cash, vector *growth) {
+    for (size_t lane = 0; lane < size_min(LANES, count); lane++) {
+        const unit_put *put = &puts[lane];
+        double unpaid = 0;
+        for (size_t i = 0; put->key && i < put->dividend_count; i++)
+            unpaid += put->dividends[i].steps_away > level ? put->dividends[i].value : 0;
+        if (unpaid > 0 && put->is_call)
+            (*growth)[lane] *= 1 - unpaid * exp(level * put->dividend);
+        else
+            (*cash)[lane] -= unpaid;
+    }
+}
+
 /* A step moves the spot's logarithm up or down by `total_vol` with even chances, beside a drift that makes that fair.
  * Values are discounted to today, so a step back is a mean. Levels use odd and even nodes in turn, and so share one
  * array. The last step is the formula's, which smooths the kink at the strike. */
@@ -59,7 +73,8 @@ static void lattice_lanes(unit_put *puts, size_t count, long steps, vector *valu
                                         moneyness + (double)node * p.total_vol, p.total_vol);
     }
     for (long level = steps - 1; level >= 0; level--) {
-        const vector cash = early * vector_exp(-(double)level * p.rate), growth = vector_exp((double)level * drift);
+        vector cash = early * vector_exp(-(double)level * p.rate), growth = vector_exp((double)level * drift);
+        deduct_dividends(puts, count, (double)level, &cash, &growth);
         const long edge = level + 2 < reach ? level + 2 : reach - level % 2;
         for (long node = -edge; level == steps - 1 && node <= edge; node += 2)
             values[node] = vector_max(values[node], cash - growth * spots[node]);

@@ -1,4 +1,4 @@
-/* Implied volatility on a lattice: the secant method within a bracket, for a whole block in step. */
+/* Implied volatility where there is no formula: the secant method within a bracket, for a whole block in step. */
 #include "base/memory.h"
 #include "markets/numerical.h"
 
@@ -63,7 +63,8 @@ static bool advance(const pricer *pricer, search *search, double price, option_s
     return false;
 }
 
-bool lattice_imply(const pricer *pricer, const option *options, size_t count, double *vols, unsigned char *statuses) {
+bool search_vols(const pricer *pricer, block_pricer *method, const option *options, size_t count, double *vols,
+                 unsigned char *statuses) {
     search *open = allocate(pricer->ctx, count, sizeof *open);
     option *trials = allocate(pricer->ctx, count, sizeof *trials);
     double *prices = allocate(pricer->ctx, count, sizeof *prices);
@@ -82,7 +83,7 @@ bool lattice_imply(const pricer *pricer, const option *options, size_t count, do
             trials[i] = open[i].at;
             trials[i].row = i;
         }
-        ok = lattice_price(pricer, trials, tried, &(option_values){.of[PRICE] = prices});
+        ok = method(pricer, trials, tried, &(option_values){.of[PRICE] = prices});
         left = 0;
         for (size_t i = 0; ok && i < tried; i++) {
             option_status status = UNDETERMINED;
