@@ -52,9 +52,12 @@ static bool run_valuation(const pricer *pricer, void *valuation) {
     return chain_valuation_run(pricer, valuation);
 }
 
-static bool value_chain(market_job *job) {
+static bool value_chain(market_job *job, bool fits_smiles) {
     const pricer pricer = session_pricer(job->session);
     TRY(chain_valuation_new(job->session->ctx, &job->chain, &job->valuation));
+    job->valuation.fits_smiles = fits_smiles;
+    if (fits_smiles)
+        TRY(chain_group(job->session->ctx, &job->chain));
     return session_price(job->session, chain_valuation_work(&pricer, &job->valuation), run_valuation, &job->valuation);
 }
 
@@ -63,7 +66,8 @@ static bool value_options(market_job *job) {
     const pricer pricer = session_pricer(session);
     TRY(open_input(job));
     TRY(read_chain(job));
-    TRY(value_chain(job));
+    TRY(value_chain(job, chain_has_prices(&job->chain)));
+    state_vol_sources(session->ctx, &job->chain, &job->valuation);
     chain_state_method(&job->chain, &pricer, job->valuation.vols);
     TRY(present_valuation(&job->out, &job->valuation));
     TRY(session_seal(session));
@@ -86,8 +90,9 @@ static bool screen_wheel(market_job *job) {
     TRY(read_chain(job));
     TRY(wheel_rank(session->ctx, &job->chain, &rules, &job->ranking));
     wheel_quote_only_picks(&job->chain, &job->ranking);
-    TRY(value_chain(job));
-    TRY(present_wheel(&job->out, &job->chain, &job->ranking));
+    TRY(value_chain(job, false));
+    wheel_limit_delta(&rules, job->valuation.values.of[DELTA], &job->ranking);
+    TRY(present_wheel(&job->out, &job->valuation, &job->ranking, &rules));
     TRY(session_seal(session));
     TRY(csv_open(session, &job->csv));
     write_wheel(&job->csv, &job->ranking, &job->valuation);

@@ -11,7 +11,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { MOST_ROOTS_NAMED = 6 };
+enum { MOST_ROOTS_NAMED = 6, WILD_VOL = 4 };
 
 void chain_assume(context *ctx, chain *chain, const char *format, ...) {
     char text[MESSAGE_BYTES];
@@ -23,8 +23,14 @@ void chain_assume(context *ctx, chain *chain, const char *format, ...) {
     notice(ctx, "%s", text);
 }
 
-static const char *name_of(const chain *chain, int role) {
-    return chain_column_name(chain, chain->columns[role]);
+void chain_warn(context *ctx, chain *chain, const char *format, ...) {
+    char text[MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    text_list_add(ctx, &chain->warnings, slice_of(text));
+    notice(ctx, "warning: %s", text);
 }
 
 static void fill(chain *chain, int field, double value) {
@@ -41,9 +47,10 @@ static void resolve_quotes(context *ctx, chain *chain) {
                                                        : NAN;
     if (!chain_has(chain, QUOTE) && two_sided)
         chain_assume(ctx, chain, "price: the midpoint of \"%s\" and \"%s\"; a zero bid or a crossed quote gives none",
-                     name_of(chain, BID), name_of(chain, ASK));
+                     chain_role_name(chain, BID), chain_role_name(chain, ASK));
     else if (chain_has(chain, QUOTE) || chain_has(chain, LAST))
-        chain_assume(ctx, chain, "price: the column \"%s\"", name_of(chain, chain_has(chain, QUOTE) ? QUOTE : LAST));
+        chain_assume(ctx, chain, "price: the column \"%s\"",
+                     chain_role_name(chain, chain_has(chain, QUOTE) ? QUOTE : LAST));
 }
 
 static bool resolve_styles(context *ctx, const chain_request *request, chain *chain) {
@@ -53,13 +60,13 @@ static bool resolve_styles(context *ctx, const chain_request *request, chain *ch
         const slice cell =
             chain_has(chain, STYLE) ? slice_trim(chain_cell(chain, i, chain->columns[STYLE], &spare)) : slice_of("");
         const int style = request->style ? request->style : cell.length ? cell.bytes[0] | 0x20 : 0;
-        chain->american[i] =
-            style == 'a' || (style != 'e' && chain->root_codes[i] && !rules_of_root(chain_root(chain, i)).european);
+        const bool by_root = chain->root_codes[i] && !chain->is_crypto && !rules_of_root(chain_root(chain, i)).european;
+        chain->american[i] = style == 'a' || (style != 'e' && by_root);
     }
     if (request->style)
         chain_assume(ctx, chain, "style: %s, as --style asks", request->style == 'a' ? "American" : "European");
     else if (chain_has(chain, STYLE))
-        chain_assume(ctx, chain, "style: the column \"%s\"", name_of(chain, STYLE));
+        chain_assume(ctx, chain, "style: the column \"%s\"", chain_role_name(chain, STYLE));
     else if (chain->roots.count == 1)
         chain_assume(ctx, chain, "style: European, as no symbol says; options on US shares need --style american");
     for (size_t code = 1;
@@ -67,75 +74,26 @@ static bool resolve_styles(context *ctx, const chain_request *request, chain *ch
          code++) {
         const char *root = dictionary_word(&chain->roots, code).bytes;
         chain_assume(ctx, chain, "style: %s is %s, by its symbol%s", root,
-                     rules_of_root(root).european ? "European" : "American",
+                     chain->is_crypto || rules_of_root(root).european ? "European" : "American",
                      code == MOST_ROOTS_NAMED && code + 1 < chain->roots.count ? "; the other roots follow theirs"
                                                                                : "");
     }
     return true;
 }
 
-/* Leaves it in QUOTED_AT. The clock has no say, so a chain gives the same answers on any day. */
-static bool resolve_as_of(context *ctx, const chain_request *request, chain *chain) {
-    double moment = request->title ? title_moment(request->title) : NAN, other;
-    phrase source = format_phrase("from the title");
-    if (request->as_of) {
-        const char order = chain->data.rules.date_order;
-        if (!moment_read(slice_of(request->as_of), (char)(order ? order : 'm'), &moment) ||
-            (!order && moment_read(slice_of(request->as_of), 'd', &other) && other != moment))
-            return fail(ctx, SNUG_BAD_INPUT,
-                        "--as-of must be a date such as 2026-01-30 or \"2026-01-30 15:45\", not \"%s\"",
-                        request->as_of);
-        source = format_phrase("as --as-of asks");
-    } else if (chain_has(chain, QUOTED_AT)) {
-        chain_assume(ctx, chain, "as of: each row's \"%s\", in New York unless it has a zone",
-                     name_of(chain, QUOTED_AT));
-        return true;
-    } else if (isnan(moment) && chain_has(chain, TRADED_AT)) {
-        for (size_t i = 0; i < chain->count; i++)
-            moment = fmax(moment, chain->fields[TRADED_AT][i]);
-        source = format_phrase("the latest \"%.40s\"", name_of(chain, TRADED_AT));
-    }
-    if (isnan(moment))
-        return fail(ctx, SNUG_BAD_INPUT, "%s gives expiry dates, but not when it was quoted; give --as-of DATE",
-                    chain->data.name);
-    fill(chain, QUOTED_AT, moment);
-    chain_assume(ctx, chain, "as of: %s, %s", moment_format(moment).text, source.text);
-    return true;
-}
-
-static bool resolve_years(context *ctx, const chain_request *request, chain *chain) {
-    double *const *fields = chain->fields;
-    const bool dated = chain_has(chain, EXPIRY) || chain_has(chain, SYMBOL);
-    if ((chain_has(chain, YEARS) || chain_has(chain, DAYS)) && !(dated && request->as_of)) {
-        for (size_t i = 0; !chain_has(chain, YEARS) && i < chain->count; i++)
-            fields[YEARS][i] = fields[DAYS][i] / 365;
-        chain_assume(ctx, chain, "years: the column \"%s\"%s%s", name_of(chain, chain_has(chain, YEARS) ? YEARS : DAYS),
-                     chain_has(chain, YEARS) ? "" : ", over 365",
-                     request->as_of && !request->dividend_file ? ", so --as-of is not used" : "");
-        return true;
-    }
-    TRY(resolve_as_of(ctx, request, chain));
-    phrase early = {{0}};
-    for (size_t code = 1; code < chain->roots.count; code++)
-        if (rules_of_root(dictionary_word(&chain->roots, code).bytes).settles_at_open)
-            early = format_phrase("%s%s%s", early.text, early.text[0] ? " and " : ", or 09:30 for ",
-                                  dictionary_word(&chain->roots, code).bytes);
+/* Beside prices, a vendor's volatilities that are mostly above 400% are in percent. */
+static void rescale_vendor_vols(chain *chain) {
+    double *vols = chain->fields[VENDOR_VOL];
+    long lead = 0;
     for (size_t i = 0; i < chain->count; i++)
-        if (!isnan(fields[EXPIRY][i]))
-            fields[YEARS][i] =
-                (settlement_moment(fields[EXPIRY][i], rules_of_root(chain_root(chain, i)).settles_at_open) -
-                 fields[QUOTED_AT][i]) /
-                365;
-    chain_assume(ctx, chain, "years: calendar days over 365, until 16:00 in New York on the day of expiry%s",
-                 early.text);
-    return true;
+        lead += vols[i] > WILD_VOL ? 1 : vols[i] > 0 ? -1 : 0;
+    for (size_t i = 0; lead > 0 && chain_has_prices(chain) && i < chain->count; i++)
+        vols[i] /= 100;
 }
 
 static bool resolve_cash_dividends(context *ctx, const chain_request *request, chain *chain) {
     if (!request->dividend_file)
         return true;
-    if (isnan(chain->fields[QUOTED_AT][0]))
-        TRY(resolve_as_of(ctx, request, chain));
     TRY(cash_dividends_read(ctx, request->dividend_file, chain->data.rules.date_order, &chain->dividends));
     const option_list list = chain_options(chain, chain->fields[GIVEN]);
     chain_assume(ctx, chain,
@@ -146,7 +104,7 @@ static bool resolve_cash_dividends(context *ctx, const chain_request *request, c
 }
 
 /* One wild volatility may be real, so most of them must be. */
-static void check_units(context *ctx, const chain *chain) {
+static void check_units(context *ctx, chain *chain) {
     static const struct {
         int field;
         bool most;
@@ -154,8 +112,8 @@ static void check_units(context *ctx, const chain *chain) {
         const char *name;
     } checks[] = {{.field = RATE, .limit = 0.5, .name = "rate"},
                   {.field = DIVIDEND, .limit = 0.5, .name = "dividend yield"},
-                  {.field = GIVEN, .most = true, .limit = 4, .name = "volatility"},
-                  {.field = VENDOR_VOL, .most = true, .limit = 4, .name = "volatility"},
+                  {.field = GIVEN, .most = true, .limit = WILD_VOL, .name = "volatility"},
+                  {.field = VENDOR_VOL, .most = true, .limit = WILD_VOL, .name = "volatility"},
                   {.field = YEARS, .limit = 25}};
     for (size_t c = 0; c < COUNT_OF(checks); c++) {
         size_t count = 0;
@@ -168,18 +126,18 @@ static void check_units(context *ctx, const chain *chain) {
         if (count <= (checks[c].most ? chain->count / 2 : 0))
             continue;
         if (checks[c].name)
-            notice(ctx, "warning: check the units: a %s of %g means %g%% a year; write %g for %g%%", checks[c].name,
-                   first, 100 * first, first / 100, first);
+            chain_warn(ctx, chain, "check the units: a %s of %g means %g%% a year; write %g for %g%%", checks[c].name,
+                       first, 100 * first, first / 100, first);
         else
-            notice(ctx, "warning: check the units: an option is given %g years; for days, call the column \"days\"",
-                   first);
+            chain_warn(ctx, chain, "check the units: an option is given %g years; for days, call the column \"days\"",
+                       first);
     }
 }
 
 /* False if neither a flag, a column nor the title gives it. */
 static bool resolve_term(context *ctx, chain *chain, int field, const char *flag, double asked, double titled) {
     if (isnan(asked) && chain_has(chain, field)) {
-        chain_assume(ctx, chain, "%s: the column \"%s\"", flag, name_of(chain, field));
+        chain_assume(ctx, chain, "%s: the column \"%s\"", flag, chain_role_name(chain, field));
         return true;
     }
     if (isnan(asked) && isnan(titled))
@@ -194,33 +152,36 @@ static bool resolve_market(context *ctx, const chain_request *request, chain *ch
     const bool spot =
         resolve_term(ctx, chain, SPOT, "spot", request->spot, request->title ? title_spot(request->title) : NAN);
     const bool rate = resolve_term(ctx, chain, RATE, "rate", request->rate, NAN);
-    const bool dividend = resolve_term(ctx, chain, DIVIDEND, "dividend", request->dividend, NAN);
+    const bool dividend =
+        resolve_term(ctx, chain, DIVIDEND, "dividend", request->dividend, NAN) || request->dividend_file;
     for (size_t i = 0; i < chain->count; i++)
         chain->fields[DIVIDEND][i] = isnan(chain->fields[DIVIDEND][i]) ? 0 : chain->fields[DIVIDEND][i];
     for (size_t code = 2; spot && (!isnan(request->spot) || !chain_has(chain, SPOT)) && code < chain->roots.count;
          code++) {
         const char *first = dictionary_word(&chain->roots, 1).bytes,
                    *other = dictionary_word(&chain->roots, code).bytes;
-        if (!text_equal(rules_of_root(first).underlying, rules_of_root(other).underlying)) {
-            notice(ctx, "warning: %s and %s are given the same spot; a column \"spot\" would give each its own", first,
-                   other);
+        if (!text_equal(rules_of_root(first).underlying, rules_of_root(other).underlying) &&
+            !root_is_adjusted(slice_of(first)) && !root_is_adjusted(slice_of(other))) {
+            chain_warn(ctx, chain, "%s and %s are given the same spot; a column \"spot\" would give each its own",
+                       first, other);
             break;
         }
     }
     check_units(ctx, chain);
-    if (!spot || !rate)
-        return chain_apply_parity(ctx, chain, !spot, !rate, !dividend);
-    if (!dividend && !request->dividend_file)
-        chain_assume(ctx, chain, "dividend: none; --dividend gives a yield");
-    return true;
+    chain_convert_coin_premiums(ctx, chain);
+    if (spot && rate && dividend)
+        return true;
+    return chain_apply_parity(ctx, chain, !spot, !rate, !dividend);
 }
 
 bool chain_complete(context *ctx, const chain_request *request, chain *chain) {
     ASSERT(chain->root_codes);
     resolve_quotes(ctx, chain);
     TRY(resolve_styles(ctx, request, chain));
-    TRY(resolve_years(ctx, request, chain));
+    TRY(chain_resolve_years(ctx, request, chain));
     TRY(resolve_cash_dividends(ctx, request, chain));
+    chain_flag_quotes(ctx, request, chain);
+    rescale_vendor_vols(chain);
     TRY(resolve_market(ctx, request, chain));
     return succeeded(ctx);
 }
@@ -228,13 +189,43 @@ bool chain_complete(context *ctx, const chain_request *request, chain *chain) {
 void chain_state_method(chain *chain, const pricer *pricer, const double *vols) {
     context *ctx = pricer->ctx;
     const option_list priced = chain_options(chain, vols);
-    if (chain_has(chain, GIVEN))
-        chain_assume(ctx, chain, "model_price and Greeks: at \"%s\", or without that at implied_vol",
-                     name_of(chain, GIVEN));
-    else if (chain_has(chain, VENDOR_VOL))
-        chain_assume(ctx, chain, "model_price and Greeks: at implied_vol, or without that at \"%s\"",
-                     name_of(chain, VENDOR_VOL));
     chain_assume(ctx, chain, "method: %s", options_describe_method(pricer, &priced).text);
+}
+
+option_list chain_option(const chain *chain, size_t contract, const double *given) {
+    option_list one = chain_options(chain, given);
+    one.count = 1;
+    for (size_t term = 0; term < GIVEN; term++)
+        one.terms[term] += contract;
+    one.american += contract;
+    one.quoted_at += contract;
+    return one;
+}
+
+static double growth_to_expiry(const chain *chain, size_t contract) {
+    double *const *fields = chain->fields;
+    return exp((fields[RATE][contract] - fields[DIVIDEND][contract]) * fields[YEARS][contract]);
+}
+
+double chain_cash_dividends(const chain *chain, size_t contract) {
+    const option_list list = chain_options(chain, chain->fields[GIVEN]);
+    return chain->dividends.count ? cash_dividends_value(&list, contract) : 0;
+}
+
+double chain_forward(const chain *chain, size_t contract) {
+    return (chain->fields[SPOT][contract] - chain_cash_dividends(chain, contract)) * growth_to_expiry(chain, contract);
+}
+
+double chain_spot_for(const chain *chain, size_t contract, double forward) {
+    return forward / growth_to_expiry(chain, contract) + chain_cash_dividends(chain, contract);
+}
+
+phrase chain_series_name(const chain *chain, const chain_series *series) {
+    const size_t member = series_member(chain, series);
+    const char *root = chain_root(chain, member);
+    const double day = chain->fields[EXPIRY][member];
+    const phrase when = isnan(day) ? format_phrase("%.4g years", chain->fields[YEARS][member]) : date_format(day);
+    return format_phrase("%s%s%s", root, *root ? " " : "", when.text);
 }
 
 bool chain_need_quotes(context *ctx, const chain *chain) {
@@ -255,7 +246,10 @@ void chain_free(chain *chain) {
     release(chain->dividends.amounts);
     release(chain->root_codes);
     dictionary_free(&chain->roots);
+    release(chain->flags);
+    text_list_free(&chain->names);
     text_list_free(&chain->assumptions);
+    text_list_free(&chain->warnings);
     release(chain->order);
     release(chain->series);
 }

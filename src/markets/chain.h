@@ -22,12 +22,19 @@ typedef enum chain_field {
     SYMBOL = FIELD_COUNT,
     ROOT,
     STYLE,
+    CONTRACT_SIZE,
     ROLE_COUNT
 } chain_field;
+
+/* Why a contract's quote is not to be traded on or fitted to. */
+typedef enum quote_flag { QUOTE_SOUND, QUOTE_ADJUSTED, QUOTE_CROSSED, QUOTE_STALE, QUOTE_FLAGS } quote_flag;
 
 /* The contracts with one root, style and expiry: ranges of the chain's `order`, each by rising strike. */
 typedef struct chain_series {
     range puts, calls;
+    /* If its forward came from parity, the line that its own pairs fit: call - put = asset - discount * strike. */
+    bool has_own_line;
+    double own_asset, own_discount;
 } chain_series;
 
 typedef struct chain {
@@ -35,8 +42,12 @@ typedef struct chain {
     /* With calls and puts side by side, row r is contracts 2r and 2r + 1, and the second reads each column's twin. */
     size_t sides;
     bool puts_lead;
-    size_t *twins; /* [columns]: itself if it is shared; NO_COLUMN for one that is a twin */
+    size_t *twins;   /* [columns]: itself if it is shared; NO_COLUMN for one that is a twin */
+    text_list names; /* [columns]: each without the word that marks it as the calls' */
     size_t columns[ROLE_COUNT];
+    phrase ambiguities[FIELD_COUNT]; /* a cell that may start with the day or the month, if that left a field unread */
+    bool has_undated_trades;         /* TRADED_AT has times of day alone */
+    bool is_crypto;                  /* by its symbols */
 
     size_t count;
     double *fields[FIELD_COUNT]; /* each [count], with NaN for a missing value */
@@ -44,7 +55,8 @@ typedef struct chain {
     int32_t *root_codes; /* into `roots`, whose first word is empty */
     dictionary roots;
     cash_dividends dividends;
-    text_list assumptions;
+    unsigned char *flags; /* each a quote_flag */
+    text_list assumptions, warnings;
 
     /* After chain_group, of the contracts whose terms make sense. */
     size_t *order;
@@ -57,13 +69,17 @@ static const size_t NO_COLUMN = SIZE_MAX;
 /* What the user said, which beats the table. NaN, NULL or 0 where they did not. */
 typedef struct chain_request {
     double spot, rate, dividend;
-    const char *as_of, *dividend_file;
+    double max_quote_age; /* in days */
+    bool max_quote_age_given;
+    const char *as_of, *expiry, *dividend_file;
     char style; /* 'e' or 'a' */
     const char *title;
 } chain_request;
 
-/* With `data` set: finds its columns, under any vendor's names, and reads them. */
-bool chain_read_cells(context *ctx, chain *chain);
+/* With `data` set: pairs the calls' columns with the puts', if they stand side by side, and counts the contracts. */
+bool chain_find_sides(context *ctx, const char *title, chain *chain);
+/* Then finds its columns, under any vendor's names, and reads them. */
+bool chain_read_cells(context *ctx, const chain_request *request, chain *chain);
 /* Then fills in the terms that the table leaves out, and states each assumption. */
 bool chain_complete(context *ctx, const chain_request *request, chain *chain);
 void chain_free(chain *chain);
@@ -74,19 +90,33 @@ bool chain_group(context *ctx, chain *chain);
 /* Adds a line to the assumptions, and gives notice of it. */
 PRINTF_LIKE(3) void chain_assume(context *ctx, chain *chain, const char *format, ...);
 
-/* States the volatilities that the chain was priced at, which are `vols`, and by what method. */
+/* The same for a warning. */
+PRINTF_LIKE(3) void chain_warn(context *ctx, chain *chain, const char *format, ...);
+
+/* States by what method the chain was priced, at `vols`. */
 void chain_state_method(chain *chain, const pricer *pricer, const double *vols);
 
 /* Fails unless it has bids and asks. */
 bool chain_need_quotes(context *ctx, const chain *chain);
 
-/* A column's name, without the word that marks it as the calls'. */
-const char *chain_column_name(const chain *chain, size_t index);
 /* A cell as it is spelt. `spare` may hold it. */
 slice chain_cell(const chain *chain, size_t contract, size_t index, phrase *spare);
 
 static inline bool chain_has(const chain *chain, int role) {
     return chain->columns[role] != NO_COLUMN;
+}
+
+static inline const char *chain_column_name(const chain *chain, size_t index) {
+    return chain->names.items[index];
+}
+
+/* The name of a column that it has. */
+static inline const char *chain_role_name(const chain *chain, int role) {
+    return chain_column_name(chain, chain->columns[role]);
+}
+
+static inline bool chain_has_prices(const chain *chain) {
+    return chain_has(chain, QUOTE) || chain_has(chain, LAST) || (chain_has(chain, BID) && chain_has(chain, ASK));
 }
 
 static inline const char *chain_root(const chain *chain, size_t contract) {
@@ -114,6 +144,26 @@ static inline option_list chain_options(const chain *chain, const double *given)
         .quoted_at = fields[QUOTED_AT]};
 }
 
+/* Just that contract, with `*given` for its last term. */
+option_list chain_option(const chain *chain, size_t contract, const double *given);
+
+/* The present value of the dividends on set dates that fall before its expiry. */
+double chain_cash_dividends(const chain *chain, size_t contract);
+/* What the underlying, delivered at the contract's expiry, costs then. */
+double chain_forward(const chain *chain, size_t contract);
+/* The spot that would give it that forward. */
+double chain_spot_for(const chain *chain, size_t contract, double forward);
+/* A series' root and expiry, for messages. */
+phrase chain_series_name(const chain *chain, const chain_series *series);
+
+/* The steps of chain_complete. */
+
+/* Fills in each contract's years, and for that its expiry and the as-of time. */
+bool chain_resolve_years(context *ctx, const chain_request *request, chain *chain);
+/* Flags the crossed and the stale quotes. */
+void chain_flag_quotes(context *ctx, const chain_request *request, chain *chain);
+/* Turns premiums that are quoted in units of the underlying, as some crypto exchanges' are, into money. */
+void chain_convert_coin_premiums(context *ctx, chain *chain);
 /* Fills in the spot, the rate or both by put-call parity, and then perhaps each expiry's dividend yield. */
 bool chain_apply_parity(context *ctx, chain *chain, bool find_spot, bool find_rate, bool find_dividend);
 

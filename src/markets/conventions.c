@@ -1,14 +1,13 @@
 #include "markets/conventions.h"
 
 #include "base/float_text.h"
+#include "markets/trading_hours.h"
+#include "table/calendar.h"
 #include "table/cell.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
-#include <time.h>
-
-static const double OPEN_DAYS = 9.5 / 24, CLOSE_DAYS = 16.0 / 24;
 
 slice cell_spelling(const column *cells, size_t row, phrase *spare) {
     if (cells->stored_as_text)
@@ -32,20 +31,52 @@ static double digits_at(const char *text, size_t count) {
     return value;
 }
 
-bool occ_read(slice text, occ_symbol *out) {
-    enum { DATE_DIGITS = 6, STRIKE_DIGITS = 8, TAIL = DATE_DIGITS + 1 + STRIKE_DIGITS };
-    text = slice_trim(text);
-    if (text.length <= TAIL)
+static double side_of_letter(char letter) {
+    const int upper = toupper((unsigned char)letter);
+    return upper == 'C' ? 1 : upper == 'P' ? -1 : NAN;
+}
+
+/* A root, YYMMDD, C or P, and the strike: in thousandths if it has eight digits, and otherwise as it is written. */
+static bool read_occ_symbol(slice text, contract_symbol *out) {
+    enum { DATE_DIGITS = 6, STRIKE_DIGITS = 8 };
+    const char *end = text.bytes + text.length, *strike = end;
+    while (strike > text.bytes && (is_digit(strike[-1]) || strike[-1] == '.'))
+        strike--;
+    if (strike == end || strike - text.bytes <= DATE_DIGITS + 1)
         return false;
-    const size_t prefix = text.bytes[1] == ':' ? 2 : text.bytes[0] == '.';
-    const char *tail = text.bytes + text.length - TAIL;
-    const int side = toupper((unsigned char)tail[DATE_DIGITS]);
-    *out = (occ_symbol){
-        .root = slice_trim((slice){text.bytes + prefix, text.length - TAIL - size_min(prefix, text.length - TAIL)}),
-        .side = side == 'C' ? 1 : -1,
-        .strike = digits_at(tail + DATE_DIGITS + 1, STRIKE_DIGITS) / 1000};
-    return (side == 'C' || side == 'P') && out->root.length > 0 && out->strike > 0 &&
-           date_from_digits(20000000 + digits_at(tail, DATE_DIGITS), &out->expiry_day);
+    const char *date = strike - 1 - DATE_DIGITS;
+    const char *root = text.bytes + (text.bytes[1] == ':' ? 2 : text.bytes[0] == '.' || text.bytes[0] == '-');
+    *out = (contract_symbol){.root = slice_trim((slice){root, root < date ? (size_t)(date - root) : 0}),
+                             .side = side_of_letter(strike[-1]),
+                             .strike = end - strike == STRIKE_DIGITS ? digits_at(strike, STRIKE_DIGITS) / 1000 : NAN};
+    if (isnan(out->strike) && number_scan(strike, '.', &out->strike) != end)
+        return false;
+    return date_from_digits(20000000 + digits_at(date, DATE_DIGITS), &out->expiry_day);
+}
+
+/* BTC-29MAR24-50000-C */
+static bool read_crypto_symbol(slice text, contract_symbol *out) {
+    const char *end = text.bytes + text.length, *date = memchr(text.bytes, '-', text.length);
+    const char *strike = date ? memchr(date + 1, '-', (size_t)(end - date - 1)) : NULL;
+    if (!strike || end - strike < 4 || end[-2] != '-' || strike - date < 7 || strike - date > 8)
+        return false;
+    *out = (contract_symbol){
+        .root = {text.bytes, (size_t)(date - text.bytes)}, .side = side_of_letter(end[-1]), .is_crypto = true};
+    const phrase day = format_phrase("%.*s %.3s 20%.2s", (int)(strike - date - 6), date + 1, strike - 5, strike - 2);
+    return number_scan(strike + 1, '.', &out->strike) == end - 2 &&
+           date_read(slice_of(day.text), 'd', &out->expiry_day);
+}
+
+bool symbol_read(slice text, contract_symbol *out) {
+    text = slice_trim(text);
+    if (!read_occ_symbol(text, out) && !read_crypto_symbol(text, out))
+        return false;
+    return out->root.length > 0 && !isnan(out->side) && out->strike > 0;
+}
+
+bool root_is_adjusted(slice root) {
+    return root.length > 1 && is_digit(root.bytes[root.length - 1]) &&
+           isalpha((unsigned char)root.bytes[root.length - 2]);
 }
 
 root_rules rules_of_root(const char *root) {
@@ -63,18 +94,31 @@ root_rules rules_of_root(const char *root) {
     return rules;
 }
 
-/* Daylight time runs from March's second Sunday to November's first, as it has since 2007. */
-static double days_behind_utc(double day) {
-    const time_t seconds = (time_t)(floor(day) * 86400);
-    struct tm parts = {0};
-    gmtime_r(&seconds, &parts);
-    const int last_sunday = parts.tm_mday - parts.tm_wday, month = parts.tm_mon + 1;
-    const bool in_summer = month == 3 ? last_sunday >= 8 : month == 11 ? last_sunday < 1 : month > 3 && month < 11;
-    return (in_summer ? 4.0 : 5.0) / 24;
+/* A spreadsheet's count of days, from 1954 to 2118; or seconds to nanoseconds since 1970, from 1989 to 2096. */
+static bool read_counted_time(slice text, double *time, bool *is_utc) {
+    enum { SERIAL_OF_1970 = 25569 };
+    double count;
+    if (text.length == 0 || number_scan_any(text.bytes, '.', &count) != text.bytes + text.length)
+        return false;
+    *is_utc = count >= 80000;
+    *time = count - SERIAL_OF_1970;
+    if (!*is_utc)
+        return count >= 20000;
+    for (int unit = 0; unit < 3 && count >= 4e9; unit++)
+        count /= 1000;
+    *time = count / DAY_SECONDS;
+    return count >= 6e8 && count < 4e9;
 }
 
-double settlement_moment(double day, bool at_open) {
-    return floor(day) + (at_open ? OPEN_DAYS : CLOSE_DAYS) + days_behind_utc(day);
+bool day_read(slice text, char order, double *day) {
+    parsed_date date;
+    bool is_utc;
+    if (date_parse(text, (date_rules){.order = order}, &date))
+        *day = time_shift(date.instant, date.zone_minutes);
+    else if (!read_counted_time(text, day, &is_utc))
+        return false;
+    *day = floor(*day);
+    return true;
 }
 
 bool moment_read(slice text, char order, double *moment) {
@@ -85,17 +129,13 @@ bool moment_read(slice text, char order, double *moment) {
         if (word)
             memset(word, ' ', strlen(spare_words[i]));
     }
-    if (!date_read(slice_of(copy.text), order, moment))
-        return false;
     const char *hours = strchr(copy.text, ':');
-    if (!hours || !strpbrk(hours, "+-ZzUG")) /* pandas writes a date alone as its midnight */
-        *moment = *moment == floor(*moment) ? settlement_moment(*moment, false) : *moment + days_behind_utc(*moment);
+    bool has_zone = hours && strpbrk(hours, "+-ZzUG");
+    if (!date_read(slice_of(copy.text), order, moment) && !read_counted_time(slice_of(copy.text), moment, &has_zone))
+        return false;
+    if (!has_zone) /* pandas writes a date alone as its midnight */
+        *moment = *moment == floor(*moment) ? settlement_moment(*moment, false) : moment_of_local(*moment);
     return true;
-}
-
-phrase moment_format(double moment) {
-    const double local = moment - days_behind_utc(moment - 5.0 / 24);
-    return format_phrase("%.16s New York time", date_format(round(local * 1440) / 1440 + 1e-6).text);
 }
 
 double title_spot(const char *title) {
@@ -117,4 +157,9 @@ double title_moment(const char *title) {
         if (strchr("\"\r\n,;\t", begin[length]) && moment_read((slice){begin, length}, 'm', &moment))
             return moment;
     return NAN;
+}
+
+bool title_has_puts_first(const char *title) {
+    const char *calls = strcasestr(title, "calls"), *puts = strcasestr(title, "puts");
+    return calls && puts && puts < calls;
 }

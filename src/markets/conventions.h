@@ -10,13 +10,18 @@ slice cell_spelling(const column *cells, size_t row, phrase *spare);
 /* Just its letters and digits, in lower case: "Open Interest" and "openInterest" are one name. */
 phrase plain_name(const char *name);
 
-typedef struct occ_symbol {
+typedef struct contract_symbol {
     slice root;
     double expiry_day, side, strike;
-} occ_symbol;
+    bool is_crypto;
+} contract_symbol;
 
-/* AAPL240621C00190000, also with its root padded, or after "O:" or a point. */
-bool occ_read(slice text, occ_symbol *out);
+/* Reads OCC's AAPL240621C00190000, also with its root padded, or after "O:"; brokers' .AAPL240621C190; and crypto
+ * exchanges' BTC-29MAR24-50000-C. Some byte that is no digit must follow the text. */
+bool symbol_read(slice text, contract_symbol *out);
+
+/* Whether OCC has given the root a digit, as it does when a split or a merger changes what a contract delivers. */
+bool root_is_adjusted(slice root);
 
 typedef struct root_rules {
     const char *underlying; /* SPX for SPXW */
@@ -26,15 +31,15 @@ typedef struct root_rules {
 /* `root` must outlive the result. */
 root_rules rules_of_root(const char *root);
 
-/* When an option that expires on that day is settled: at New York's open, or its close. */
-double settlement_moment(double day, bool at_open);
-
-/* A time with no zone is New York's, and a date alone is its close. `order` is as for date_read. */
+/* Both also read a spreadsheet's serial number, and a Unix time. `order` is as for date_read. */
+bool day_read(slice text, char order, double *day);
+/* A time with no zone is New York's, and a date alone is its close. */
 bool moment_read(slice text, char order, double *moment);
-phrase moment_format(double moment); /* in New York's time */
 
 /* From a title such as Cboe's. NaN for what it does not say. */
 double title_spot(const char *title);
 double title_moment(const char *title);
+/* Whether it labels the puts to the left of the calls. */
+bool title_has_puts_first(const char *title);
 
 #endif

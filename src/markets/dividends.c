@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "markets/conventions.h"
+#include "markets/trading_hours.h"
 #include "table/date_column.h"
 
 /* The best name first, since a vendor's table may also have the dates of declaration and payment. */

@@ -30,6 +30,9 @@ chain_request chain_request_from_settings(const settings *settings) {
         .rate = number_or(settings, SET_RATE, NAN),
         .dividend = number_or(settings, SET_DIVIDEND, NAN),
         .dividend_file = setting_text(settings, SET_DIVIDEND_FILE),
+        .max_quote_age = setting_number(settings, SET_MAX_QUOTE_AGE),
+        .max_quote_age_given = setting_given(settings, SET_MAX_QUOTE_AGE),
+        .expiry = setting_text(settings, SET_EXPIRY),
         .as_of = setting_text(settings, SET_AS_OF),
         .style = (char)(setting_is(settings, SET_STYLE, "auto") ? '\0' : setting_text(settings, SET_STYLE)[0])};
 }
@@ -54,6 +57,7 @@ bool wheel_rules_from_settings(context *ctx, const settings *settings, wheel_rul
                          .min_days = setting_number(settings, SET_MIN_DAYS),
                          .max_days = number_or(settings, SET_MAX_DAYS, INFINITY),
                          .max_spread = number_or(settings, SET_MAX_SPREAD, INFINITY),
+                         .max_delta = number_or(settings, SET_MAX_DELTA, INFINITY),
                          .min_open_interest = setting_number(settings, SET_MIN_OPEN_INTEREST)};
     if (out->min_days > out->max_days)
         return fail(ctx, SNUG_BAD_INPUT, "--min-days %g is more than --max-days %g", out->min_days, out->max_days);

@@ -11,6 +11,7 @@ typedef struct market_input {
     record_feed feed;
     table data;
     text_list names; /* of the columns of `data` */
+    buffer title;    /* above its rows */
 } market_input;
 
 /* Opens the source, or reads it on the context's threads. Close `out` even after a failure. */

@@ -1,161 +1,330 @@
-/* What put-call parity says of the market: call - put = discount * (forward - strike). Downloaded chains hold many
- * stale quotes, so every estimate is a median. */
+/* Fills in a chain's rates, spot and dividend yields from put-call parity, and warns of implausible ones. */
 #include "base/memory.h"
 #include "markets/chain.h"
 #include "markets/conventions.h"
+#include "markets/parity_line.h"
 
 #include <stdlib.h>
 
-enum { FORWARD_PAIRS = 15, RATE_PAIRS = 120, LEAST_PAIRS_FOR_OWN_RATE = 10 };
+enum {
+    FORWARD_PAIRS = 15,
+    AMERICAN_PAIRS = 5,
+    LEAST_AGREEING_PAIRS = 3,
+    LEAST_PAIRS_FOR_LINE = 5,
+    LEAST_PAIRS_FOR_OWN_RATE = 10,
+    MOST_WEIGHTED_PAIRS = 120,
+    MOST_AMERICAN_ROUNDS = 12,
+    PREMIUM_STEPS = 128
+};
 
 /* A rate outside these is noise. An expiry takes its own only if it is distant, and close to the whole chain's. */
 static const double LOWEST_RATE = -0.03, HIGHEST_RATE = 0.25, OWN_RATE_YEARS = 0.25, OWN_RATE_TOLERANCE = 0.015;
+/* Estimates outside these get a warning. */
+static const double LOWEST_LIKELY_RATE = -0.01, HIGHEST_LIKELY_RATE = 0.12;
+static const double LOWEST_LIKELY_YIELD = -0.05, HIGHEST_LIKELY_YIELD = 0.1;
+/* As shares of the strike: the least margin of a pair, and how far one expiry's spots may differ. */
+static const double LEAST_MARGIN = 1e-4, SPOT_TOLERANCE = 2e-3;
 
-typedef struct parity_pair {
-    double strike, difference; /* the call's price less the put's */
-} parity_pair;
+static const size_t NO_SERIES = SIZE_MAX;
 
 typedef struct series_estimate {
     double rate, weight; /* first, for sorting; NaN and 0 if the quotes do not say */
-    double forward;
+    parity_line line;
     size_t pairs;
+    double forward, margin; /* NaN if the quotes do not say; and how far the tightest pair lets it be off */
 } series_estimate;
 
 typedef struct parity_fit {
+    context *ctx;
     chain *chain;
+    bool find_spot, find_rate, find_dividend;
     parity_pair *pairs;
     double *scratch;
     series_estimate *estimates, *sorted;
 } parity_fit;
 
-static double median(double *values, size_t count) {
-    qsort(values, count, sizeof *values, compare_numbers);
-    return count ? (values[(count - 1) / 2] + values[count / 2]) / 2 : NAN;
+static double term_of(const chain *chain, size_t series, int field) {
+    return chain->fields[field][series_member(chain, &chain->series[series])];
 }
 
-static double median_forward(const parity_fit *fit, range some, double discount) {
-    for (size_t i = some.begin; i < some.end; i++)
-        fit->scratch[i - some.begin] = fit->pairs[i].strike + fit->pairs[i].difference / discount;
-    return median(fit->scratch, some.end - some.begin);
+static bool is_american(const chain *chain, size_t series) {
+    return chain->american[series_member(chain, &chain->series[series])];
 }
 
-/* Up to `most` of the series' quoted pairs, by rising strike: those nearest the money. */
-static range find_pairs(const parity_fit *fit, const chain_series *series, size_t most) {
-    const chain *chain = fit->chain;
-    const double *strikes = chain->fields[STRIKE], *quotes = chain->fields[QUOTE];
-    range some = {0, 0};
-    for (size_t p = series->puts.begin, c = series->calls.begin; p < series->puts.end && c < series->calls.end;) {
-        const size_t put = chain->order[p], call = chain->order[c];
-        if (strikes[put] == strikes[call] && quotes[put] > 0 && quotes[call] > 0)
-            fit->pairs[some.end++] = (parity_pair){.strike = strikes[put], .difference = quotes[call] - quotes[put]};
-        p += strikes[put] <= strikes[call];
-        c += strikes[call] <= strikes[put];
-    }
-    for (const double money = median_forward(fit, some, 1); some.end - some.begin > most;) {
-        if (money - fit->pairs[some.begin].strike > fit->pairs[some.end - 1].strike - money)
-            some.begin++;
-        else
-            some.end--;
-    }
-    return some;
-}
-
-/* The discount is the slope of call less put against the strike. Early exercise bends that line. */
-static series_estimate estimate_rate(const parity_fit *fit, const chain_series *series) {
-    const size_t member = series_member(fit->chain, series);
-    const range some = find_pairs(fit, series, RATE_PAIRS);
-    const size_t count = some.end - some.begin, apart = divide_up(count, 2);
-    for (size_t i = 0; i + apart < count; i++) {
-        const parity_pair low = fit->pairs[some.begin + i], high = fit->pairs[some.begin + i + apart];
-        fit->scratch[i] = (low.difference - high.difference) / (high.strike - low.strike);
-    }
-    const double years = fit->chain->fields[YEARS][member], rate = -log(median(fit->scratch, count - apart)) / years;
-    const bool sound = !fit->chain->american[member] && rate >= LOWEST_RATE && rate <= HIGHEST_RATE;
-    return (series_estimate){.rate = sound ? rate : NAN,
-                             .weight = sound ? (double)count * fmin(years, 1) : 0,
-                             .forward = NAN,
-                             .pairs = count};
-}
-
-static void fill_series(chain *chain, const chain_series *series, int field, double value) {
-    for (size_t at = series->puts.begin; at < series->calls.end; at++)
+static void fill_series(chain *chain, size_t series, int field, double value) {
+    for (size_t at = chain->series[series].puts.begin; at < chain->series[series].calls.end; at++)
         chain->fields[field][chain->order[at]] = value;
 }
 
-static bool resolve_rates(context *ctx, const parity_fit *fit) {
-    chain *chain = fit->chain;
-    double total = 0, usual = NAN;
-    for (size_t s = 0; s < chain->series_count; s++) {
-        fit->sorted[s] = fit->estimates[s] = estimate_rate(fit, &chain->series[s]);
-        total += fit->estimates[s].weight;
+static double half_spread(const chain *chain, size_t contract) {
+    return chain_is_quoted(chain, contract) ? (chain->fields[ASK][contract] - chain->fields[BID][contract]) / 2 : 0;
+}
+
+static parity_pairs list_pairs(const parity_fit *fit, const chain_series *series, bool with_flagged) {
+    const chain *chain = fit->chain;
+    const double *strikes = chain->fields[STRIKE], *quotes = chain->fields[QUOTE];
+    parity_pairs pairs = {.items = fit->pairs, .scratch = fit->scratch};
+    for (size_t p = series->puts.begin, c = series->calls.begin; p < series->puts.end && c < series->calls.end;) {
+        const size_t put = chain->order[p], call = chain->order[c];
+        const bool is_sound = chain->flags[put] == QUOTE_SOUND && chain->flags[call] == QUOTE_SOUND;
+        if (strikes[put] == strikes[call] && quotes[put] > 0 && quotes[call] > 0 && (is_sound || with_flagged))
+            pairs.items[pairs.count++] = (parity_pair){
+                .strike = strikes[put],
+                .difference = quotes[call] - quotes[put],
+                .margin = fmax(half_spread(chain, put) + half_spread(chain, call), LEAST_MARGIN * strikes[put]),
+                .put = put,
+                .call = call};
+        p += strikes[put] <= strikes[call];
+        c += strikes[call] <= strikes[put];
     }
-    qsort(fit->sorted, chain->series_count, sizeof *fit->sorted, compare_numbers);
-    total /= 2;
-    for (size_t s = 0; total > 0 && s < chain->series_count; s++) {
+    return pairs;
+}
+
+/* Flagged quotes serve only an expiry that has hardly any others. */
+static parity_pairs find_pairs(const parity_fit *fit, size_t series) {
+    const parity_pairs sound = list_pairs(fit, &fit->chain->series[series], false);
+    return sound.count >= LEAST_AGREEING_PAIRS ? sound : list_pairs(fit, &fit->chain->series[series], true);
+}
+
+/* The discount is the slope of call less put against the strike. Early exercise bends that line. */
+static series_estimate estimate_rate(const parity_fit *fit, size_t series) {
+    const parity_pairs pairs = find_pairs(fit, series);
+    series_estimate found = {.rate = NAN, .line = {NAN, NAN}, .pairs = pairs.count, .forward = NAN};
+    if (pairs.count < 2 || is_american(fit->chain, series))
+        return found;
+    found.line = parity_line_fit(pairs);
+    const double years = term_of(fit->chain, series, YEARS), rate = -log(found.line.discount) / years;
+    if (rate >= LOWEST_RATE && rate <= HIGHEST_RATE) {
+        found.rate = rate;
+        found.weight = (double)size_min(pairs.count, MOST_WEIGHTED_PAIRS) * fmin(years, 1);
+    }
+    return found;
+}
+
+/* The weighted median of the expiries' rates; NaN if none has one. */
+static double usual_rate(const parity_fit *fit) {
+    const size_t count = fit->chain->series_count;
+    double half = 0, usual = NAN;
+    for (size_t s = 0; s < count; s++) {
+        fit->sorted[s] = fit->estimates[s];
+        half += fit->estimates[s].weight / 2;
+    }
+    qsort(fit->sorted, count, sizeof *fit->sorted, compare_numbers);
+    for (size_t s = 0; half > 0 && s < count; s++) {
         usual = fit->sorted[s].rate;
-        total -= fit->sorted[s].weight;
+        half -= fit->sorted[s].weight;
     }
+    return usual;
+}
+
+static bool has_firm_rate(const parity_fit *fit, size_t series) {
+    return term_of(fit->chain, series, YEARS) >= OWN_RATE_YEARS &&
+           fit->estimates[series].pairs >= LEAST_PAIRS_FOR_OWN_RATE && !isnan(fit->estimates[series].rate);
+}
+
+static void fill_rates(const parity_fit *fit, double usual) {
+    chain *chain = fit->chain;
     size_t own_count = 0;
     for (size_t s = 0; s < chain->series_count; s++) {
-        const series_estimate *estimates = &fit->estimates[s];
-        const bool own = chain->fields[YEARS][series_member(chain, &chain->series[s])] >= OWN_RATE_YEARS &&
-                         estimates->pairs >= LEAST_PAIRS_FOR_OWN_RATE &&
-                         fabs(estimates->rate - usual) <= OWN_RATE_TOLERANCE;
-        fill_series(chain, &chain->series[s], RATE, own ? estimates->rate : usual);
+        const bool own = has_firm_rate(fit, s) && fabs(fit->estimates[s].rate - usual) <= OWN_RATE_TOLERANCE;
+        fill_series(chain, s, RATE, own ? fit->estimates[s].rate : usual);
         own_count += own;
     }
-    if (!isnan(usual))
-        chain_assume(ctx, chain, "rate: %.4f, from put-call parity%s", usual,
-                     own_count > 1 ? format_phrase("; %zu later expiries have their own", own_count).text : "");
-    return !isnan(usual);
+    chain_assume(fit->ctx, chain, "rate: %.4f, from put-call parity%s", usual,
+                 own_count > 1 ? format_phrase("; %zu later expiries have their own", own_count).text : "");
+    if (usual < LOWEST_LIKELY_RATE || usual > HIGHEST_LIKELY_RATE)
+        chain_warn(fit->ctx, chain, "a rate of %.1f%% is implausible; check the as-of time, or give --rate",
+                   100 * usual);
+}
+
+/* Warns if most of the expiries that show a rate contradict the one that was given. */
+static void check_given_rate(const parity_fit *fit, double usual) {
+    size_t firm = 0, contradicting = 0;
+    for (size_t s = 0; s < fit->chain->series_count; s++) {
+        firm += has_firm_rate(fit, s);
+        contradicting +=
+            has_firm_rate(fit, s) && fabs(fit->estimates[s].rate - term_of(fit->chain, s, RATE)) > OWN_RATE_TOLERANCE;
+    }
+    if (contradicting * 2 > firm)
+        chain_warn(fit->ctx, fit->chain, "put-call parity implies a rate of %.4f, far from the one that was given",
+                   usual);
+}
+
+/* A table of made-up options may give one expiry many spots or rates. */
+static bool has_one_market(const chain *chain, size_t series) {
+    const double spot = term_of(chain, series, SPOT), rate = term_of(chain, series, RATE);
+    for (size_t at = chain->series[series].puts.begin; at < chain->series[series].calls.end; at++)
+        if (fabs(chain->fields[SPOT][chain->order[at]] - spot) > SPOT_TOLERANCE * spot ||
+            islessgreater(chain->fields[RATE][chain->order[at]], rate))
+            return false;
+    return true;
+}
+
+/* Where the spot and the rate are both known, the only evidence of a dividend is several pairs that agree on it. */
+static void set_forward(const parity_fit *fit, size_t series, parity_pairs near) {
+    series_estimate *estimate = &fit->estimates[series];
+    const double discount = exp(-term_of(fit->chain, series, RATE) * term_of(fit->chain, series, YEARS));
+    const parity_line line = parity_line_through(near, discount);
+    bool is_trusted = fit->find_spot || fit->find_rate;
+    if (!is_trusted && near.count >= LEAST_AGREEING_PAIRS && has_one_market(fit->chain, series))
+        is_trusted = parity_line_holds(near, line) ||
+                     (near.count >= LEAST_PAIRS_FOR_LINE && parity_line_holds(near, parity_line_fit(near)));
+    estimate->forward = is_trusted && line.asset > 0 ? line.asset / discount : NAN;
+    estimate->margin = INFINITY;
+    for (size_t i = 0; i < near.count; i++)
+        estimate->margin = fmin(estimate->margin, near.items[i].margin);
+}
+
+static double implied_yield(const parity_fit *fit, size_t series) {
+    const chain *chain = fit->chain;
+    const double excess =
+        log(fit->estimates[series].forward / chain_forward(chain, series_member(chain, &chain->series[series])));
+    const double yield = term_of(chain, series, DIVIDEND) - excess / term_of(chain, series, YEARS);
+    return !isfinite(yield) ? NAN : fabs(yield) < 1e-10 ? 0 : yield; /* the expiry that gave the spot has none */
+}
+
+/* Takes the early-exercise premiums out of a pair, at the volatility of its cheaper contract. */
+static bool make_european(const parity_fit *fit, parity_pair *pair) {
+    const chain *chain = fit->chain;
+    const pricer pricer = {.ctx = fit->ctx, .steps = PREMIUM_STEPS, .kernels = "portable"};
+    const bool call_is_cheaper = pair->difference < 0;
+    double vol, american[2], european[2];
+    unsigned char status;
+    const size_t cheaper = call_is_cheaper ? pair->call : pair->put;
+    const option_list quoted = chain_option(chain, cheaper, &chain->fields[QUOTE][cheaper]);
+    TRY(options_imply(&pricer, &quoted, &vol, &status));
+    for (size_t leg = 0; status == OK && leg < 2; leg++) {
+        option_list priced = chain_option(chain, leg ? pair->put : pair->call, &vol);
+        TRY(options_price(&pricer, &priced, &(option_values){.of = {&american[leg]}}));
+        priced.american = NULL;
+        TRY(options_price(&pricer, &priced, &(option_values){.of = {&european[leg]}}));
+        pair->difference -= (leg ? -1 : 1) * (american[leg] - european[leg]);
+    }
+    return true;
+}
+
+/* The premiums depend on the yield that is being sought, so it is found by iteration. */
+static bool find_american_forward(const parity_fit *fit, size_t series) {
+    const double years = term_of(fit->chain, series, YEARS);
+    if (!(term_of(fit->chain, series, SPOT) > 0 && years > 0) || find_pairs(fit, series).count < LEAST_AGREEING_PAIRS) {
+        fit->estimates[series].forward = NAN;
+        return true;
+    }
+    for (size_t round = 0; round < MOST_AMERICAN_ROUNDS; round++) {
+        const parity_pairs near = parity_nearest(find_pairs(fit, series), AMERICAN_PAIRS);
+        for (size_t i = 0; i < near.count; i++)
+            TRY(make_european(fit, &near.items[i]));
+        const double discount = exp(-term_of(fit->chain, series, RATE) * years);
+        fit->estimates[series].forward = parity_line_through(near, discount).asset / discount;
+        const double yield = implied_yield(fit, series), change = fabs(yield - term_of(fit->chain, series, DIVIDEND));
+        if (!(change * years > 1e-6) || round + 1 == MOST_AMERICAN_ROUNDS) {
+            set_forward(fit, series, near);
+            break;
+        }
+        fill_series(fit->chain, series, DIVIDEND, yield);
+    }
+    return true;
 }
 
 static const char *underlying_of(const chain *chain, size_t series) {
     return rules_of_root(chain_root(chain, series_member(chain, &chain->series[series]))).underlying;
 }
 
+static size_t next_with_forward(const parity_fit *fit, range expiries) {
+    while (expiries.begin < expiries.end && isnan(fit->estimates[expiries.begin].forward))
+        expiries.begin++;
+    return expiries.begin;
+}
+
 /* Of one underlying's series, from the soonest that has a forward. */
-static bool resolve_spot(context *ctx, const parity_fit *fit, range expiries) {
+static bool resolve_spot(const parity_fit *fit, range expiries) {
     chain *chain = fit->chain;
-    size_t first = expiries.begin;
-    while (first < expiries.end && !(fit->estimates[first].forward > 0))
-        first++;
+    const size_t first = next_with_forward(fit, expiries);
     if (first == expiries.end)
         return false;
-    const size_t member = series_member(chain, &chain->series[first]);
-    const double years = chain->fields[YEARS][member],
-                 carry = chain->fields[RATE][member] - chain->fields[DIVIDEND][member];
-    const double spot = fit->estimates[first].forward * exp(-carry * years);
+    const double spot =
+        chain_spot_for(chain, series_member(chain, &chain->series[first]), fit->estimates[first].forward);
     for (size_t s = expiries.begin; s < expiries.end; s++)
-        fill_series(chain, &chain->series[s], SPOT, spot);
+        fill_series(chain, s, SPOT, spot);
     const char *name = underlying_of(chain, first);
-    chain_assume(ctx, chain, "spot: %.6g%s%s, from put-call parity %.3g days before expiry", spot, *name ? " for " : "",
-                 name, years * 365);
+    chain_assume(fit->ctx, chain, "spot: %.6g%s%s, from put-call parity %.3g days before expiry", spot,
+                 *name ? " for " : "", name, term_of(chain, first, YEARS) * 365);
     return true;
 }
 
-/* An expiry with no forward takes the yield of the one before. Gives the number that had one. */
-static size_t resolve_dividends(const parity_fit *fit, range expiries) {
-    chain *chain = fit->chain;
-    double yield = 0;
-    size_t found = 0;
-    for (size_t s = expiries.begin; s < expiries.end; s++) {
-        const size_t member = series_member(chain, &chain->series[s]);
-        const double implied =
-            chain->fields[RATE][member] -
-            log(fit->estimates[s].forward / chain->fields[SPOT][member]) / chain->fields[YEARS][member];
-        if (chain->american[member])
-            continue;
-        if (isfinite(implied)) /* the expiry that gave the spot has none, but for rounding */
-            yield = fabs(implied) < 1e-10 ? 0 : implied;
-        found += isfinite(implied) != 0;
-        fill_series(chain, &chain->series[s], DIVIDEND, yield);
-    }
-    return found;
+static double likeliest_yield(double yield) {
+    return fmin(fmax(yield, LOWEST_LIKELY_YIELD), HIGHEST_LIKELY_YIELD);
 }
 
-static bool ask_for(context *ctx, const chain *chain, bool spot, bool rate) {
-    return fail(ctx, SNUG_BAD_INPUT, "%s has no %s, and put-call parity cannot tell %s; give %s%s%s", chain->data.name,
+/* For an expiry with no forward: what is paid out by then is interpolated between its neighbours that have one. Either
+ * may be NO_SERIES. An implausible yield is not extrapolated. */
+static double borrowed_yield(const chain *chain, size_t before, size_t series, size_t after) {
+    const double years = term_of(chain, series, YEARS);
+    const double from = before == NO_SERIES ? 0 : term_of(chain, before, YEARS);
+    const double yield = before == NO_SERIES ? 0 : term_of(chain, before, DIVIDEND);
+    if (years <= from)
+        return yield;
+    if (after == NO_SERIES)
+        return likeliest_yield(yield) == yield ? yield : yield * from / years;
+    const double to = term_of(chain, after, YEARS), share = (years - from) / (to - from);
+    return ((1 - share) * yield * from + share * term_of(chain, after, DIVIDEND) * to) / years;
+}
+
+static bool resolve_dividends(const parity_fit *fit, range expiries) {
+    chain *chain = fit->chain;
+    for (size_t s = expiries.begin; s < expiries.end; s++) {
+        series_estimate *estimate = &fit->estimates[s];
+        if (is_american(chain, s))
+            TRY(find_american_forward(fit, s));
+        const double yield = implied_yield(fit, s);
+        estimate->forward = isnan(yield) ? NAN : estimate->forward;
+        fill_series(chain, s, DIVIDEND, isnan(yield) ? 0 : yield);
+        chain->series[s].has_own_line =
+            !isnan(yield) && estimate->pairs >= LEAST_PAIRS_FOR_LINE && estimate->line.discount > 0;
+        chain->series[s].own_asset = estimate->line.asset;
+        chain->series[s].own_discount = estimate->line.discount;
+    }
+    for (size_t s = expiries.begin, before = NO_SERIES; s < expiries.end;) {
+        const size_t next = next_with_forward(fit, (range){s, expiries.end});
+        for (; s < next; s++)
+            fill_series(chain, s, DIVIDEND, borrowed_yield(chain, before, s, next < expiries.end ? next : NO_SERIES));
+        before = s++;
+    }
+    return true;
+}
+
+/* Just before expiry a cent is a large yield, so the forward must be off by more than its spread. */
+static bool has_implausible_yield(const parity_fit *fit, size_t series) {
+    const double yield = term_of(fit->chain, series, DIVIDEND);
+    const double excess = fabs(yield - likeliest_yield(yield)) * term_of(fit->chain, series, YEARS);
+    return excess * fit->estimates[series].forward > fit->estimates[series].margin;
+}
+
+static void state_dividends(const parity_fit *fit) {
+    chain *chain = fit->chain;
+    size_t found = 0, implausible = 0, first = 0;
+    for (size_t s = 0; s < chain->series_count; s++) {
+        found += isnan(fit->estimates[s].forward) == 0;
+        if (has_implausible_yield(fit, s) && implausible++ == 0)
+            first = s;
+    }
+    chain_assume(fit->ctx, chain, "dividend: %s; --dividend gives a yield",
+                 found ? "for each expiry, the yield that matches its forward by put-call parity" : "none");
+    if (!implausible)
+        return;
+    const double years = term_of(chain, first, YEARS), yield = term_of(chain, first, DIVIDEND);
+    const double spot = term_of(chain, first, SPOT);
+    chain_warn(fit->ctx, chain,
+               "parity's dividend yield of %.1f%% for %s is implausible%s%s. With no yield, the quotes imply a spot of "
+               "%.6g, not %.6g; check --spot and --as-of, as theta depends on them",
+               100 * yield, chain_series_name(chain, &chain->series[first]).text,
+               implausible > 1 ? format_phrase(" (and so for %zu more)", implausible - 1).text : "",
+               yield > 0 ? ", unless a dividend falls before then" : "", spot * exp(-yield * years), spot);
+}
+
+static bool ask_for(const parity_fit *fit, bool spot, bool rate) {
+    return fail(fit->ctx, SNUG_BAD_INPUT, "%s has no %s, and put-call parity cannot tell %s; give %s%s%s",
+                fit->chain->data.name,
                 spot && rate ? "spot or rate"
                 : spot       ? "spot"
                              : "rate",
@@ -164,42 +333,62 @@ static bool ask_for(context *ctx, const chain *chain, bool spot, bool rate) {
                 spot ? "--spot PRICE" : "", spot && rate ? " and " : "", rate ? "--rate, such as 0.04" : "");
 }
 
-static bool resolve_all(context *ctx, const parity_fit *fit, bool find_spot, bool find_rate, bool find_dividend) {
+static bool resolve_rates(const parity_fit *fit) {
+    for (size_t s = 0; s < fit->chain->series_count; s++)
+        fit->estimates[s] = estimate_rate(fit, s);
+    const double usual = usual_rate(fit);
+    if (fit->find_rate && isnan(usual))
+        return ask_for(fit, fit->find_spot, true);
+    if (fit->find_rate)
+        fill_rates(fit, usual);
+    else
+        check_given_rate(fit, usual);
+    return true;
+}
+
+static bool resolve_all(const parity_fit *fit) {
     chain *chain = fit->chain;
-    if (chain->series_count == 0)
-        return fail(ctx, SNUG_BAD_INPUT,
+    if (chain->series_count == 0 && (fit->find_spot || fit->find_rate))
+        return fail(fit->ctx, SNUG_BAD_INPUT,
                     "%s has no contract with a type, a strike and an expiry still to come; check --as-of",
                     chain->data.name);
-    if (find_rate && !resolve_rates(ctx, fit))
-        return ask_for(ctx, chain, find_spot, true);
-    for (size_t s = 0; s < chain->series_count; s++) {
-        const size_t member = series_member(chain, &chain->series[s]);
-        fit->estimates[s].forward = median_forward(fit, find_pairs(fit, &chain->series[s], FORWARD_PAIRS),
-                                                   exp(-chain->fields[RATE][member] * chain->fields[YEARS][member]));
-    }
-    size_t spots = 0, yields = 0;
+    TRY(resolve_rates(fit));
+    for (size_t s = 0; s < chain->series_count; s++)
+        set_forward(fit, s, parity_nearest(find_pairs(fit, s), FORWARD_PAIRS));
+    bool has_spot = !fit->find_spot;
     for (range expiries = {0, 0}; expiries.end < chain->series_count; expiries.begin = expiries.end) {
         while (expiries.end < chain->series_count &&
                text_equal(underlying_of(chain, expiries.begin), underlying_of(chain, expiries.end)))
             expiries.end++;
-        spots += !find_spot || resolve_spot(ctx, fit, expiries);
-        yields += find_dividend ? resolve_dividends(fit, expiries) : 0;
+        if (fit->find_spot && resolve_spot(fit, expiries))
+            has_spot = true;
+        if (fit->find_dividend)
+            TRY(resolve_dividends(fit, expiries));
     }
-    if (spots > 0 && find_dividend)
-        chain_assume(ctx, chain, "dividend: %s; --dividend gives a yield",
-                     yields ? "for each expiry, the yield that matches its forward by put-call parity" : "none");
-    return spots > 0 || ask_for(ctx, chain, true, false);
+    if (!has_spot)
+        return ask_for(fit, true, false);
+    if (fit->find_dividend)
+        state_dividends(fit);
+    return true;
 }
 
 bool chain_apply_parity(context *ctx, chain *chain, bool find_spot, bool find_rate, bool find_dividend) {
+    if (!find_spot && !find_rate && !chain_has_prices(chain)) {
+        chain_assume(ctx, chain, "dividend: none; --dividend gives a yield");
+        return true;
+    }
     TRY(chain_group(ctx, chain));
-    const parity_fit fit = {.chain = chain,
-                            .pairs = allocate(ctx, chain->count, sizeof(parity_pair)),
-                            .scratch = allocate(ctx, chain->count, sizeof(double)),
+    const parity_fit fit = {.ctx = ctx,
+                            .chain = chain,
+                            .find_spot = find_spot,
+                            .find_rate = find_rate,
+                            .find_dividend = find_dividend,
+                            .pairs = allocate(ctx, chain->count / 2, sizeof(parity_pair)),
+                            .scratch = allocate(ctx, chain->count / 2, sizeof(double)),
                             .estimates = allocate(ctx, chain->series_count, sizeof(series_estimate)),
                             .sorted = allocate(ctx, chain->series_count, sizeof(series_estimate))};
     const bool has_room = fit.pairs && fit.scratch && fit.estimates && fit.sorted;
-    const bool ok = has_room && resolve_all(ctx, &fit, find_spot, find_rate, find_dividend);
+    const bool ok = has_room && resolve_all(&fit);
     release(fit.pairs);
     release(fit.scratch);
     release(fit.estimates);

@@ -14,15 +14,15 @@ typedef struct scan {
     violation_list *found;
 } scan;
 
-/* NaN where it cannot be traded. A crossed quote is a mistake, and not an offer. */
+/* NaN where it cannot be traded. */
 static double bid_of(const chain *chain, size_t contract) {
-    const double bid = chain->fields[BID][contract], ask = chain->fields[ASK][contract];
-    return bid > 0 && !(ask > 0 && ask < bid) ? bid : NAN;
+    const double bid = chain->fields[BID][contract];
+    return bid > 0 && chain->flags[contract] == QUOTE_SOUND ? bid : NAN;
 }
 
 static double ask_of(const chain *chain, size_t contract) {
-    const double bid = chain->fields[BID][contract], ask = chain->fields[ASK][contract];
-    return ask > 0 && !(ask < bid) ? ask : NAN;
+    const double ask = chain->fields[ASK][contract];
+    return ask > 0 && chain->flags[contract] == QUOTE_SOUND ? ask : NAN;
 }
 
 static double discount_of(const chain *chain, size_t contract, int field) {
@@ -40,7 +40,8 @@ static violation two_legs(violation_kind kind, size_t sold, size_t bought, doubl
     return (violation){.kind = kind, .sold = sold, .bought = {bought, bought}, .share = 1, .edge = edge};
 }
 
-/* Early exercise widens parity to a band: the dividends, or the interest, may be lost. */
+/* Early exercise widens parity to a band: the dividends, or the interest, may be lost. So does an estimated forward: a
+ * pair that agrees with the expiry's other pairs is at odds only with the rate that was assumed. */
 static void check_parity(const scan *scan, const chain_series *series) {
     const chain *chain = scan->chain;
     const double *strikes = chain->fields[STRIKE];
@@ -50,24 +51,29 @@ static void check_parity(const scan *scan, const chain_series *series) {
         c += strikes[call] <= strikes[put];
         if (strikes[put] != strikes[call])
             continue;
-        const double spot = chain->fields[SPOT][call], asset = spot * discount_of(chain, call, DIVIDEND);
+        const double spot = chain->fields[SPOT][call];
+        const double asset = (spot - chain_cash_dividends(chain, call)) * discount_of(chain, call, DIVIDEND);
         const double strike = strikes[call], cash = strike * discount_of(chain, call, RATE);
-        const double most = chain->american[call] ? fmax(spot, asset) - fmin(strike, cash) : asset - cash;
-        const double least = chain->american[call] ? fmin(spot, asset) - fmax(strike, cash) : asset - cash;
+        double most = chain->american[call] ? fmax(spot, asset) - fmin(strike, cash) : asset - cash;
+        double least = chain->american[call] ? fmin(spot, asset) - fmax(strike, cash) : asset - cash;
+        if (series->has_own_line) {
+            most = fmax(most, series->own_asset - series->own_discount * strike);
+            least = fmin(least, series->own_asset - series->own_discount * strike);
+        }
         keep_if_profitable(scan, two_legs(PARITY, call, put, bid_of(chain, call) - ask_of(chain, put) - most));
         keep_if_profitable(scan, two_legs(PARITY, put, call, bid_of(chain, put) - ask_of(chain, call) + least));
     }
 }
 
 /* A contract is covered by one that is deeper in the money; or by one less so, and cash for the strikes' difference. */
-static void check_verticals(const scan *scan, range some) {
+static void check_verticals(const scan *scan, const chain_series *series, range some) {
     const chain *chain = scan->chain;
     const size_t count = some.end - some.begin, *contracts = chain->order + some.begin;
     const double *strikes = chain->fields[STRIKE];
     for (size_t i = 0; i < count; i++) {
         const size_t sold = contracts[i];
-        const double discount =
-            chain->american[sold] ? fmax(1, discount_of(chain, sold, RATE)) : discount_of(chain, sold, RATE);
+        const double least_discount = chain->american[sold] ? 1 : series->has_own_line ? series->own_discount : 0;
+        const double discount = fmax(least_discount, discount_of(chain, sold, RATE));
         violation best = {.edge = -INFINITY};
         for (size_t j = 0; !isnan(bid_of(chain, sold)) && j < count; j++) {
             const size_t bought = contracts[j];
@@ -134,8 +140,8 @@ bool violations_find(context *ctx, chain *chain, contract_costs costs, violation
     for (size_t i = 0; i < chain->series_count && succeeded(ctx) && keep_going(ctx); i++) {
         const chain_series *series = &chain->series[i];
         check_parity(&scan, series);
-        check_verticals(&scan, series->puts);
-        check_verticals(&scan, series->calls);
+        check_verticals(&scan, series, series->puts);
+        check_verticals(&scan, series, series->calls);
         check_butterflies(&scan, series->puts);
         check_butterflies(&scan, series->calls);
     }

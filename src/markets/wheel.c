@@ -27,8 +27,12 @@ static wheel_verdict screen(const chain *chain, const wheel_rules *rules, const 
     const double days = fields[YEARS][i] * 365;
     if ((fields[SIDE][i] > 0 ? rules->shares : rules->cash) == 0)
         return WHEEL_OTHER_SIDE;
+    if (chain->flags[i] == QUOTE_ADJUSTED || chain->flags[i] == QUOTE_CROSSED)
+        return chain->flags[i] == QUOTE_ADJUSTED ? WHEEL_ADJUSTED : WHEEL_CROSSED;
     if (!chain_is_quoted(chain, i) || isnan(fields[SIDE][i]) || !(fields[SPOT][i] > 0 && fields[STRIKE][i] > 0))
         return WHEEL_UNQUOTED;
+    if (chain->flags[i] == QUOTE_STALE)
+        return WHEEL_STALE;
     if (fields[SIDE][i] * (fields[SPOT][i] - fields[STRIKE][i]) > 0)
         return WHEEL_IN_THE_MONEY;
     if (!(days > 0 && round(days) >= rules->min_days && round(days) <= rules->max_days))
@@ -69,4 +73,13 @@ void wheel_quote_only_picks(chain *chain, const wheel_ranking *ranking) {
         fields[QUOTE][i] = fields[GIVEN][i] = fields[VENDOR_VOL][i] = NAN;
     for (const wheel_pick *pick = ranking->picks; pick < ranking->picks + ranking->counts[WHEEL_KEPT]; pick++)
         fields[QUOTE][pick->contract] = (fields[BID][pick->contract] + fields[ASK][pick->contract]) / 2;
+}
+
+void wheel_limit_delta(const wheel_rules *rules, const double *deltas, wheel_ranking *ranking) {
+    size_t kept = 0;
+    for (size_t rank = 0; rank < ranking->counts[WHEEL_KEPT]; rank++)
+        if (isinf(rules->max_delta) || fabs(deltas[ranking->picks[rank].contract]) <= rules->max_delta)
+            ranking->picks[kept++] = ranking->picks[rank];
+    ranking->counts[WHEEL_DELTA] = ranking->counts[WHEEL_KEPT] - kept;
+    ranking->counts[WHEEL_KEPT] = kept;
 }

@@ -109,18 +109,21 @@ static bool has_tall_legend(const plot *plot) {
 static void add_series(buffer *page, const plot *plot, size_t index, const axis *x, const axis *y) {
     const series *series = &plot->data[index];
     bool dots = plot->dots || series->dots || series->count == 1;
-    const bool crowded = series->count > MOST_SOLID_DOTS;
+    const bool crowded = series->count > MOST_SOLID_DOTS && !plot->fine;
     buffer_format(page, "<g class=\"s%zu\">", index);
     if (dots)
         buffer_format(page, "<g class=\"%s\">", crowded ? "crowded" : "dots");
     else
-        buffer_add_text(page, "<polyline points=\"");
+        buffer_format(page, "<polyline %spoints=\"", plot->fine ? "style=\"stroke-width:1.2\" " : "");
     for (const point *p = series->points; p < series->points + series->count; p++) {
         if (!is_drawable(*p))
             continue;
         const point at = {pixel_of(x, p->x), pixel_of(y, p->y)};
         if (dots)
-            buffer_format(page, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%s\"/>", at.x, at.y, crowded ? "2.2" : "3.2");
+            buffer_format(page, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%s\"/>", at.x, at.y,
+                          plot->fine ? "1.3"
+                          : crowded  ? "2.2"
+                                     : "3.2");
         else
             buffer_format(page, "%.1f,%.1f ", at.x, at.y);
     }
@@ -133,6 +136,14 @@ static void add_series(buffer *page, const plot *plot, size_t index, const axis 
         add_label(page, (point){at.x + 22, at.y + 6}, "start", "", format_shortened(series->name, 70).text);
     }
     buffer_add_text(page, "</g>\n");
+}
+
+static void add_whiskers(buffer *page, const band *band, const axis *x, const axis *y) {
+    buffer_add_text(page, "<path fill=\"none\" stroke=\"var(--soft)\" stroke-width=\".7\" d=\"");
+    for (size_t i = 0; i < band->count; i++)
+        buffer_format(page, "M%.1f %.1fh3m-1.5 0V%.1fm-1.5 0h3", pixel_of(x, band->lows[i].x) - 1.5,
+                      pixel_of(y, band->lows[i].y), pixel_of(y, band->highs[i].y));
+    buffer_add_text(page, "\"/>\n");
 }
 
 static void add_band(buffer *page, const band *band, const axis *x, const axis *y) {
@@ -174,7 +185,7 @@ void chart_plot(buffer *page, const plot *plot) {
                   HEIGHT + (has_tall_legend(plot) ? LEGEND_HEIGHT * plot->series_count + 4 : 0));
     add_axes(page, plot, &x, &y);
     for (size_t i = 0; i < plot->band_count; i++)
-        add_band(page, &plot->bands[i], &x, &y);
+        (plot->bands[i].whiskers ? add_whiskers : add_band)(page, &plot->bands[i], &x, &y);
     for (size_t i = 0; i < plot->series_count; i++)
         add_series(page, plot, i, &x, &y);
     buffer_add_text(page, "</svg>\n");

@@ -19,6 +19,7 @@ typedef struct series {
 typedef struct band {
     const point *lows, *highs; /* finite, and in order of x */
     size_t count;
+    bool whiskers; /* in place of the area, a line from each low up to its high */
 } band;
 
 enum { MOST_SERIES = 8 };
@@ -30,6 +31,7 @@ typedef struct plot {
     const band *bands; /* under the series, in the first one's colour */
     size_t band_count;
     bool dots;                   /* rather than lines */
+    bool fine;                   /* small dots and thin lines, which hide no whiskers */
     point mark;                  /* dashed lines through it; NaN for none in that direction */
     bool diagonal;               /* both axes alike, with a dashed line where they are equal */
     bool covers_unit_square;     /* both axes reach from 0 to 1 */

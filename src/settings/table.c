@@ -468,11 +468,12 @@ const snug_setting setting_table[SETTING_COUNT] = {
                            CHAIN,
                            .value = "FILE",
                            .help = "cash dividends, as a table of ex-dividend date and amount"},
-    [SET_AS_OF] = {.name = "as-of",
-                   CHAIN,
-                   .value = "DATE",
-                   .help = "when the chain was quoted, with an optional time in New York (otherwise from its title or "
-                           "its latest trade)"},
+    [SET_AS_OF] =
+        {.name = "as-of",
+         CHAIN,
+         .value = "DATE",
+         .help = "when the chain was quoted, with an optional time in New York (otherwise the last trading time by "
+                 "its title, or its latest trade)"},
     [SET_EXPIRY] = {.name = "expiry", CHAIN, .value = "DATE", .help = "the expiry, for a chain that names none"},
     [SET_MAX_QUOTE_AGE] =
         {.name = "max-quote-age",

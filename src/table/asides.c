@@ -219,6 +219,7 @@ static void line_tally_merge(line_tally *all, const line_tally *part, size_t lin
 void aside_tallies_merge(aside_tallies *all, const aside_tallies *part, size_t lines_before) {
     line_tally_merge(&all->repeated, &part->repeated, lines_before);
     line_tally_merge(&all->padded, &part->padded, lines_before);
+    line_tally_merge(&all->emptied, &part->emptied, lines_before);
     line_tally_merge(&all->joined, &part->joined, lines_before);
 }
 
@@ -234,6 +235,9 @@ void aside_tallies_announce(context *ctx, const char *path, const aside_tallies 
     if (tallies->padded.count > 0)
         notice(ctx, "%s: padded %s with missing values (%s)", path,
                format_counted(tallies->padded.count, "short row").text, describe_tally(&tallies->padded).text);
+    if (tallies->emptied.count > 0)
+        notice(ctx, "%s: left empty %s with more cells than the header, or an open quote (%s)", path,
+               format_counted(tallies->emptied.count, "row").text, describe_tally(&tallies->emptied).text);
     if (joined->count == 0)
         return;
     const phrase others = format_phrase(" (and so on in %s)", format_counted(joined->count - 1, "more place").text);

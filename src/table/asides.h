@@ -40,7 +40,7 @@ typedef struct line_tally {
 } line_tally;
 
 typedef struct aside_tallies {
-    line_tally repeated, padded, joined;
+    line_tally repeated, padded, joined, emptied;
 } aside_tallies;
 
 static inline void line_tally_add(line_tally *tally, size_t first_line, size_t last_line) {

@@ -202,7 +202,8 @@ static bool lay_out(context *ctx, const table_source *source, const char *path, 
 bool layout_find(context *ctx, const table_source *source, const char *path, slice head, layout *out) {
     *out = (layout){.form = {source->delimiter, head.bytes[head.length - 1]},
                     .missing_words = source->rules.missing_words,
-                    .pad_rows = source->pad_rows};
+                    .pad_rows = source->pad_rows,
+                    .spares_bad_rows = source->spares_bad_rows};
     if (!source->skip_given && !source->delimiter)
         TRY(formats_refuse_by_lines(ctx, path, head, out->form.line_end));
     sample sample = {0};

@@ -24,7 +24,7 @@ typedef struct layout {
     top_lines top_lines;
     size_t first_column_wordiness, blank_lines_between_rows;
     const text_list *missing_words;
-    bool pad_rows;
+    bool pad_rows, spares_bad_rows;
 } layout;
 
 /* The character that ends the lines of this text. */

@@ -93,6 +93,20 @@ static bool stops_before(const row_reader *reader, piece *part, const char *reco
     return part->sequel.kind != SEQUEL_ROWS;
 }
 
+static void empty_cells_from(const row_reader *reader, size_t first, cell *row) {
+    for (size_t position = first; position < reader->width; position++)
+        row[position] = reader->as_text[position] ? (cell){.word = {0}} : (cell){.number = NAN};
+}
+
+/* Keeps an empty row in place of the line at `begin`, and returns where the next line starts. */
+static const char *spare_line(const row_reader *reader, piece *part, const char *begin, cell *row) {
+    empty_cells_from(reader, 0, row);
+    part->row_lines[part->rows++] = (uint32_t)part->lines++;
+    part->filled_rows = part->rows;
+    line_tally_add(&part->asides.emptied, part->lines, part->lines);
+    return (const char *)memchr(begin, reader->source->layout->form.line_end, (size_t)(part->end - begin)) + 1;
+}
+
 /* Deals with a record that is not plainly a row, and says whether the piece goes on. */
 static bool settle_record(const row_reader *reader, piece *part, const record_shape *record, cell *row) {
     const layout *layout = reader->source->layout;
@@ -108,10 +122,10 @@ static bool settle_record(const row_reader *reader, piece *part, const record_sh
         part->error_lines = record->lines;
         return false;
     }
-    if (is_short)
+    if (is_short) {
         line_tally_add(&part->asides.padded, part->lines + 1, part->lines + 1);
-    for (size_t position = record->cells; is_short && position < reader->width; position++)
-        row[position] = reader->as_text[position] ? (cell){.word = {0}} : (cell){.number = NAN};
+        empty_cells_from(reader, record->cells, row);
+    }
     if (record->lines > 1 && joins_rows(layout, (slice){record->begin, (size_t)(record->end - record->begin)}))
         line_tally_add(&part->asides.joined, part->lines + 1, part->lines + record->lines);
     return true;
@@ -190,7 +204,13 @@ static void parse_piece(void *argument, size_t index, size_t worker) {
                 !reserve(reader->ctx, &part.row_lines, room, sizeof(uint32_t)))
                 break;
         }
-        at = parse_record(reader, &part, at, part.cells + part.rows * reader->width);
+        cell *row = part.cells + part.rows * reader->width;
+        next = parse_record(reader, &part, at, row);
+        if (layout->spares_bad_rows && (part.error == RAGGED_ROW || part.error == UNCLOSED_QUOTE)) {
+            part.error = NO_PARSE_ERROR;
+            next = spare_line(reader, &part, at, row);
+        }
+        at = next;
     }
     reader->pieces[index] = part;
 }

@@ -87,6 +87,67 @@ static char follow_run(const table_source *source, column *column) {
     return 0;
 }
 
+typedef struct cell_census {
+    size_t present, numbers, by_day, by_month, ambiguous;
+} cell_census;
+
+static bool is_number(const table *text, slice word) {
+    double value;
+    const char decimal = (char)(text->rules.decimal ? text->rules.decimal : text->rules.usual_decimal);
+    return (decimal != ',' && number_read(word, '.', &value) && isfinite(value)) ||
+           (decimal != '.' && number_read(word, ',', &value) && isfinite(value));
+}
+
+static cell_census take_census(const table *text, const column *column) {
+    cell_census found = {0};
+    for (size_t row = 0; row < text->rows; row++) {
+        const slice word = slice_trim(column_word(column, row));
+        if (cell_is_missing(word, true, text->rules.missing_words))
+            continue;
+        found.present++;
+        if (is_number(text, word) && !memchr(word.bytes, ':', word.length)) {
+            found.numbers++;
+            continue;
+        }
+        double by_day = NAN, by_month = NAN;
+        found.by_day += text->rules.date_order != 'm' && date_read(word, 'd', &by_day);
+        found.by_month += text->rules.date_order != 'd' && date_read(word, 'm', &by_month);
+        found.ambiguous += islessgreater(by_day, by_month) != 0;
+    }
+    return found;
+}
+
+static bool empty_stray_words(context *ctx, const table *text, column *column) {
+    const int32_t blank = dictionary_add(ctx, &column->words, slice_of(""));
+    TRY(blank != NO_WORD);
+    size_t count = 0;
+    phrase first = {{0}};
+    for (size_t row = 0; row < text->rows; row++) {
+        const slice word = slice_trim(column_word(column, row));
+        if (cell_is_missing(word, true, text->rules.missing_words) || is_number(text, word))
+            continue;
+        if (count++ == 0)
+            first = format_phrase("%.150s, column \"%.40s\": \"%.*s\"", table_place(text, row).text, column->name,
+                                  (int)size_min(word.length, 40), word.bytes);
+        column->codes[row] = blank;
+    }
+    if (count)
+        notice(ctx, "%s is not a number%s, and is read as missing", first.text,
+               count > 1 ? format_phrase(", like %s more", format_count(count - 1).text).text : "");
+    return true;
+}
+
+/* So that no cell can fail the query: stray words amid numbers are emptied, and any column that is not wholly numbers
+ * or plain dates stays text. */
+static bool choose_lenient_type(context *ctx, const table *text, column *column, column_type *type) {
+    const cell_census found = take_census(text, column);
+    if (found.numbers * 2 > found.present)
+        return found.numbers == found.present || empty_stray_words(ctx, text, column);
+    if (size_max(found.by_day, found.by_month) < found.present || (found.ambiguous && found.by_day == found.by_month))
+        *type = COLUMN_CATEGORY;
+    return true;
+}
+
 /* A date such as 20240303 is a number, since that is how a query would write one. */
 bool sql_infer_column(context *ctx, const table_source *source, const table *text, column *column) {
     const char *saved = saved_type(source, column->name);
@@ -95,7 +156,9 @@ bool sql_infer_column(context *ctx, const table_source *source, const table *tex
     if (saved)
         return infer_as_saved(ctx, text, column, saved);
     const char usual_order = follow_run(source, column);
-    const column_type type = stays_text(ctx, source, text, column) ? COLUMN_CATEGORY : COLUMN_UNTYPED;
+    column_type type = stays_text(ctx, source, text, column) ? COLUMN_CATEGORY : COLUMN_UNTYPED;
+    if (source->spares_bad_rows && type == COLUMN_UNTYPED && column->stored_as_text)
+        TRY(choose_lenient_type(ctx, text, column, &type));
     TRY(column_infer(ctx, text, column, type, usual_order));
     if (column->type != COLUMN_DATE || !has_digits(column, 8, false))
         return true;

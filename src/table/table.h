@@ -163,6 +163,9 @@ typedef struct table_source {
     struct spill_file *spill;
     size_t most_held_bytes;
 
+    /* A row that cannot be parsed is left empty, and so under a query is a word amid numbers. */
+    bool spares_bad_rows;
+
     bool sql_table_is_hint; /* a database with a single table need not call it that */
     char delimiter;         /* 0 to detect; ' ' for runs of blanks */
     char header;            /* 'y', 'n', or 0 to detect */

@@ -37,14 +37,16 @@ bool present_violations(const market_presentation *out, const chain *chain, cons
         counts[violations->items[i].kind]++;
     add_chain_facts(out, chain);
     add_counts(out, "violations", kind_names, counts, VIOLATION_KINDS);
+    const phrase left_out = add_flag_counts(out, "left_out", chain);
     if (violations->count)
         notice(
             out->ctx,
             "a violation in a downloaded chain is usually a stale quote, or for parity a wrong spot, rate or dividend");
-    const phrase text = format_phrase("%s in %s: %s of parity, %s of vertical spreads, %s of butterflies",
+    const phrase text = format_phrase("%s in %s: %s of parity, %s of vertical spreads, %s of butterflies%s%s",
                                       format_counted(violations->count, "violation").text,
                                       format_counted(chain->count, "contract").text, format_count(counts[PARITY]).text,
-                                      format_count(counts[VERTICAL]).text, format_count(counts[BUTTERFLY]).text);
+                                      format_count(counts[VERTICAL]).text, format_count(counts[BUTTERFLY]).text,
+                                      left_out.text[0] ? "; left out " : "", left_out.text);
     return add_conclusion(out, "found", text.text);
 }
 

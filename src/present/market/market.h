@@ -28,9 +28,13 @@ typedef struct pricing_plan {
 /* Adds the JSON's "plan", and gives notice of the device if there was a choice to make. */
 bool present_pricing_plan(const market_presentation *out, const pricing_plan *plan);
 
+/* Adds to the chain's assumptions which volatilities it was priced at and how its smiles fit, with any warnings. */
+void state_vol_sources(context *ctx, chain *chain, const chain_valuation *valuation);
+
 /* Each of these adds a job's JSON and its last line. */
 bool present_valuation(const market_presentation *out, const chain_valuation *valuation);
-bool present_wheel(const market_presentation *out, const chain *chain, const wheel_ranking *ranking);
+bool present_wheel(const market_presentation *out, const chain_valuation *valuation, const wheel_ranking *ranking,
+                   const wheel_rules *rules);
 bool present_violations(const market_presentation *out, const chain *chain, const violation_list *violations);
 bool present_quote_scan(const market_presentation *out, const quote_totals *totals, quote_rules rules);
 

@@ -34,6 +34,22 @@ void csv_amount(csv_writer *csv, double amount) {
 void add_chain_facts(const market_presentation *out, const chain *chain) {
     json_put(out->ctx, out->to.json, "contracts", json_from_size(chain->count));
     json_put(out->ctx, out->to.json, "assumptions", json_from_list(out->ctx, &chain->assumptions));
+    json_put(out->ctx, out->to.json, "warnings", json_from_list(out->ctx, &chain->warnings));
+}
+
+const char *const quote_flag_names[QUOTE_FLAGS] = {"", "adjusted", "crossed", "stale"};
+
+phrase add_flag_counts(const market_presentation *out, const char *key, const chain *chain) {
+    size_t counts[QUOTE_FLAGS] = {0};
+    for (size_t i = 0; i < chain->count; i++)
+        counts[chain->flags[i]]++;
+    add_counts(out, key, quote_flag_names + 1, counts + 1, QUOTE_FLAGS - 1);
+    phrase text = {{0}};
+    for (size_t flag = 1; flag < QUOTE_FLAGS; flag++)
+        if (counts[flag])
+            text = format_phrase("%s%s%s %s", text.text, text.text[0] ? ", " : "", format_count(counts[flag]).text,
+                                 quote_flag_names[flag]);
+    return text;
 }
 
 void add_counts(const market_presentation *out, const char *key, const char *const *names, const size_t *counts,

@@ -37,13 +37,34 @@ bool write_wheel(csv_writer *csv, const wheel_ranking *ranking, const chain_valu
     return true;
 }
 
-bool present_wheel(const market_presentation *out, const chain *chain, const wheel_ranking *ranking) {
-    static const char *const keys[WHEEL_VERDICTS] = {"ranked", "other_side", "no_quote", "in_the_money",
-                                                     "days",   "too_large",  "spread",   "open_interest"};
-    static const char *const reasons[WHEEL_VERDICTS] = {
-        [WHEEL_UNQUOTED] = "with no quote",        [WHEEL_IN_THE_MONEY] = "in the money",
-        [WHEEL_DAYS] = "outside the days",         [WHEEL_TOO_LARGE] = "too large to cover",
-        [WHEEL_SPREAD] = "with too wide a spread", [WHEEL_OPEN_INTEREST] = "with too little open interest"};
+/* A yield is pay for the risk of assignment, so with no limit the ranking favours the riskiest. */
+static void advise_on_delta(context *ctx, const chain_valuation *valuation, const wheel_ranking *ranking) {
+    const double delta = ranking->counts[WHEEL_KEPT] ? valuation->values.of[DELTA][ranking->picks[0].contract] : 0;
+    if (fabs(delta) > 0.35)
+        notice(ctx,
+               "the highest yields go with the highest risk: the first has a delta of %.2f; --max-delta 0.3 is a "
+               "common limit",
+               delta);
+}
+
+bool present_wheel(const market_presentation *out, const chain_valuation *valuation, const wheel_ranking *ranking,
+                   const wheel_rules *rules) {
+    static const char *const keys[WHEEL_VERDICTS] = {"ranked",    "other_side", "adjusted",      "crossed",
+                                                     "no_quote",  "stale",      "in_the_money",  "days",
+                                                     "too_large", "spread",     "open_interest", "delta"};
+    static const char *const reasons[WHEEL_VERDICTS] = {[WHEEL_ADJUSTED] = "adjusted",
+                                                        [WHEEL_CROSSED] = "crossed",
+                                                        [WHEEL_UNQUOTED] = "with no quote",
+                                                        [WHEEL_STALE] = "stale",
+                                                        [WHEEL_IN_THE_MONEY] = "in the money",
+                                                        [WHEEL_DAYS] = "outside the days",
+                                                        [WHEEL_TOO_LARGE] = "too large to cover",
+                                                        [WHEEL_SPREAD] = "with too wide a spread",
+                                                        [WHEEL_OPEN_INTEREST] = "with too little open interest",
+                                                        [WHEEL_DELTA] = "with too large a delta"};
+    const chain *chain = valuation->chain;
+    if (isinf(rules->max_delta))
+        advise_on_delta(out->ctx, valuation, ranking);
     buffer text = {.ctx = out->ctx};
     buffer_format(&text, "%s of %s", format_count(ranking->counts[WHEEL_KEPT]).text,
                   format_counted(chain->count, "contract").text);
