@@ -5,7 +5,7 @@ option(SNUG_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer
 option(SNUG_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(SNUG_WERROR "Treat warnings as errors" OFF)
 option(SNUG_TESTS "Build the tests, and compile ASSERT into the library" OFF)
-set(SNUG_ENGINES_DIR "${PROJECT_SOURCE_DIR}/.deps/engines" CACHE PATH "Where the XGBoost and LightGBM wheels are unpacked")
+set(SNUG_ENGINES_DIR "${PROJECT_SOURCE_DIR}/.deps/engines" CACHE PATH "Where the XGBoost, LightGBM and carquet wheels are unpacked")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

@@ -13,7 +13,7 @@ COPY deploy/cuda_libraries.sh deploy/
 RUN deploy/cuda_libraries.sh "$CUDA" /cuda
 COPY . .
 # make goes on without a wheel that it cannot fetch, and an image should not.
-RUN SNUG_CUDA=$CUDA make deb && ls .deps/engines/xgboost.wheel .deps/engines/lightgbm.wheel
+RUN SNUG_CUDA=$CUDA make deb && ls .deps/engines/xgboost.wheel .deps/engines/lightgbm.wheel .deps/engines/carquet.wheel
 
 FROM ${BASE}
 # The package names its own dependencies, which come at the base's current versions.

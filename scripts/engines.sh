@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Puts the makers' XGBoost and LightGBM wheels in .deps/engines, where the build finds them. snug loads only their C
-# libraries. A wheel that cannot be had is reported and is no error: the built-in engine needs neither.
+# Puts the makers' XGBoost, LightGBM and carquet (Parquet) wheels in .deps/engines, where the build finds them. snug loads
+# only their C libraries. A wheel that cannot be had is reported and is no error: the rest of snug needs none of them.
 #
 #   scripts/engines.sh           fetch what is missing
 #   scripts/engines.sh --which   print the wheels that suit this machine
@@ -11,6 +11,7 @@ cd "$(dirname "$0")/.."
 
 folder=.deps/engines
 lightgbm=lightgbm==4.7.0
+carquet=carquet==0.7.2
 
 # CUDA 13 needs driver 580 and compute capability 7.5, and CUDA 12 needs driver 525. Current wheels start at
 # capability 7.5, while 3.0.5 has code for 5.0 and up, the V100 included.
@@ -52,7 +53,7 @@ fetch() {
         mv "$staging"/* "$folder"
         echo "$wheel" >"$folder/$name.wheel"
     else
-        echo "Could not get $wheel. snug works without it, except for --model $name." >&2
+        echo "Could not get $wheel. snug works without it, except for ${4:---model $name}." >&2
         echo "To get it, run \`make engines\` with a network, or set $3 to a copy of its library." >&2
     fi
     rm -rf "$staging"
@@ -66,3 +67,4 @@ fi
 mkdir -p "$folder"
 fetch xgboost "$xgboost" SNUG_XGBOOST_LIBRARY
 fetch lightgbm "$lightgbm" SNUG_LIGHTGBM_LIBRARY
+fetch carquet "$carquet" SNUG_CARQUET_LIBRARY Parquet

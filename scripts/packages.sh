@@ -7,7 +7,7 @@ debian_packages() {
     case $1 in
     build) echo gcc libc6-dev clang cmake ninja-build pkg-config libjansson-dev libsqlite3-dev libutf8proc-dev \
         libjpeg-dev libpng-dev libyaml-dev zlib1g-dev opencl-c-headers libgomp1 python3-pip \
-        libprotobuf-c-dev protobuf-c-compiler libonnx-dev ;;
+        libprotobuf-c-dev protobuf-c-compiler libonnx-dev tzdata ;;
     test) echo libcmocka-dev locales python3-pil python3-pytest python3-pytest-xdist python3-venv ocl-icd-libopencl1 pocl-opencl-icd oclgrind openmpi-bin \
         iproute2 mandoc time zsh ;;
     wheel) echo python3-venv ;;

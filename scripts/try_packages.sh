@@ -17,6 +17,12 @@ check_no_asserts() {
     fi
 }
 
+# check_parquet COMMAND RUN TABLE
+check_parquet() {
+    "$1" predict "$2" "$3" --keep area_m2 --out "$2.parquet"
+    "$1" plan "$2.parquet" --target prediction --model trees >/dev/null
+}
+
 # The scratch root borrows this machine's list of packages, so that dpkg checks the dependencies. The package's script
 # calls ldconfig, which must not touch this machine.
 try_deb() {
@@ -33,7 +39,8 @@ try_deb() {
         "$root/usr/bin/snug" train demo/*.csv --target price --model $model --set n_estimators=20 --out $model --json |
             grep "\"engine\": \"$model" >/dev/null
     done
-    echo "The .deb installs, and trains with the built-in trees, XGBoost and LightGBM."
+    check_parquet "$root/usr/bin/snug" lightgbm demo/*.csv
+    echo "The .deb installs, trains with the built-in trees, XGBoost and LightGBM, and writes and reads Parquet."
 }
 
 # The engines are those that the build fetched, laid where pip would put them.
@@ -41,10 +48,11 @@ try_wheel() {
     local model
     /usr/bin/python3 -m venv venv
     venv/bin/pip install --quiet --disable-pip-version-check "$build"/wheels/snug-*.whl
-    cp -r "$build"/engines/{xgboost,lightgbm}* venv/lib/python3*/site-packages
+    cp -r "$build"/engines/{xgboost,lightgbm,carquet}* venv/lib/python3*/site-packages
     check_no_asserts venv/lib
     venv/bin/snug demo --out wheel_demo
     venv/bin/snug train wheel_demo/*.csv --target price --model xgboost --set n_estimators=20 --out by_command
+    check_parquet venv/bin/snug by_command wheel_demo/*.csv
     for model in trees xgboost lightgbm mlp; do
         venv/bin/python - $model wheel_demo/*.csv <<'END'
 import sys, snug

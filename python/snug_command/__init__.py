@@ -16,9 +16,9 @@ def package_file(package: str, name: str) -> Path | None:
 
 
 def point_to_engines() -> None:
-    """Has libsnug use the XGBoost and LightGBM that are installed beside it, without importing them."""
-    for package, stem in (("xgboost", "libxgboost"), ("lightgbm", "lib_lightgbm")):
-        if path := package_file(package, f"lib/{stem}.{ENDING}"):
+    """Has libsnug use the XGBoost, LightGBM and carquet that are installed beside it, without importing them."""
+    for package, stem in (("xgboost", "lib/libxgboost"), ("lightgbm", "lib/lib_lightgbm"), ("carquet", "libcarquet")):
+        if path := package_file(package, f"{stem}.{ENDING}"):
             os.environ.setdefault(f"SNUG_{package.upper()}_LIBRARY", str(path.resolve()))
 
 

@@ -44,12 +44,13 @@ static void *open_library(context *ctx, const library_search *search) {
     file_path bundled = library_neighbour(path_join("engines", search->wheel_path).text);
     const char *path = named && *named ? named : path_exists(bundled.text) ? bundled.text : search->system_name;
     void *handle = library_open(path);
+    const phrase pip = search->extra ? format_phrase("`pip install 'snug[%s]'`", search->extra)
+                                     : format_phrase("pip beside snug's wheel");
     if (!handle)
         fail(ctx, SNUG_DOES_NOT_FIT,
-             "%s cannot be loaded (%s); get it with `make engines` in snug's source folder, or with pip beside snug's "
-             "wheel, or set %s to the path "
-             "of its %s",
-             search->title, dlerror(), search->variable, search->system_name);
+             "%s cannot be loaded (%s); get it with `make engines` in snug's source folder, or with %s, or set %s to "
+             "the path of its %s",
+             search->title, dlerror(), pip.text, search->variable, search->system_name);
     return handle;
 }
 

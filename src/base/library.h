@@ -33,6 +33,7 @@ typedef struct library_search {
     const char *system_name; /* tried last, through the system's loader */
     const library_symbol *symbols;
     size_t symbol_count;
+    const char *extra; /* of snug's wheel, that installs it; or NULL */
 } library_search;
 
 /* Fills the struct of function pointers at `functions`. The library stays loaded for the life of the process, since

@@ -60,18 +60,41 @@ static bool load_with_brief_spin(context *ctx, const library_search *search, voi
     return ok;
 }
 
-/* As the loader binds the library's calls: to the program's own runtime if it has one, and else to the library's. */
+/* Sets the function pointer at `out`, or NULL, as the loader binds the calls of the library that holds this code: to
+ * the program's own runtime if it has one, and else to the library's. */
+static void find_function(const void *code, const char *name, void *out) {
+    void *library = library_open(library_path(code).text);
+    void *function = dlsym(dlsym(RTLD_DEFAULT, "omp_get_max_threads") ? RTLD_DEFAULT : library, name);
+    memcpy(out, &function, sizeof function);
+    if (library)
+        dlclose(library);
+}
+
 static engine find_runtime(const library_search *search, const void *functions) {
     const void *code;
     memcpy(&code, (const char *)functions + search->symbols[0].offset, sizeof code);
-    void *library = library_open(library_path(code).text);
-    void *scope = dlsym(RTLD_DEFAULT, "omp_get_max_threads") ? RTLD_DEFAULT : library;
-    engine found = {.search = search, .has_openmp = dlsym(scope, "omp_get_max_threads") != NULL};
-    void *pause = dlsym(scope, "omp_pause_resource_all");
-    memcpy(&found.pause, &pause, sizeof pause);
-    if (library)
-        dlclose(library);
+    int (*count_threads)(void);
+    find_function(code, "omp_get_max_threads", &count_threads);
+    engine found = {.search = search, .has_openmp = count_threads != NULL};
+    find_function(code, "omp_pause_resource_all", &found.pause);
     return found;
+}
+
+openmp_limit openmp_use_one_thread(const void *code) {
+    int (*count_threads)(void);
+    openmp_limit limit = {0};
+    find_function(code, "omp_get_max_threads", &count_threads);
+    if (!count_threads)
+        return limit;
+    find_function(code, "omp_set_num_threads", &limit.set_threads);
+    limit.threads = count_threads();
+    limit.set_threads(1);
+    return limit;
+}
+
+void openmp_restore_threads(openmp_limit limit) {
+    if (limit.set_threads)
+        limit.set_threads(limit.threads);
 }
 
 /* The caller holds the lock. */

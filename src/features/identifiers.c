@@ -5,9 +5,9 @@
 #include <string.h>
 
 bool is_named_like_id(const char *name) {
-    static const char *const names[] = {"id",      "idx",        "index",     "row",  "rowid",     "row_number",
-                                        "row_num", "rownumber",  "rownames",  "no",   "no.",       "#",
-                                        "key",     "unnamed: 0", "serial no", "uuid", "row number"};
+    static const char *const names[] = {
+        "id", "idx", "index", "row", "rowid",      "row_number", "row_num", "rownumber",  "rownames",
+        "no", "no.", "#",     "key", "unnamed: 0", "serial no",  "uuid",    "row number", "__index_level_0__"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (slice_is_folded(slice_of(name), names[i]))
             return true;

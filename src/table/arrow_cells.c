@@ -87,7 +87,7 @@ static int64_t signed_at(const char *value, size_t bytes) {
     return (int64_t)((unsigned_at(value, bytes) ^ sign) - sign);
 }
 
-static double real_at(const char *value, size_t bytes) {
+double arrow_real(const char *value, size_t bytes) {
     float single;
     double wide;
     if (bytes == sizeof wide)
@@ -106,7 +106,7 @@ double arrow_number(arrow_format format, const arrow_array *array, size_t row) {
         return NAN;
     const char *value = value_at(array, row, format.bytes);
     if (format.kind == ARROW_REAL)
-        return real_at(value, format.bytes);
+        return arrow_real(value, format.bytes);
     if (format.kind == ARROW_UNSIGNED)
         return (double)unsigned_at(value, format.bytes);
     const int64_t low = signed_at(value, size_min(format.bytes, 8));

@@ -33,6 +33,9 @@ static inline bool arrow_is_numeric(arrow_format format) {
     return format.kind >= ARROW_NULL && format.kind <= ARROW_DECIMAL;
 }
 
+/* A floating-point number of 2, 4 or 8 bytes. */
+double arrow_real(const char *value, size_t bytes);
+
 /* Whether the cell is not null. In all three, `row` leaves out the array's own offset. */
 bool arrow_is_present(const arrow_array *array, size_t row);
 /* The value of a numeric or timestamp cell that is present. */

@@ -73,6 +73,7 @@ size_t block_offers_room(const context *ctx, block_offers *offers, const table *
     if (offers->due_bytes == 0)
         offers->due_bytes =
             size_max(LEAST_BLOCK_BYTES, size_min(MOST_BLOCK_BYTES, memory_room_bytes(ctx) / BLOCK_SHARE));
+    offers->due_bytes = size_max(offers->due_bytes, offers->least_bytes);
     return offers->due_bytes - size_min(offers->due_bytes, table_cell_bytes(table));
 }
 

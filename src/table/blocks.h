@@ -17,6 +17,7 @@ bool table_offer_block(context *ctx, table *table, const block_sink *sink, doubl
 /* When a reader offers its rows: once their cells take `due_bytes`, which doubles for as long as the sink declines. */
 typedef struct block_offers {
     const block_sink *sink; /* or NULL, and then no offer is ever due */
+    size_t least_bytes;     /* for a reader to which short blocks are costly; or 0 */
     size_t due_bytes;       /* 0 at the start of a block */
 } block_offers;
 

@@ -3,6 +3,8 @@
 #include "base/assert.h"
 #include "base/float_text.h"
 #include "table/cell.h"
+#include "table/parquet/parts.h"
+#include "table/parquet/writer.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,8 +13,14 @@ enum { FLUSH_BYTES = 1 << 16 };
 
 bool csv_open_file(context *ctx, const char *path, csv_writer *out) {
     *out = (csv_writer){.ctx = ctx, .to_file = true, .pending = {.ctx = ctx}};
-    TRY(make_folders(ctx, path_parent(path).text));
-    return atomic_file_open(ctx, &out->file, path);
+    if (parquet_is_named(path)) {
+        out->parquet = parquet_writer_new(ctx, path);
+        TRY(out->parquet || fail_within(ctx, path));
+    }
+    if (make_folders(ctx, path_parent(path).text) && atomic_file_open(ctx, &out->file, path))
+        return true;
+    parquet_writer_free(out->parquet);
+    return false;
 }
 
 csv_writer csv_to_callback(context *ctx, snug_output_callback *on_output, void *user) {
@@ -52,6 +60,10 @@ static void add_cell(csv_writer *csv, slice text) {
 }
 
 void csv_text(csv_writer *csv, slice text) {
+    if (csv->parquet) {
+        parquet_add_text(csv->parquet, text);
+        return;
+    }
     if (csv->verbatim || !is_formula(text)) {
         add_cell(csv, text);
         return;
@@ -61,6 +73,19 @@ void csv_text(csv_writer *csv, slice text) {
     buffer_add(&marked, text.bytes, text.length);
     add_cell(csv, buffer_slice(&marked));
     buffer_free(&marked);
+}
+
+void csv_column_name(csv_writer *csv, const column *column) {
+    csv_text(csv, slice_of(column->name));
+    if (csv->parquet)
+        parquet_declare(csv->parquet,
+                        column->holds_strings ? (declared_type){.kind = DECLARED_STRING} : column->declared);
+}
+
+void csv_label_name(csv_writer *csv, const char *name, const text_list *labels) {
+    csv_text(csv, slice_of(name));
+    for (size_t i = 0; csv->parquet && i < labels->count; i++)
+        parquet_expect(csv->parquet, slice_of(labels->items[i]));
 }
 
 void csv_words(csv_writer *csv, const char *words) {
@@ -81,12 +106,16 @@ static bool add_if_plain(csv_writer *csv, double value) {
 }
 
 void csv_float(csv_writer *csv, float value) {
-    if (!add_if_plain(csv, value))
+    if (csv->parquet)
+        parquet_add_number(csv->parquet, value, true);
+    else if (!add_if_plain(csv, value))
         buffer_add_float(&csv->pending, value);
 }
 
 void csv_number(csv_writer *csv, double value) {
-    if (!add_if_plain(csv, value))
+    if (csv->parquet)
+        parquet_add_number(csv->parquet, value, false);
+    else if (!add_if_plain(csv, value))
         buffer_add_text(&csv->pending, format_exact(value).text);
 }
 
@@ -109,13 +138,17 @@ bool csv_flush(csv_writer *csv) {
 }
 
 bool csv_end_row(csv_writer *csv) {
+    if (csv->parquet)
+        return parquet_end_row(csv->parquet);
     buffer_add_text(&csv->pending, "\n");
     csv->row_started = false;
     return csv->pending.length < FLUSH_BYTES ? buffer_ok(&csv->pending) : csv_flush(csv);
 }
 
 bool csv_close(csv_writer *csv) {
-    const bool ok = succeeded(csv->ctx) && csv_flush(csv);
+    const bool ok =
+        succeeded(csv->ctx) && (csv->parquet ? parquet_writer_finish(csv->parquet, &csv->file) : csv_flush(csv));
+    parquet_writer_free(csv->parquet);
     buffer_free(&csv->pending);
     if (csv->close_file)
         return csv->close_file(csv->ctx, csv->user, &csv->file);

@@ -1,8 +1,11 @@
 #include "table/file_columns.h"
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "base/pool.h"
 #include "table/sql.h"
+
+#include <string.h>
 
 static bool pad_column(context *ctx, const table *table, column *column, size_t first_row) {
     if (!column->stored_as_text) {
@@ -95,4 +98,11 @@ bool file_columns_pad(context *ctx, const file_columns *file, table *table) {
         ok = has[i] || pad_column(ctx, table, &table->columns[i], table->file_starts[table->files.count - 1]);
     release(has);
     return ok;
+}
+
+slice file_stem(const char *path) {
+    slice name = slice_of(path_name(path));
+    name.length -= ends_with_folded(name.bytes, ".gz") ? strlen(".gz") : 0;
+    const char *dot = memrchr(name.bytes, '.', name.length);
+    return (slice){name.bytes, dot && dot > name.bytes ? (size_t)(dot - name.bytes) : name.length};
 }

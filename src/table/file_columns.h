@@ -20,4 +20,7 @@ bool file_columns_match(context *ctx, const file_columns *file, table *table);
 /* Follows the reading of the table's last file, and gives its rows missing values in the columns that it lacks. */
 bool file_columns_pad(context *ctx, const file_columns *file, table *table);
 
+/* What the column "file" holds: the file's name without its ending, or .gz after that. */
+slice file_stem(const char *path);
+
 #endif

@@ -2,7 +2,9 @@
 
 #include "table/cell.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { LIBSVM_LINES_TRIED = 20 };
 
@@ -15,8 +17,8 @@ typedef struct signature {
 static const signature signatures[] = {
     {"PK\3\4", "an Excel .xlsx workbook or a zip archive"},
     {"\xd0\xcf\x11\xe0", "an Excel .xls workbook"},
-    {"PAR1\x15", "a Parquet file"},
-    {"PAR1", "a Parquet file", .binary = true},
+    {"PAR1\x15", "a Parquet file in a pipe or a gzip file"},
+    {"PAR1", "a Parquet file in a pipe or a gzip file", .binary = true},
     {"ARROW1", "an Arrow or Feather file"},
     {"FEA1", "an Arrow or Feather file", .binary = true},
     {"ORC", "an ORC file", .binary = true},
@@ -57,6 +59,16 @@ static const signature signatures[] = {
     {"<?xml", "XML"},
     {"version https://git-lfs", "a Git LFS pointer"},
 };
+
+slice formats_read_head(const char *path, char room[SIGNATURE_BYTES]) {
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return slice_of("");
+    const size_t length = fread(room, 1, SIGNATURE_BYTES, file);
+    fclose(file);
+    return (slice){room, length};
+}
 
 static bool refuse(context *ctx, const char *path, const char *format) {
     return fail(ctx, SNUG_BAD_INPUT, "%s is %s, which snug does not read; save the table as CSV or SQLite", path,

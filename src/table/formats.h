@@ -4,6 +4,11 @@
 
 #include "base/text.h"
 
+enum { SIGNATURE_BYTES = 64 };
+
+/* Reads a regular file's first bytes into `room`. Empty for anything else, or if it cannot be read. */
+slice formats_read_head(const char *path, char room[SIGNATURE_BYTES]);
+
 /* Fails, naming the format, if the file starts with the signature of one or is not text. */
 bool formats_refuse_by_signature(context *ctx, const char *path, slice head);
 

@@ -1,17 +1,14 @@
 #include "table/read.h"
 
 #include "base/files.h"
+#include "table/formats.h"
 #include "table/sql.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-
-enum { SIGNATURE_BYTES = 64 };
 
 /* The formats that are known by their first bytes. */
-static const table_reader *const file_readers[] = {&sqlite_reader};
+static const table_reader *const file_readers[] = {&parquet_reader, &sqlite_reader};
 
 static const table_reader *reader_of_folder(const char *path) {
     for (size_t i = 0; i < COUNT_OF(file_readers); i++)
@@ -23,15 +20,10 @@ static const table_reader *reader_of_folder(const char *path) {
 const table_reader *reader_of_file(const char *path) {
     if (path_is_folder(path))
         return reader_of_folder(path);
-    struct stat status;
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
-    if (!file)
-        return &delimited_reader;
-    char head[SIGNATURE_BYTES];
-    const size_t length = fread(head, 1, sizeof head, file);
-    fclose(file);
+    char room[SIGNATURE_BYTES];
+    const slice head = formats_read_head(path, room);
     for (size_t i = 0; i < COUNT_OF(file_readers); i++)
-        if (file_readers[i]->accepts((slice){head, length}))
+        if (file_readers[i]->accepts(head))
             return file_readers[i];
     return &delimited_reader;
 }

@@ -19,6 +19,6 @@ typedef struct table_reader {
     bool runs_query;    /* it applies --query itself; otherwise the query is run over what it has read */
 } table_reader;
 
-extern const table_reader arrays_reader, delimited_reader, sqlite_reader;
+extern const table_reader arrays_reader, delimited_reader, parquet_reader, sqlite_reader;
 
 #endif

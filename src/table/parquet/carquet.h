@@ -1,0 +1,25 @@
+/* Loads carquet, the library that decodes and encodes Parquet, and counts its memory. */
+#ifndef SNUG_TABLE_PARQUET_CARQUET_H
+#define SNUG_TABLE_PARQUET_CARQUET_H
+
+#include "base/context.h"
+#include "table/parquet/carquet_abi.h"
+
+/* The library's functions, which last as long as the process. NULL, with a failure that says how to get the library, if
+ * it cannot be loaded. */
+const carquet_api *carquet_load(context *ctx);
+
+/* What the library holds for one caller. Start with {.ctx = ctx}. */
+typedef struct carquet_meter {
+    context *ctx;
+    size_t bytes, claimed_bytes;
+    void *claim;
+} carquet_meter;
+
+/* Charges the library's allocations on this thread to the meter, and so to its context, until this is called with NULL.
+ */
+void carquet_meter_use(carquet_meter *meter);
+/* Credits the context with whatever the meter still has. */
+void carquet_meter_free(carquet_meter *meter);
+
+#endif

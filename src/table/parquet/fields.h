@@ -1,0 +1,34 @@
+/* The top-level columns of a Parquet file, and their types. */
+#ifndef SNUG_TABLE_PARQUET_FIELDS_H
+#define SNUG_TABLE_PARQUET_FIELDS_H
+
+#include "table/parquet/carquet_abi.h"
+#include "table/table.h"
+#include "table/time_zone.h"
+
+enum { MOST_VALUE_BYTES = 1 << 15 };
+
+typedef struct parquet_field {
+    const char *name;     /* borrowed from the file's reader */
+    const char *left_out; /* what it holds, as in "nested values", if that cannot be read; and then no more is set */
+    int32_t leaf;         /* its number among the columns that have values */
+    physical_type physical;
+    size_t value_bytes; /* as the library gives a value */
+    declared_type type;
+    bool is_optional, is_category;
+    char *zone_name; /* in which its instants are shown, or NULL */
+    time_zone zone;  /* UTC, until the reader finds that */
+} parquet_field;
+
+typedef struct parquet_fields {
+    parquet_field *items;
+    size_t count;
+} parquet_fields;
+
+/* Lists the fields of an open file. Free `out` even after a failure. */
+bool parquet_fields_read(context *ctx, const carquet_api *api, const carquet_reader *reader, const char *path,
+                         parquet_fields *out);
+/* Frees the list, and leaves it empty. */
+void parquet_fields_free(parquet_fields *fields);
+
+#endif
