@@ -161,8 +161,10 @@ void explained_table_write(csv_writer *csv, const explained_run *explained) {
     const explanation *explanation = explained->explanation;
     const text_list *kept = explained->kept, *headings = &explained->headings;
     const size_t bias = explained_columns(explanation);
-    for (size_t i = 0; i < headings->count; i++)
-        csv_text(csv, slice_of(headings->items[(explanation->width + i) % headings->count]));
+    for (size_t i = 0; i < kept->count; i++)
+        csv_column_name(csv, headings->items[explanation->width + i], table_find(explained->rows, kept->items[i]));
+    for (size_t i = 0; i < explanation->width; i++)
+        csv_label_name(csv, headings->items[i], i > bias ? &explained->pipeline->target.classes : &(text_list){0});
     for (size_t row = 0; csv_end_row(csv) && row < explanation->rows; row++) {
         const float *values = explained_row(explanation, row);
         for (size_t i = 0; i < kept->count; i++)

@@ -75,8 +75,8 @@ void csv_text(csv_writer *csv, slice text) {
     buffer_free(&marked);
 }
 
-void csv_column_name(csv_writer *csv, const column *column) {
-    csv_text(csv, slice_of(column->name));
+void csv_column_name(csv_writer *csv, const char *name, const column *column) {
+    csv_text(csv, slice_of(name));
     if (csv->parquet)
         parquet_declare(csv->parquet,
                         column->holds_strings ? (declared_type){.kind = DECLARED_STRING} : column->declared);

@@ -30,7 +30,7 @@ csv_writer csv_to_callback(context *ctx, snug_output_callback *on_output, void *
 /* Adds a cell, quoted if need be. One that a spreadsheet would run as a formula gains a leading apostrophe. */
 void csv_text(csv_writer *csv, slice text);
 /* Adds the header cell above copies of a column's words, which Parquet gives the type that they had. */
-void csv_column_name(csv_writer *csv, const struct column *column);
+void csv_column_name(csv_writer *csv, const char *name, const struct column *column);
 /* Adds the header cell above some of those labels. Parquet gives them a type that holds them all. */
 void csv_label_name(csv_writer *csv, const char *name, const text_list *labels);
 /* Adds a cell for each of the `|`-separated words. */

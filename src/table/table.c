@@ -177,26 +177,51 @@ void table_follow(table *table, const struct table *model) {
     }
 }
 
+/* A reader of typed files may have passed over some columns, and those are worth naming too. */
+static bool lists_more(const table *table) {
+    return table->has_typed_files && table->source_columns.count > table->column_count;
+}
+
+static size_t count_names(const table *table) {
+    return lists_more(table) ? table->source_columns.count : table->column_count;
+}
+
+static const char *name_at(const table *table, size_t index) {
+    return lists_more(table) ? table->source_columns.items[index] : table->columns[index].name;
+}
+
 static phrase list_columns(const table *table) {
     enum { SHOWN = 12 };
     phrase list = format_phrase("; its columns are");
-    for (size_t i = 0; i < size_min(table->column_count, SHOWN); i++)
-        list = format_phrase("%s%s %.40s", list.text, i ? "," : "", table->columns[i].name);
-    if (table->column_count > SHOWN)
-        list = format_phrase("%s and %zu more", list.text, table->column_count - SHOWN);
+    for (size_t i = 0; i < size_min(count_names(table), SHOWN); i++)
+        list = format_phrase("%s%s %.40s", list.text, i ? "," : "", name_at(table, i));
+    if (count_names(table) > SHOWN)
+        list = format_phrase("%s and %zu more", list.text, count_names(table) - SHOWN);
     return list;
+}
+
+static bool was_passed_over(const table *table, const char *name) {
+    for (size_t i = 0; i < table->column_count; i++)
+        if (slice_is_folded(slice_of(name), table->columns[i].name))
+            return false;
+    return lists_more(table) && names_include(&table->source_columns, name);
 }
 
 column *table_need(context *ctx, const table *table, const char *name, const char *purpose) {
     column *found = table_find(table, name);
     if (found)
         return found;
-    near_miss miss = {.wanted = name};
-    bool headerless = true;
-    for (size_t i = 0; i < table->column_count; i++) {
-        near_miss_offer(&miss, slice_of(table->columns[i].name));
-        headerless = headerless && table->columns[i].unnamed;
+    if (was_passed_over(table, name)) {
+        fail(ctx, SNUG_BAD_INPUT, "the column \"%s\" of %s cannot be read %s, as its values are not plain ones", name,
+             table->name, purpose);
+        return NULL;
     }
+    near_miss miss = {.wanted = name};
+    for (size_t i = 0; i < count_names(table); i++)
+        near_miss_offer(&miss, slice_of(name_at(table, i)));
+    bool headerless = true;
+    for (size_t i = 0; i < table->column_count; i++)
+        headerless = headerless && table->columns[i].unnamed;
     phrase hint = miss.best.text[0] ? near_miss_hint(&miss, "") : list_columns(table);
     if (headerless)
         hint = format_phrase("; it has no header, so its columns are c1 to c%zu unless --columns names them",

@@ -58,16 +58,22 @@ static bool selects_all(const char *query) {
     return sql_mentions(query, "NATURAL");
 }
 
-static bool is_wanted(const table_source *source, const char *name) {
+/* Under --time, any column but one of reals may prove to hold the rows' times of day. */
+static bool is_wanted(const table_source *source, const offered_columns *offered, size_t index) {
+    const char *name = offered->named.columns[index].name;
+    const parquet_field *field = offered->origins[index].field;
     if (source->query)
         return selects_all(source->query) || strcasestr(source->query, name) || strpbrk(name, "\"`'");
-    if (source->used && !names_include(source->used, name))
-        return false;
-    /* Of two names that differ only in case, this cannot tell which is meant. */
+    if (names_include(source->expected, name) || names_include(source->text_columns, name) ||
+        names_include(source->optional, name))
+        return true;
     for (size_t i = 0; source->unused && i < source->unused->count; i++)
         if (text_equal(source->unused->items[i], name))
-            return names_include(source->expected, name) || names_include(source->text_columns, name);
-    return true;
+            return false;
+    if (!source->used || names_include(source->used, name))
+        return true;
+    const bool may_be_clock = !field || (!field->left_out && field->type.kind != DECLARED_REAL);
+    return source->time_names && (may_be_clock || sql_mentions(source->time_names, name));
 }
 
 static bool notice_once(context *ctx, dictionary *noticed, const char *text) {
@@ -86,7 +92,7 @@ static bool mention_left_out(context *ctx, const parquet_columns *columns, const
     size_t count = 0;
     for (size_t i = 0; i < columns->fields.count; i++) {
         const char *name = offered->named.columns[i].name;
-        if (!text_equal(columns->fields.items[i].left_out, reason) || !is_wanted(columns->source, name))
+        if (!text_equal(columns->fields.items[i].left_out, reason) || !is_wanted(columns->source, offered, i))
             continue;
         if (i < first)
             return true;
@@ -135,7 +141,7 @@ static bool choose_columns(context *ctx, const parquet_columns *columns, const o
         const parquet_field *field = offered->origins[i].field;
         const bool is_left_out = field && field->left_out;
         first_readable = is_left_out ? first_readable : size_min(first_readable, i);
-        if (is_wanted(columns->source, offered->named.columns[i].name))
+        if (is_wanted(columns->source, offered, i))
             TRY(is_left_out ? mention_left_out(ctx, columns, offered, i) : choose_column(ctx, offered, i, out));
     }
     if (columns->fields.count == 0)

@@ -36,7 +36,8 @@ static bool fail_opening(context *ctx, const char *path, const carquet_error *er
     if (error->code == CARQUET_INVALID_MAGIC || strstr(error->message, "too small"))
         return fail(ctx, SNUG_BAD_INPUT,
                     "%s does not end as a Parquet file does, so it is cut short, damaged or still being written", path);
-    return fail(ctx, SNUG_BAD_INPUT, "the footer of %s is damaged, or has more than 9,999 columns (%s)", path,
+    return fail(ctx, SNUG_BAD_INPUT,
+                "%s is damaged, or its footer has more than 9,999 columns or fields that are not standard (%s)", path,
                 error->message);
 }
 
