@@ -118,7 +118,7 @@ static void bad_tables_are_refused_by_place_and_cause(void **state) {
          "with the day or the month; give --date-order"},
         {"a\tb\n1,234\t2\n", "give --decimal"},
         {"PK\3\4", ".xlsx"},
-        {"PAR1\x15\x04", "Parquet"},
+        {"ARROW1", "Feather"},
         {"\x1f\x8b\x08", "cut short"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         buffer found = {.ctx = &test->ctx};
