@@ -6,6 +6,7 @@ import lightgbm
 import xgboost
 
 from bench.auto_model import auto_model
+from bench.backbone_quality import backbone_quality
 from bench.backbone_speed import backbone_speed, deep_backbone_speed
 from bench.backtest import backtest_quality, backtest_ranks, backtest_scaling, backtest_speed
 from bench.bands import bands_season, bands_tables
@@ -45,6 +46,7 @@ BENCHMARKS = {
     "fashion": fashion,
     "backbone_speed": backbone_speed,
     "deep_backbone_speed": deep_backbone_speed,
+    "backbone_quality": backbone_quality,
     "backtest_speed": backtest_speed,
     "backtest_quality": backtest_quality,
     "backtest_scaling": backtest_scaling,

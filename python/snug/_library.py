@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from snug_command import point_to_engines, point_to_nvidia_wheels
+from snug_command import point_to_engines, point_to_nvidia_wheels, point_to_python
 
 from snug._errors import SnugError
 
@@ -130,6 +130,7 @@ def library() -> c.CDLL:
     loaded = declared_library()
     point_to_engines()
     point_to_nvidia_wheels()
+    point_to_python()
     return loaded
 
 

@@ -89,6 +89,8 @@ class Settings:
             value = [f"{name}={self.choices(name, each)}" for name, each in value.items()]
         elif key == "space" and isinstance(value, Mapping):
             value = self.spell_space(value)
+        elif key == "image" and is_many(value):
+            value = ",".join(map(spell, value))
         if kind == b"list" and is_many(value):
             value = [quoted(spell(item)) for item in value]
         elif kind != b"repeated" and is_many(value):

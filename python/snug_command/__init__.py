@@ -30,11 +30,18 @@ def point_to_nvidia_wheels() -> None:
         os.environ.setdefault("SNUG_SITE_PACKAGES", os.pathsep.join(sites))
 
 
+def point_to_python() -> None:
+    """Has libsnug download with this Python's huggingface_hub. A frozen program is no Python."""
+    if sys.executable and not getattr(sys, "frozen", False):
+        os.environ.setdefault("SNUG_PYTHON", sys.executable)
+
+
 def main() -> None:
     program = package_file("snug", "_native/bin/snug")
     if program is None:
         sys.exit("snug: error: the package has no compiled command; install it again with pip")
     point_to_engines()
     point_to_nvidia_wheels()
+    point_to_python()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that
     os.execv(program, ["snug", *sys.argv[1:]])

@@ -10,7 +10,7 @@ static bool list_sources(context *ctx, const schema *schema, dictionary *sources
         const derivation *derivation = each->derivation;
         if (derivation && derivation->kind != DERIVE_STATISTICS)
             TRY(dictionary_add(ctx, &sources[derivation->kind],
-                               slice_of(schema->columns[derivation->sources[0]].name)) != NO_WORD);
+                               slice_of(derivation_source_name(derivation, schema->columns, false))) != NO_WORD);
     }
     return true;
 }
@@ -48,6 +48,11 @@ static bool check_derivations(context *ctx, const pipeline *pipeline) {
 }
 
 bool export_check(context *ctx, const pipeline *pipeline) {
+    if (pipeline->input.framing.crop > 0)
+        return fail(ctx, SNUG_BAD_INPUT,
+                    "it reads the images of \"%s\" through a --backbone, which is not exported; serve the run through "
+                    "snug's C or Python API",
+                    pipeline->input.image_column);
     if (pipeline->input.image_column)
         return fail(ctx, SNUG_BAD_INPUT,
                     "it reads the images of \"%s\"; load its model.safetensors with examples/load_in_pytorch.py and "

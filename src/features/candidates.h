@@ -6,9 +6,10 @@
 
 /* Which features to derive, and what from. Everything is borrowed. Zeroed, it asks for none. */
 typedef struct derive_request {
-    bool automatic;        /* from whichever categories, dates and free text there are */
-    text_list text;        /* columns that are free text in any case */
-    text_list categorical; /* columns that never are */
+    bool automatic;                      /* from whichever categories, dates and free text there are */
+    text_list text;                      /* columns that are free text in any case */
+    text_list categorical;               /* columns that never are */
+    const struct embeddings *embeddings; /* of the table's images; or NULL */
     const target *target;
     const outcomes *outcomes;
     const column *group; /* typed as categories; or NULL. No row's features come from its own group's targets. */
@@ -20,7 +21,7 @@ typedef struct derive_request {
 } derive_request;
 
 static inline bool derives_features(const derive_request *request) {
-    return request->automatic || request->text.count > 0;
+    return request->automatic || request->text.count > 0 || request->embeddings;
 }
 
 /* The columns to consider, all typed. */

@@ -140,8 +140,8 @@ static bool attach_samples(context *ctx, const encoding *request, dataset *out) 
     TRY(resize(ctx, &out->sample_indices, out->shape.rows, sizeof(uint32_t)));
     for (size_t i = 0; i < out->shape.rows; i++) {
         const size_t row = table_row(request, i);
-        out->sample_indices[i] =
-            (uint32_t)(request->first_sample + (request->sample_of_row ? request->sample_of_row[row] : row));
+        const bool is_mapped = request->image_of_row && request->samples->shape.side;
+        out->sample_indices[i] = (uint32_t)(request->first_sample + (is_mapped ? request->image_of_row[row] : row));
     }
     return true;
 }
@@ -160,6 +160,9 @@ static bool add_derived(context *ctx, const encoding *request, dataset *out) {
                                       .column_count = schema->column_count,
                                       .data = request->data,
                                       .rows = request->rows,
+                                      .embeddings = request->embeddings,
+                                      .first_image = request->first_sample,
+                                      .image_of_row = request->image_of_row,
                                       .trained = request->data == schema->trained_on ? schema->trained : (row_set){0}};
     return derivations_apply(ctx, &derived, out);
 }

@@ -43,11 +43,12 @@ typedef struct encoding {
     json_t *unseen; /* if not NULL, gains a count for each column with categories that the schema lacks */
     /* If not NULL, those counts add up over several calls, whose notices wait for schema_mention_unseen. */
     json_t *first_unseen;
-    /* If the model reads samples: a row's is at `first_sample` plus its number, or unless that is NULL, plus its entry
-     * in `sample_of_row`. */
+    /* If the model reads samples or embeddings: a row's are at `first_sample` plus its number; or for an image, unless
+     * that is NULL, plus its entry in `image_of_row`. */
     const sample_source *samples;
+    const struct embeddings *embeddings;
     size_t first_sample;
-    const uint32_t *sample_of_row;
+    const uint32_t *image_of_row;
     const struct history *history; /* whose features `data` is; or NULL */
 } encoding;
 

@@ -138,6 +138,7 @@ fit_request fit_request_of(const fit_spec *spec, const plan *plan) {
                          .planned_rounds = spec->planned_rounds,
                          .stops_early = spec->schedule.patience > 0,
                          .earlier_model = spec->earlier_model,
+                         .backbone = spec->backbone,
                          .columns_alone = spec->columns_alone,
                          .columns = {.fitted = &spec->fold->schema, .listed = spec->listed}};
 }

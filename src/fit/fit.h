@@ -14,10 +14,11 @@ typedef struct fit_spec {
     const fold *fold;     /* encoded */
     const schema *listed; /* see fit_columns */
     schedule schedule;
-    size_t planned_rounds; /* what a learning-rate schedule spreads over, though the fit may end sooner */
-    slice earlier_model;   /* to start from; or with NULL bytes, none */
-    bool columns_alone;    /* the rows have no samples, though the model would read them */
-    const dataset *scored; /* rows to predict once it is trained; or NULL */
+    size_t planned_rounds;           /* what a learning-rate schedule spreads over, though the fit may end sooner */
+    slice earlier_model;             /* to start from; or with NULL bytes, none */
+    const struct backbone *backbone; /* see fit_request */
+    bool columns_alone;              /* the rows have no samples, though the model would read them */
+    const dataset *scored;           /* rows to predict once it is trained; or NULL */
 
     const char *name; /* in progress reports */
     size_t index;     /* among its training's fits, by which other ranks know it */

@@ -19,6 +19,7 @@ static encoding encoding_of(const problem *problem, const fold *fold, const row_
                       .outcomes = outcomes,
                       .class_count = problem->target.classes.count,
                       .samples = problem->candidates.samples,
+                      .embeddings = problem->candidates.derive.embeddings,
                       .history = problem->timed ? &problem->history : NULL};
 }
 

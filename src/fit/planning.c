@@ -70,6 +70,7 @@ static bool begin_planning(context *ctx, const runtime *runtime, const plan_requ
                    .feature_names = &out->feature_names,
                    .columns = {.fitted = schema, .listed = request->listed},
                    .history = problem->timed ? &problem->history : NULL,
+                   .backbone = problem->backbone,
                    .valid_rows = request->valid_rows,
                    .rounds = schedule.patience ? size_min(schedule.most_rounds, EXPECTED_ROUNDS) : schedule.most_rounds,
                    .table_rows = request->table_rows,
@@ -218,10 +219,12 @@ static bool place_and_plan(context *ctx, runtime *runtime, const planning *plann
                                    .set_precision = set_precision,
                                    .user = planning};
     placement placement;
-    TRY(runtime_place(ctx, runtime, &request, &placement));
-    if (plan_at(ctx, planning, &placement, out))
+    const bool is_placed = runtime_place(ctx, runtime, &request, &placement);
+    if (is_placed && plan_at(ctx, planning, &placement, out))
         return true;
-    if (!placement.device.on_gpu || device_is_named(settings) || atomic_load(&ctx->status) != SNUG_DOES_NOT_FIT)
+    /* A named GPU that has embedded the images need not suit the model too. */
+    const bool may_move = !device_is_named(settings) ? is_placed : problem_embeds_images(planning->request->problem);
+    if (!may_move || (is_placed && !placement.device.on_gpu) || atomic_load(&ctx->status) != SNUG_DOES_NOT_FIT)
         return false;
     placement.device = (device_choice){.reason = format_phrase("%.250s", ctx->message)};
     forget_failure(ctx);

@@ -161,6 +161,7 @@ static fit_spec specify_fit(const training *training) {
                      .schedule = training->schedule,
                      .planned_rounds = training->schedule.most_rounds,
                      .earlier_model = problem_earlier_model(training->spec.problem),
+                     .backbone = training->spec.problem->backbone,
                      .columns_alone = training->spec.columns_alone,
                      .scored = fold_dataset_to_score(fold),
                      .index = training->fold_index};

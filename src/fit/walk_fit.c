@@ -57,7 +57,8 @@ static bool fit_fold(context *ctx, walk_step *step, fold *fold, schedule schedul
                            .listed = fits->schema,
                            .schedule = schedule,
                            .planned_rounds = step->planned_rounds,
-                           .earlier_model = problem_earlier_model(fits->problem)};
+                           .earlier_model = problem_earlier_model(fits->problem),
+                           .backbone = fits->problem->backbone};
     TRY(plan_step(ctx, step, fold, schedule, &plan));
     TRY(fold_encode(ctx, fits->problem, false, fold));
     TRY(fit_one(ctx, NULL, &spec, &step->fit));

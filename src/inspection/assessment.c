@@ -167,7 +167,7 @@ static bool measure_drifts(assessor *assessor) {
     }
     for (const column *column = rows->columns; !history && column < rows->columns + rows->column_count; column++) {
         const bool is_target = column == table_find(rows, pipeline->target.name);
-        const bool is_image = pipeline->input.image_column && column == table_find(rows, pipeline->input.image_column);
+        const bool is_image = names_include(&pipeline->input.image_columns, column->name);
         if (column->type != COLUMN_UNTYPED && !is_image &&
             (is_target || names_include(&pipeline->input.needed, column->name)))
             TRY(add_drift(assessor, column, is_target));

@@ -230,7 +230,7 @@ static bool prepare(context *ctx, explainer *explainer) {
     const pipeline *pipeline = explainer->pipeline;
     explanation *out = explainer->out;
     const history_recipe *recipe = pipeline->timed ? &pipeline->history.recipe : NULL;
-    TRY(own_columns_list(ctx, recipe ? NULL : &pipeline->members[0].schema, recipe, pipeline->input.image_column,
+    TRY(own_columns_list(ctx, recipe ? NULL : &pipeline->members[0].schema, recipe, &pipeline->input.image_columns,
                          &pipeline->input.source_columns, &out->columns));
     TRY(run_profile_read(ctx, pipeline->description, &explainer->profile));
     out->methods.lacks_profile = explainer->profile.count == 0;

@@ -17,7 +17,9 @@ static bool gather_names(context *ctx, const schema *schema, const own_columns *
             TRY(add_name(ctx, out, history_recipe_column(recipe, i)->name));
     for (size_t i = 0; !recipe && i < schema->column_count && !schema->columns[i].is_derived; i++)
         TRY(add_name(ctx, out, schema->columns[i].name));
-    return add_name(ctx, out, columns->image_column);
+    for (size_t i = 0; i < columns->image_columns->count; i++)
+        TRY(add_name(ctx, out, columns->image_columns->items[i]));
+    return true;
 }
 
 /* Those that a query made come last. */
@@ -30,9 +32,9 @@ static bool order_names(context *ctx, const dictionary *names, const text_list *
     return true;
 }
 
-bool own_columns_list(context *ctx, const schema *schema, const history_recipe *recipe, const char *image_column,
+bool own_columns_list(context *ctx, const schema *schema, const history_recipe *recipe, const text_list *image_columns,
                       const text_list *table_order, own_columns *out) {
-    *out = (own_columns){.recipe = recipe, .image_column = image_column};
+    *out = (own_columns){.recipe = recipe, .image_columns = image_columns};
     dictionary names = {0};
     const bool ok = gather_names(ctx, schema, out, &names) && order_names(ctx, &names, table_order, &out->names);
     dictionary_free(&names);
@@ -59,7 +61,7 @@ static bool is_made_from_times(const char *name) {
 /* Any other feature from history starts with its column's name, as "points_mean5" and "venue=home_mean5" do. */
 int32_t own_column_of(const own_columns *columns, const char *name) {
     const history_recipe *recipe = columns->recipe;
-    if (!recipe || is_known(recipe, name) || text_equal(name, columns->image_column))
+    if (!recipe || is_known(recipe, name) || names_include(columns->image_columns, name))
         return dictionary_find(&columns->names, slice_of(name));
     int32_t code = NO_WORD;
     for (size_t length = is_made_from_times(name) ? 0 : strlen(name); code == NO_WORD && length-- > 0;)
@@ -98,11 +100,11 @@ static bool group_features(grouping *grouping, const schema *schema) {
     uint32_t *out = grouping->owners->feature_players;
     for (const feature *feature = schema->columns; feature < schema->columns + schema->column_count; feature++) {
         latest = feature->derivation ? feature->derivation : latest;
-        const struct feature *first = latest ? &schema->columns[latest->sources[0]] : feature;
-        const struct feature *last = latest ? &schema->columns[latest->sources[latest->source_count - 1]] : feature;
+        const char *first = latest ? derivation_source_name(latest, schema->columns, false) : feature->name;
+        const char *last = latest ? derivation_source_name(latest, schema->columns, true) : feature->name;
         if (!feature->left_out)
-            TRY(find_player(grouping, own_column_of(grouping->columns, first->name),
-                            own_column_of(grouping->columns, last->name), out++));
+            TRY(find_player(grouping, own_column_of(grouping->columns, first), own_column_of(grouping->columns, last),
+                            out++));
     }
     return true;
 }
@@ -114,12 +116,12 @@ static bool find_channel_player(grouping *grouping, const char *name, uint32_t *
 }
 
 static bool group_channels(grouping *grouping, size_t channels) {
-    const char *image = grouping->columns->image_column;
+    const text_list *images = grouping->columns->image_columns;
     const history_recipe *recipe = grouping->columns->recipe;
     uint32_t *out = grouping->owners->channel_players;
     size_t channel = 0;
-    while (image && channel < channels)
-        TRY(find_channel_player(grouping, image, &out[channel++]));
+    while (images->count > 0 && channel < channels)
+        TRY(find_channel_player(grouping, images->items[0], &out[channel++]));
     for (size_t i = 0; recipe && i < recipe->column_count; i++)
         for (size_t level = 0; level < window_channels_of(&recipe->columns[i]) && channel < channels; level++)
             TRY(find_channel_player(grouping, recipe->columns[i].name, &out[channel++]));

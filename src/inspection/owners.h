@@ -8,13 +8,13 @@
 /* The user's own columns, that credit can go to. */
 typedef struct own_columns {
     dictionary names;
-    const history_recipe *recipe; /* borrowed; NULL without --time */
-    const char *image_column;     /* borrowed; or NULL */
+    const history_recipe *recipe;   /* borrowed; NULL without --time */
+    const text_list *image_columns; /* borrowed */
 } own_columns;
 
 /* Lists the columns that were offered to a model, in the order of `table_order`: under --time those of `recipe` and its
  * time, and otherwise those of `schema`. Free `out->names` even after a failure. */
-bool own_columns_list(context *ctx, const schema *schema, const history_recipe *recipe, const char *image_column,
+bool own_columns_list(context *ctx, const schema *schema, const history_recipe *recipe, const text_list *image_columns,
                       const text_list *table_order, own_columns *out);
 
 /* The column that a schema's column of that name is, or under --time, was made from. NO_WORD if there is none. */

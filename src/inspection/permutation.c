@@ -55,6 +55,7 @@ static bool choose_rows(shuffler *shuffler, const fold *fold, permutation_import
                                     .rows = &shuffler->rows,
                                     .class_count = truth->shape.class_count,
                                     .samples = problem->candidates.samples,
+                                    .embeddings = problem->candidates.derive.embeddings,
                                     .history = problem->timed ? &problem->history : NULL,
                                     .first_sample = from_file ? problem->data.rows : 0};
     TRY(resize(ctx, &shuffler->rows.rows, count, sizeof(uint32_t)));
@@ -219,7 +220,7 @@ static bool shuffle_folds(shuffler *shuffler, permutation_importance *out) {
     const problem *problem = request->problem;
     const fold *last = request->fold_at(ctx, request->user, request->fold_count - 1);
     TRY(last);
-    TRY(own_columns_list(ctx, &last->schema, problem->timed ? &problem->history.recipe : NULL, request->image_column,
+    TRY(own_columns_list(ctx, &last->schema, problem->timed ? &problem->history.recipe : NULL, &problem->image_columns,
                          &problem->data.source_columns, &shuffler->columns));
     TRY(limit_trials(shuffler));
     if (shuffler->most_trials < FEWEST_TRIALS) {

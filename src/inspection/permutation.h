@@ -35,7 +35,6 @@ typedef struct permuted_member {
 
 typedef struct permutation_request {
     const struct problem *problem;
-    const char *image_column; /* or NULL */
     const char *kernels;
     size_t trained_rows; /* by a lone net, over all of its epochs */
     size_t member_count;

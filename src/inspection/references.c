@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "features/embeddings.h"
 
 typedef struct reference_maker {
     context *ctx;
@@ -78,7 +79,9 @@ bool references_make(context *ctx, const run_profile *profile, const own_columns
     bool ok = maker.slots && maker.rows.name;
     for (size_t i = 0; ok && i < schema->column_count; i++)
         ok = !feature_needs_column(&schema->columns[i]) || add_column(&maker, &schema->columns[i]);
-    ok = ok && schema_encode(ctx, &(encoding){.schema = schema, .data = &maker.rows}, out);
+    const embeddings average_images = {0};
+    ok = ok &&
+         schema_encode(ctx, &(encoding){.schema = schema, .data = &maker.rows, .embeddings = &average_images}, out);
     table_free(&maker.rows);
     release(maker.slots);
     return ok;

@@ -56,6 +56,7 @@ static bool load_problem(run_job *job, auto_plan *planned) {
     const phrase folds = format_phrase("%zu", portfolio_folds(given, problem->labelled_rows));
     TRY(derive_settings(ctx, &planned->reading, json_pack("{ss}", "folds", folds.text), &planned->settings));
     TRY(problem_choose_validation(ctx, &planned->settings, job->source, problem));
+    TRY(problem_embed(ctx, job->embeddings, problem));
     problem->refit = setting_given(given, SET_REFIT) ? setting_on(given, SET_REFIT) : problem->timed;
     planned->refits = planned->is_bags ? problem->fold_count : 1;
     planned->plain_problem = *problem;
@@ -221,7 +222,7 @@ static bool keep_to_cpu(const session *session, auto_plan *planned) {
     planned->plan.device_reason =
         format_phrase("%s", planned->is_bags ? "of bags that are saved apart, only nets use a GPU"
                                              : "only nets use a GPU, and no member is one");
-    if (!device_is_named(&session->settings))
+    if (!device_is_named(&session->settings) || problem_embeds_images(&planned->problem))
         return true;
     if (planned->is_bags)
         return fail(session->ctx, SNUG_BAD_INPUT, "the device %s cannot be used: %s; leave out --device or --bags",

@@ -55,6 +55,7 @@ static bool list_fits(context *ctx, const settings *settings, const table_source
     TRY(problem_derive(ctx, settings, problem, walk->calendar.first_tested));
     TRY(walk_lay_out(ctx, settings, problem, walk));
     TRY(walk_lay_out_warm_up(ctx, settings, problem, walk, &backtest->warm_up));
+    TRY(problem_embed(ctx, backtest->job->embeddings, problem));
     row_set rows;
     TRY(walk_all_train_rows(ctx, problem, walk, &rows));
     const bool ok = schema_fit(ctx, &problem->candidates, rows, &backtest->schema) &&

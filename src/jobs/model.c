@@ -230,6 +230,7 @@ static bool predict_columns(context *ctx, model_call *call, float *out) {
                     "the run's query turns %s into %zu, which do not match the buffer; use snug_predict",
                     format_counted(rows, "row").text, call->input.rows.rows);
     input_source_advise(ctx, &call->source, false);
+    TRY(prediction_input_embed(ctx, pipeline, &call->model->device, &call->input));
     call->input.quantiles = (quantile_output){.levels = &pipeline->bands.levels, .values = call->quantiles};
     return pipeline_predict(ctx, pipeline, &call->input, &call->model->device, out, &call->notes);
 }

@@ -11,11 +11,8 @@ typedef struct saved_fits {
 } saved_fits;
 
 static permutation_request request_for(saved_fits *fits, const problem *problem) {
-    return (permutation_request){.problem = problem,
-                                 .temperature = 1,
-                                 .image_column = fits->job->result.data.image_column,
-                                 .kernels = fits->job->session->runtime.allowance.kernels,
-                                 .user = fits};
+    return (permutation_request){
+        .problem = problem, .temperature = 1, .kernels = fits->job->session->runtime.allowance.kernels, .user = fits};
 }
 
 static const fold *net_fold(context *ctx, void *user, size_t index) {

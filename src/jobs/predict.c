@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "jobs/csv_output.h"
+#include "jobs/embedding.h"
 #include "jobs/run_and_rows.h"
 #include "jobs/session.h"
 #include "pipeline/quantiles.h"
@@ -98,6 +99,7 @@ static bool read_whole(session *session, prediction *prediction) {
     const pipeline *pipeline = prediction->pipeline;
     if (has_data(session))
         TRY(prediction_input_read(ctx, pipeline, &prediction->source.source, &prediction->input));
+    TRY(session_embed_input(session, pipeline, &prediction->input));
     if (setting_on(settings, SET_NEXT))
         TRY(prediction_input_advance(ctx, pipeline, setting_size(settings, SET_HORIZON), &prediction->input));
     return true;
@@ -148,7 +150,7 @@ static bool predict_rows(session *session, prediction *prediction, size_t expect
     if (prediction->levels.count > 0)
         TRY(resize(ctx, &prediction->input.quantiles.values, rows * prediction->levels.count, sizeof(float)));
     if (!learner->predict_on) {
-        if (device_is_named(&session->settings))
+        if (device_is_named(&session->settings) && !pipeline->embedder)
             return fail(ctx, SNUG_DOES_NOT_FIT,
                         "the device %s cannot be used: this model predicts only on the CPU; use --device cpu or auto",
                         setting_text(&session->settings, SET_DEVICE));

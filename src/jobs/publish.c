@@ -4,6 +4,7 @@
 #include "inspection/run_profile.h"
 #include "jobs/run_job.h"
 #include "learners/learners.h"
+#include "pipeline/saved_backbone.h"
 #include "present/result_json.h"
 #include "present/verdict.h"
 #include "problem/identity.h"
@@ -69,8 +70,12 @@ bool job_publish(run_job *job, const publication *publication) {
     json_lists lists = result_lists(&job->result);
     const profiled_rows profiled = choose_profiled(job, publication);
     bool ok = describe_run(job, publication, description) && result_print(&session->json, session->result, &lists);
-    if (ok && (job->result.kind == RESULT_TRAIN || job->result.kind == RESULT_TUNE || publication->forecast))
+    const bool saves_model =
+        job->result.kind == RESULT_TRAIN || job->result.kind == RESULT_TUNE || publication->forecast;
+    if (ok && saves_model)
         ok = run_profile_describe(ctx, &profiled, description, &lists);
+    if (ok && saves_model && publication->problem->backbone)
+        ok = saved_backbone_write(ctx, publication->problem, job->run, description);
     if (publication->schema)
         json_lists_put(&lists, schema_json_list(publication->schema));
     if (ok)

@@ -1,5 +1,6 @@
 #include "jobs/run_and_rows.h"
 
+#include "jobs/embedding.h"
 #include "jobs/model.h"
 #include "jobs/pricing.h"
 #include "runs/run_folder.h"
@@ -44,7 +45,8 @@ bool run_and_rows_read(session *session, bool is_labelled, run_and_rows *out) {
     if (is_labelled && task_is_classification(pipeline->task))
         TRY(text_list_add(ctx, &out->text_columns, slice_of(pipeline->target.name)));
     TRY(input_source_make(ctx, &pipeline->input, &source, &out->text_columns, &out->source));
-    return prediction_input_read(ctx, pipeline, &out->source.source, &out->input);
+    TRY(prediction_input_read(ctx, pipeline, &out->source.source, &out->input));
+    return session_embed_input(session, pipeline, &out->input);
 }
 
 void run_and_rows_free(run_and_rows *both) {

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "fit/training_bands.h"
+#include "pipeline/saved_backbone.h"
 #include "plan/resume.h"
 #include "problem/identity.h"
 #include "runtime/placing.h"
@@ -31,6 +32,7 @@ static bool take_steps(run_job *job, const job_steps *steps, void *state) {
     if (job->run)
         TRY(json_put(ctx, session->result, "run", json_from_text(job->run->folder.text)));
     TRY(steps->plan(job, state));
+    job->embeddings->is_closed = true;
     ASSERT(job->problem && job->result.plan);
     TRY(bands_check(ctx, job->problem, &session->settings, job->result.kind == RESULT_BACKTEST));
     job->load_seconds = clock_seconds() - session->start_seconds;
@@ -45,6 +47,8 @@ static bool take_steps(run_job *job, const job_steps *steps, void *state) {
         return steps->assist(state);
     if (!job->run->finished_before && count_quantiles(&session->settings) > 0)
         TRY(run_check_free(ctx, job->run, BANDS_FILE));
+    if (!job->run->finished_before && problem_embeds_images(job->problem))
+        TRY(run_check_free(ctx, job->run, BACKBONE_FILE));
     if (!job->run->finished_before)
         return steps->lead(state);
     json_t *saved = run_read(ctx, job->run->folder.text);
@@ -54,12 +58,14 @@ static bool take_steps(run_job *job, const job_steps *steps, void *state) {
 }
 
 bool job_into(session *session, const table_source *source, run_writer *run, const job_steps *steps, void *state) {
-    run_job job = {.session = session, .source = source, .run = run};
+    embedding_store embeddings = {.session = session, .only_plans = !run || run->finished_before};
+    run_job job = {.session = session, .source = source, .run = run, .embeddings = &embeddings};
     const bool ok = take_steps(&job, steps, state);
     ledger_close(&job.ledger, atomic_load(&session->ctx->status) != SNUG_STOPPED);
     job_result_free(&job.result);
     json_decref(job.identity);
     steps->free(state);
+    embedding_store_free(&embeddings);
     return ok;
 }
 

@@ -2,7 +2,7 @@
 #ifndef SNUG_JOBS_RUN_JOB_H
 #define SNUG_JOBS_RUN_JOB_H
 
-#include "jobs/session.h"
+#include "jobs/embedding.h"
 #include "present/present.h"
 #include "problem/problem.h"
 #include "runs/ledger.h"
@@ -12,6 +12,7 @@ typedef struct run_job {
     const table_source *source;
     run_writer *run;        /* empty on other ranks than 0; NULL for a job that is only planned */
     const problem *problem; /* the `plan` step sets it, and begins the result */
+    embedding_store *embeddings;
     job_result result;
     json_t *identity;
     ledger ledger; /* of a job of many fits */

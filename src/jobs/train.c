@@ -36,6 +36,7 @@ static bool plan_training(run_job *job, void *state) {
     phrase bags_reason;
     TRY(problem_load_with_defaults(ctx, &session->settings, job->source, train->target_name, job->run, problem,
                                    &bags_reason));
+    TRY(problem_embed(ctx, job->embeddings, problem));
     const training_spec spec = {.problem = problem,
                                 .settings = &session->settings,
                                 .layout = train->is_brief ? LAYOUT_LOCAL : LAYOUT_SHARED,

@@ -43,7 +43,8 @@ bool trial_load_problem(context *ctx, const run_job *job, const settings *settin
     TRY(source_from_settings(ctx, settings, job->session->arrays, &source));
     source.rules.version_1 = job->source->rules.version_1;
     source.rules.before_seasons = job->source->rules.before_seasons;
-    return problem_load(ctx, settings, &source, setting_text(settings, SET_TARGET), out);
+    TRY(problem_load(ctx, settings, &source, setting_text(settings, SET_TARGET), out));
+    return problem_embed(ctx, job->embeddings, out);
 }
 
 static const problem *problem_of(const trial_sizer *sizer) {
@@ -120,8 +121,11 @@ static size_t size_trial(trial_sizer *sizer, const json_t *changes) {
     size_t bytes = 0;
     if (!succeeded(ctx) || !keep_going(ctx))
         return 0;
-    if (settings_derive(ctx, &sizer->job->session->settings, changes, &settings) && !device_is_named(&settings) &&
-        choose_fold(sizer, &settings, changes))
+    const bool is_valid = settings_derive(ctx, &sizer->job->session->settings, changes, &settings);
+    const bool is_sized = is_valid && !device_is_named(&settings);
+    /* Loading a trial's problem now has the job embed its images, on the planned device. */
+    const bool is_loaded = is_sized || (is_valid && setting_given(&settings, SET_BACKBONE));
+    if (is_loaded && choose_fold(sizer, &settings, changes) && is_sized)
         bytes = size_under(sizer, &settings);
     settings_free(&settings);
     if (atomic_load(&ctx->status) != SNUG_DOES_NOT_FIT && atomic_load(&ctx->status) != SNUG_STOPPED)

@@ -33,10 +33,11 @@ typedef struct fit_request {
     const dataset *valid;  /* NULL without a validation set */
     size_t planned_rounds; /* what a schedule spreads over, though the fit may end sooner */
     bool stops_early;
-    slice earlier_model;     /* to start from; or with NULL bytes, none */
-    bool columns_alone;      /* the rows have no samples, though the model would read them */
-    const void *prepared;    /* what the engine's `prepare` made of these rows; or NULL */
-    const step_peers *peers; /* or NULL */
+    slice earlier_model;             /* to start from; or with NULL bytes, none */
+    const struct backbone *backbone; /* that a CNN starts from; or NULL */
+    bool columns_alone;              /* the rows have no samples, though the model would read them */
+    const void *prepared;            /* what the engine's `prepare` made of these rows; or NULL */
+    const step_peers *peers;         /* or NULL */
     fit_columns columns;
 } fit_request;
 
@@ -45,7 +46,8 @@ typedef struct job_size {
     dataset_shape shape;
     const text_list *feature_names;
     fit_columns columns;
-    const struct history *history; /* under --time; or NULL */
+    const struct history *history;   /* under --time; or NULL */
+    const struct backbone *backbone; /* see fit_request */
     size_t features_with_missing;
     size_t valid_rows, rounds;
     size_t table_rows; /* the same for every fold and any refit, so defaults that follow it are too */

@@ -1,9 +1,13 @@
 #include "nets/build.h"
 
+#include "nets/backbone/resnet.h"
+#include "table/image/info.h"
+
 #include <math.h>
 
 enum { DEEPEST_SKIPS = 16, USUAL_HEADS = 4, USUAL_GROUPS = 8, USUAL_FILTER_SIZE = 3, USUAL_POOL_SIZE = 2 };
 
+static const float PRETRAINED_PACE = 0.03F;
 static const float USUAL_FREQUENCY = 2;
 
 /* Far beyond any memory, and far below where sizes would overflow. */
@@ -168,6 +172,21 @@ static bool add_block(builder *b, const layer *each, size_t number) {
     return add_pooling(b, NODE_MAX_POOL, halving);
 }
 
+/* Pretrained weights take far smaller steps than new ones. */
+static bool add_resnet(builder *b, const layer *each) {
+    const resnet_shape shape = {.depth = option_or(each, OPTION_DEPTH, 0),
+                                .width = option_or(each, OPTION_STEM, RESNET_USUAL_WIDTH)};
+    const node image = graph_node(b->net, b->latest);
+    if (b->latest > 0 || image.side == 0 || image.width != IMAGE_CHANNELS || !resnet_has_depth(shape.depth))
+        return refuse(b, "must be the first layer of --model cnn, with a depth of 18, 34 or 50");
+    const size_t first_tuned = RESNET_STAGES - option_or(each, OPTION_STAGES, 1);
+    b->latest = resnet_add(b->ctx, b->net, b->latest, shape, (range){0, RESNET_STAGES}, first_tuned);
+    for (parameter *added = b->net->parameters; added < b->net->parameters + b->net->parameter_count; added++)
+        if (added->at.slot == SLOT_WEIGHTS)
+            added->manner = (learning_manner){.pace = PRETRAINED_PACE, .decay = 1};
+    return succeeded(b->ctx);
+}
+
 static bool add_over_image(builder *b, const layer *each, size_t number) {
     const phrase name = format_phrase("%ss.%zu.", layer_name(each->kind), number);
     if (graph_node(b->net, b->latest).side == 0)
@@ -316,6 +335,8 @@ static bool add_layer(builder *b, const layer *each, bool last_is_next) {
         return add_over_image(b, each, number);
     case LAYER_PERIODIC:
         return add_periodic(b, each);
+    case LAYER_RESNET:
+        return add_resnet(b, each);
     case LAYER_JOIN:
         return join_columns(b);
     default:

@@ -1,6 +1,7 @@
 #include "nets/designs.h"
 
 #include "base/float_text.h"
+#include "nets/backbone/backbone.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -104,12 +105,24 @@ static void write_transformer(const settings *settings, buffer *out) {
 
 static void write_cnn(const settings *settings, buffer *out) {
     width_list channels;
-    for (size_t i = 0; (i > 0 || read_widths(out->ctx, settings, SET_CHANNELS, &channels)) && i < channels.count; i++)
-        buffer_format(out, "conv %zu,", channels.items[i]);
-    buffer_add_text(out, "mean,");
-    add_dropout(settings, out);
-    buffer_add_text(out, "join,");
+    const bool has_backbone = setting_given(settings, SET_BACKBONE);
+    if (!has_backbone && read_widths(out->ctx, settings, SET_CHANNELS, &channels))
+        for (size_t i = 0; i < channels.count; i++)
+            buffer_format(out, "conv %zu,", channels.items[i]);
+    if (!has_backbone || design_fine_tunes(settings)) {
+        buffer_add_text(out, "mean,");
+        add_dropout(settings, out);
+        buffer_add_text(out, "join,");
+    }
     write_perceptron(settings, SET_HEAD_WIDTHS, out);
+}
+
+/* Only --backbone has that layer's weights. */
+static bool check_resnets(context *ctx, const layer_list *list, size_t allowed) {
+    for (size_t i = allowed; i < list->count; i++)
+        if (list->items[i].kind == LAYER_RESNET)
+            return fail(ctx, SNUG_BAD_INPUT, "layers cannot list resnet; --backbone puts one before them");
+    return true;
 }
 
 static bool check_sizes(context *ctx, const settings *settings) {
@@ -133,10 +146,16 @@ static bool check_sizes(context *ctx, const settings *settings) {
                 MOST_WIDTHS, text);
 }
 
-bool design_layers(context *ctx, const settings *settings, layer_list *out) {
+bool design_layers(context *ctx, const settings *settings, const backbone *backbone, layer_list *out) {
     buffer text = {.ctx = ctx};
     *out = (layer_list){0};
     TRY(check_sizes(ctx, settings));
+    if (backbone && setting_given(settings, SET_CHANNELS))
+        return fail(ctx, SNUG_BAD_INPUT,
+                    "channels shapes snug's own CNN, and --backbone replaces that; give one of them");
+    if (design_fine_tunes(settings))
+        buffer_format(&text, "resnet depth=%zu stem=%zu stages=%zu,", backbone->shape.depth, backbone->shape.width,
+                      design_tuned_stages(settings));
     if (has_own_list(settings))
         buffer_add_text(&text, setting_text(settings, SET_LAYERS));
     else if (setting_is(settings, SET_MODEL, "lstm"))
@@ -149,7 +168,7 @@ bool design_layers(context *ctx, const settings *settings, layer_list *out) {
         write_mlp(settings, &text);
     bool ok = succeeded(ctx) && layers_read(ctx, buffer_text(&text), out);
     buffer_free(&text);
-    return ok;
+    return ok && check_resnets(ctx, out, design_fine_tunes(settings));
 }
 
 /* A skip from before the join is left out, with its shortcut and its add. */
@@ -183,6 +202,10 @@ const char *design_noun(const settings *settings) {
 phrase design_sizes(const settings *settings) {
     if (has_own_list(settings))
         return format_phrase("its own layers");
+    if (design_fine_tunes(settings))
+        return format_phrase("its backbone's last %s", format_counted(design_tuned_stages(settings), "stage").text);
+    if (setting_is(settings, SET_MODEL, "cnn") && setting_given(settings, SET_BACKBONE))
+        return format_phrase("its backbone frozen");
     if (is_one_of(setting_text(settings, SET_MODEL), "mlp|cnn"))
         return setting_is(settings, SET_MODEL, "mlp")
                    ? format_phrase("hidden=%s", setting_text(settings, SET_HIDDEN))

@@ -26,6 +26,9 @@ static const struct {
     [OPTION_PADDING] = {"padding", NULL, 0, WIDEST_WINDOW},
     [OPTION_BIAS] = {"bias", NULL, 0, 1},
     [OPTION_FREQUENCY] = {"frequency", NULL, 0.001, 100},
+    [OPTION_DEPTH] = {"depth", NULL, 18, 50},
+    [OPTION_STEM] = {"stem", NULL, 1, 1024},
+    [OPTION_STAGES] = {"stages", NULL, 1, 4},
 };
 
 /* A bare number is a layer's first option. A width or a dropout's rate must be given. */
@@ -58,6 +61,7 @@ static const struct {
     [LAYER_FLATTEN] = {"flatten", ""},
     [LAYER_JOIN] = {"join", ""},
     [LAYER_PERIODIC] = {"periodic", "frequency"},
+    [LAYER_RESNET] = {"resnet", "depth|stem|stages"},
 };
 
 const char *layer_name(layer_kind kind) {
@@ -92,6 +96,8 @@ static bool find_kind(context *ctx, layer_text *text, layer_kind *out) {
     for (*out = 0; *out < LAYER_KIND_COUNT; ++*out) {
         if (text_equal(miss.wanted, kinds[*out].name))
             return true;
+        if (*out == LAYER_RESNET)
+            continue;
         near_miss_offer_each(&miss, kinds[*out].name);
         names = format_phrase("%s%s%s", names.text, *out ? ", " : "", kinds[*out].name);
     }

@@ -33,6 +33,7 @@ typedef enum layer_kind {
     LAYER_FLATTEN,
     LAYER_JOIN,
     LAYER_PERIODIC,
+    LAYER_RESNET, /* a backbone, which a user cannot list */
     LAYER_KIND_COUNT
 } layer_kind;
 
@@ -48,6 +49,9 @@ typedef enum layer_option {
     OPTION_PADDING,
     OPTION_BIAS,
     OPTION_FREQUENCY,
+    OPTION_DEPTH,
+    OPTION_STEM,
+    OPTION_STAGES,
     OPTION_COUNT
 } layer_option;
 

@@ -18,8 +18,11 @@ enum {
     USUAL_EPOCHS = 100,
     FEWEST_STEPS = 3000,
     MOST_EPOCHS = 1000,
+    LEAST_PATIENCE = 4,
     USUAL_SAMPLE_EPOCHS = 25,
-    FEWEST_SAMPLE_STEPS = 700
+    FEWEST_SAMPLE_STEPS = 700,
+    USUAL_TUNING_EPOCHS = 5,
+    FEWEST_TUNING_STEPS = 150
 };
 
 /* A table of many categorical columns has long lists: two programs, and one list as it is lowered. */
@@ -262,12 +265,13 @@ static bool allows_negative_target(const settings *settings) {
 }
 
 static round_defaults default_rounds(const settings *settings, size_t rows) {
-    const bool plain = net_input(settings) == INPUT_ROWS;
-    size_t epochs =
-        size_min(MOST_EPOCHS, size_max(plain ? USUAL_EPOCHS : USUAL_SAMPLE_EPOCHS,
-                                       (plain ? FEWEST_STEPS : FEWEST_SAMPLE_STEPS) /
-                                           size_max(1, divide_up(rows, size_max(1, net_batch_size(settings, rows))))));
-    return (round_defaults){.most_rounds = epochs, .fixed_rounds = epochs, .patience = epochs / 5};
+    const bool plain = net_input(settings) == INPUT_ROWS, tunes = design_fine_tunes(settings);
+    const size_t usual = plain ? USUAL_EPOCHS : tunes ? USUAL_TUNING_EPOCHS : USUAL_SAMPLE_EPOCHS;
+    const size_t steps = plain ? FEWEST_STEPS : tunes ? FEWEST_TUNING_STEPS : FEWEST_SAMPLE_STEPS;
+    const size_t epoch_steps = size_max(1, divide_up(rows, size_max(1, net_batch_size(settings, rows))));
+    const size_t epochs = size_min(MOST_EPOCHS, size_max(usual, steps / epoch_steps));
+    return (round_defaults){
+        .most_rounds = epochs, .fixed_rounds = epochs, .patience = size_max(LEAST_PATIENCE, epochs / 5)};
 }
 
 static bool add_defaults(context *ctx, const settings *settings, task_spec task, size_t rows, json_t *values) {

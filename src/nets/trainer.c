@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/random.h"
+#include "nets/backbone/backbone.h"
 #include "nets/designs.h"
 #include "nets/scaling.h"
 
@@ -116,13 +117,15 @@ static bool start_from_earlier(context *ctx, const recipe *recipe, slice earlier
 static bool make_model(context *ctx, const fit_request *request, const recipe *recipe, net *model) {
     const dataset *train = request->train;
     const graph *layers = &model->layers;
-    TRY(design_layers(ctx, request->settings, &model->design));
+    TRY(design_layers(ctx, request->settings, request->backbone, &model->design));
     if (request->columns_alone)
         design_keep_head(&model->design);
     TRY(net_build(ctx, model, &train->shape, count_features_with_missing(train)));
     graph_initialise(layers, recipe->seed, model->values[SLOT_WEIGHTS]);
     fit_scaling(layers, train, model->values[SLOT_CONSTANTS]);
-    if (train->samples)
+    if (train->samples && design_fine_tunes(request->settings))
+        TRY(backbone_load(ctx, request->backbone, layers, model->values));
+    else if (train->samples)
         TRY(fit_sample_scaling(ctx, train, model->values[SLOT_CONSTANTS] + layers->sample_table.offset));
     return !request->earlier_model.bytes || start_from_earlier(ctx, recipe, request->earlier_model, model);
 }

@@ -46,12 +46,9 @@ static float *output_of(const forecaster *forecaster, size_t row) {
 static encoding encoding_of(const forecaster *forecaster, const row_set *rows) {
     const history *history = &forecaster->history;
     encoding encoding = {.data = &history->features, .rows = rows, .history = history};
-    if (forecaster->request->images) {
-        encoding.samples = forecaster->request->images;
-        encoding.sample_of_row = forecaster->merged.origin_rows;
-    } else if (history->recipe.window) {
-        encoding.samples = &history->windows.base;
-    }
+    encoding.samples = history->recipe.window ? &history->windows.base : forecaster->request->images;
+    encoding.embeddings = forecaster->request->embeddings;
+    encoding.image_of_row = forecaster->merged.origin_rows;
     return encoding;
 }
 

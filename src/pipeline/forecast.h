@@ -7,9 +7,10 @@
 
 typedef struct forecast_request {
     const pipeline *pipeline;
-    const table *history;        /* typed */
-    const table *rows;           /* to predict */
-    const sample_source *images; /* one for each of `rows`; or NULL */
+    const table *history;                /* typed */
+    const table *rows;                   /* to predict */
+    const sample_source *images;         /* one for each of `rows`; or NULL */
+    const struct embeddings *embeddings; /* likewise */
     const device_options *device;
     const prediction_observer *observer; /* or NULL */
     quantile_output quantiles;           /* see prediction_input */

@@ -6,23 +6,37 @@
 
 #include <string.h>
 
+static const double LEAST_CROP = 0.01;
+
+static bool read_images(context *ctx, const json_t *backbone, input_format *out) {
+    const json_t *params = json_object_get(json_object_get(out->description, "settings"), "params");
+    const size_t size = backbone ? json_size_at(backbone, "size") : json_size_at(params, "image_size");
+    out->image_size = size_max(1, size_min((size_t)setting_table[SET_IMAGE_SIZE].high, size));
+    if (!backbone)
+        return text_list_add(ctx, &out->image_columns, slice_of(out->image_column));
+    out->framing = (image_framing){.crop = json_number_at(backbone, "crop"),
+                                   .bicubic = json_is_true(json_object_get(backbone, "bicubic")),
+                                   .squashed = json_is_true(json_object_get(backbone, "squashed"))};
+    TRY(json_to_list(ctx, json_object_get(backbone, "columns"), &out->image_columns));
+    if (out->image_columns.count == 0 || !(out->framing.crop >= LEAST_CROP && out->framing.crop <= 1))
+        return fail(ctx, SNUG_BAD_INPUT, "its backbone has no columns, or no valid crop");
+    return true;
+}
+
 bool input_format_read(context *ctx, const json_t *description, const target *target, input_format *out) {
     const json_t *trained = json_object_get(description, "settings"), *data = json_object_get(description, "data");
-    const size_t image_size = json_size_at(json_object_get(trained, "params"), "image_size");
     const char *weight = json_text_at(trained, "weight");
     *out = (input_format){.description = description,
-                          .image_column = json_string_value(json_object_get(trained, "image")),
-                          .image_size = size_max(1, size_min((size_t)setting_table[SET_IMAGE_SIZE].high, image_size))};
+                          .image_column = json_string_value(json_object_get(trained, "image"))};
     TRY(json_to_list(ctx, json_object_get(data, "source_columns"), &out->source_columns));
     TRY(json_to_list(ctx, json_object_get(data, "source_types"), &out->source_types));
     TRY(text_list_add(ctx, &out->optional, slice_of(target->name)));
     if (*weight)
         TRY(text_list_add(ctx, &out->optional, slice_of(weight)));
-    if (out->image_column) {
-        TRY(text_list_add(ctx, &out->needed, slice_of(out->image_column)));
-        TRY(text_list_add(ctx, &out->text_columns, slice_of(out->image_column)));
-    }
-    return true;
+    if (out->image_column)
+        TRY(read_images(ctx, json_object_get(description, "backbone"), out));
+    TRY(text_list_extend(ctx, &out->needed, &out->image_columns));
+    return text_list_extend(ctx, &out->text_columns, &out->image_columns);
 }
 
 static bool add_once(context *ctx, text_list *list, const char *name) {
@@ -74,6 +88,7 @@ void input_format_free(input_format *format) {
     text_list_free(&format->optional);
     text_list_free(&format->text_columns);
     text_list_free(&format->row_keys);
+    text_list_free(&format->image_columns);
     release(format->forms);
 }
 

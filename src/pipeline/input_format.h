@@ -4,6 +4,7 @@
 
 #include "features/history/recipe.h"
 #include "features/schema.h"
+#include "table/image/framing.h"
 
 typedef struct input_format {
     const json_t *description; /* run.json; borrowed */
@@ -14,8 +15,10 @@ typedef struct input_format {
     text_list row_keys;     /* under --time, the time and any entity */
     named_form *forms;      /* [form_count]; the names are borrowed */
     size_t form_count;
-    const char *image_column; /* or NULL */
+    const char *image_column; /* as --image gave it; or NULL */
+    text_list image_columns;  /* those that it means */
     size_t image_size;
+    image_framing framing; /* a backbone's; or zeroed */
 } input_format;
 
 /* Starts from run.json, with the columns that no model decides. Free `out` even after a failure. */

@@ -7,6 +7,7 @@
 #include "pipeline/ensemble.h"
 #include "pipeline/entity_models.h"
 #include "pipeline/history_file.h"
+#include "pipeline/saved_backbone.h"
 
 static const char DESCRIPTION_FILE[] = "run.json";
 
@@ -184,7 +185,16 @@ static bool load_bands(context *ctx, pipeline *pipeline, buffer *scratch) {
     return true;
 }
 
+static bool load_backbone(context *ctx, pipeline *pipeline) {
+    slice bytes = {0};
+    if (pipeline->archive.bytes.length > 0)
+        TRY(need_entry(ctx, pipeline->name, &pipeline->archive, BACKBONE_FILE, &bytes));
+    return saved_backbone_load(ctx, bytes, pipeline);
+}
+
 static bool load_each_member(context *ctx, pipeline *pipeline, buffer *scratch) {
+    if (pipeline->input.image_column && run_has_file(pipeline->description, BACKBONE_FILE))
+        TRY(load_backbone(ctx, pipeline));
     if (is_ensemble(pipeline)) {
         TRY(list_members(ctx, pipeline, scratch));
         TRY(load_schemas(ctx, pipeline, scratch));
@@ -250,6 +260,8 @@ static bool pack_entries(context *ctx, pipeline *pipeline, buffer *scratch, buff
         TRY(pack_file(ctx, pipeline, model_file(pipeline, i).text, scratch, out));
     if (run_has_file(pipeline->description, BANDS_FILE))
         TRY(pack_file(ctx, pipeline, BANDS_FILE, scratch, out));
+    if (run_has_file(pipeline->description, BACKBONE_FILE))
+        TRY(pack_file(ctx, pipeline, BACKBONE_FILE, scratch, out));
     if (pipeline->timed)
         TRY(history_rows_pack(ctx, &pipeline->history.recipe, &pipeline->history.rows, out));
     if (pipeline->has_entity_models)
@@ -290,6 +302,7 @@ void pipeline_free(pipeline *pipeline) {
         member_free(&pipeline->members[i]);
     release(pipeline->members);
     bands_free(&pipeline->bands);
+    saved_backbone_free(pipeline->embedder);
     history_recipe_free(&pipeline->history.recipe);
     table_free(&pipeline->history.rows);
     release(pipeline->history.prior);

@@ -28,9 +28,10 @@ typedef struct pipeline {
 
     const learner *learner; /* of the entities' own models, and of the member that a device is chosen by */
     member *members;
-    size_t member_count; /* 1, unless it is an ensemble; or 0 if its only models are its entities' own */
-    double temperature;  /* of the members' average; 1 unless it is a blend of classifiers */
-    band_model bands;    /* with no levels unless it was trained with --quantiles */
+    size_t member_count;       /* 1, unless it is an ensemble; or 0 if its only models are its entities' own */
+    double temperature;        /* of the members' average; 1 unless it is a blend of classifiers */
+    band_model bands;          /* with no levels unless it was trained with --quantiles */
+    struct embedder *embedder; /* its frozen backbone; or NULL */
 
     bool timed;
     saved_history history;

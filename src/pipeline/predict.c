@@ -3,19 +3,42 @@
 #include "base/assert.h"
 #include "base/memory.h"
 #include "base/pool.h"
+#include "nets/backbone/embedder.h"
 #include "pipeline/forecast.h"
 #include "pipeline/next_rows.h"
 #include "pipeline/quantiles.h"
 
 enum { BLOCK_ROWS_A_THREAD = 4096, WORD_ROWS = 4 };
 
+static bool add_embedded_images(context *ctx, const pipeline *pipeline, const table_source *source,
+                                prediction_input *input) {
+    const embedder *embedder = pipeline->embedder;
+    input->embeddings = (embeddings){
+        .columns = &pipeline->input.image_columns, .width = embedder->width, .images.framing = embedder->input.framing};
+    TRY(embeddings_add(ctx, &input->embeddings, embedder->input.side, source, &input->rows));
+    TRY(resize(ctx, &input->vectors, embeddings_bytes(&input->embeddings), 1));
+    input->embeddings.vectors = input->vectors;
+    return true;
+}
+
 bool prediction_input_read(context *ctx, const pipeline *pipeline, const table_source *source, prediction_input *out) {
     const input_format *format = &pipeline->input;
     *out = (prediction_input){0};
     TRY(table_read(ctx, source, &out->rows));
+    if (pipeline->embedder)
+        return add_embedded_images(ctx, pipeline, source, out);
+    out->images.framing = format->framing;
     if (format->image_column)
-        TRY(images_add(ctx, &out->images, format->image_size, source, &out->rows, format->image_column));
+        TRY(images_add(ctx, &out->images, format->image_size, source, &out->rows, format->image_columns.items[0]));
     return true;
+}
+
+bool prediction_input_embed(context *ctx, const pipeline *pipeline, const device_options *device,
+                            prediction_input *input) {
+    const image_set *images = &input->embeddings.images;
+    if (!pipeline->embedder)
+        return true;
+    return embedder_run(ctx, pipeline->embedder, device, images, (range){0, images->paths.count}, input->vectors);
 }
 
 bool prediction_input_advance(context *ctx, const pipeline *pipeline, size_t steps, prediction_input *input) {
@@ -26,6 +49,8 @@ bool prediction_input_advance(context *ctx, const pipeline *pipeline, size_t ste
 void prediction_input_free(prediction_input *input) {
     table_free(&input->rows);
     images_free(&input->images);
+    embeddings_free(&input->embeddings);
+    release(input->vectors);
     table_free(&input->history);
 }
 
@@ -68,12 +93,14 @@ static bool predict_blocks(context *ctx, const pipeline *pipeline, member_reques
 
 bool pipeline_predict_part(context *ctx, const pipeline *pipeline, const prediction_input *input,
                            const device_options *device, float *out, prediction_notes *notes) {
-    const sample_source *images = pipeline->input.image_column ? &input->images.base : NULL;
+    const sample_source *images = pipeline->input.image_column && !pipeline->embedder ? &input->images.base : NULL;
+    const embeddings *embeddings = pipeline->embedder ? &input->embeddings : NULL;
     if (pipeline->timed) {
         const forecast_request request = {.pipeline = pipeline,
                                           .history = input->history.rows ? &input->history : &pipeline->history.rows,
                                           .rows = &input->rows,
                                           .images = images,
+                                          .embeddings = embeddings,
                                           .device = device,
                                           .quantiles = input->quantiles,
                                           .observer = input->observer};
@@ -84,7 +111,8 @@ bool pipeline_predict_part(context *ctx, const pipeline *pipeline, const predict
                                     .encoding = {.data = &input->rows,
                                                  .unseen = notes->unseen_categories,
                                                  .first_unseen = notes->first_unseen,
-                                                 .samples = images},
+                                                 .samples = images,
+                                                 .embeddings = embeddings},
                                     .device = device,
                                     .blank_rows = pipeline->input.image_column ? NULL : &notes->blank_rows,
                                     .observer = input->observer};

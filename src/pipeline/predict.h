@@ -2,7 +2,7 @@
 #ifndef SNUG_PIPELINE_PREDICT_H
 #define SNUG_PIPELINE_PREDICT_H
 
-#include "features/images.h"
+#include "features/embeddings.h"
 #include "pipeline/notes.h"
 #include "pipeline/pipeline.h"
 
@@ -10,6 +10,8 @@
 typedef struct prediction_input {
     table rows;
     image_set images;                    /* if the pipeline has an image column */
+    embeddings embeddings;               /* in their place, if it has a frozen backbone */
+    float *vectors;                      /* of those */
     table history;                       /* if it has rows, they stand in for the pipeline's history */
     const prediction_observer *observer; /* or NULL */
     quantile_output quantiles;           /* unless its values are NULL, the pipeline's bands fill them */
@@ -18,6 +20,9 @@ typedef struct prediction_input {
 /* Reads the rows, and the headers of their images. `source` comes from input_source_make. Free `out` even after a
  * failure. */
 bool prediction_input_read(context *ctx, const pipeline *pipeline, const table_source *source, prediction_input *out);
+/* Under a frozen backbone, embeds the images that were read. Predicting needs that. */
+bool prediction_input_embed(context *ctx, const pipeline *pipeline, const device_options *device,
+                            prediction_input *input);
 /* For --next: adds the input's rows, if it has any, to the history, and replaces them with each entity's next `steps`
  * rows, or with 0 the run's horizon. The pipeline is timed, and reads no images. */
 bool prediction_input_advance(context *ctx, const pipeline *pipeline, size_t steps, prediction_input *input);

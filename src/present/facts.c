@@ -7,6 +7,8 @@ enum { MOST_CLASSES_NAMED = 6 };
 
 bool list_plan_reasons(context *ctx, const job_result *result, text_list *out) {
     TRY(plan_reasons(ctx, result->plan, out));
+    if (result->data.embedding_reason.text[0])
+        TRY(text_list_add(ctx, out, slice_of(result->data.embedding_reason.text)));
     if (result->bags_reason.text[0])
         TRY(text_list_add(ctx, out, slice_of(result->bags_reason.text)));
     if (result->kind != RESULT_TUNE && result->kind != RESULT_COMPARE)

@@ -2,6 +2,19 @@
 
 #include "base/memory.h"
 #include "learners/learners.h"
+#include "nets/backbone/backbone.h"
+
+static bool describe_images(context *ctx, const problem *problem, const settings *settings, data_summary *out) {
+    const image_set *images = problem_embeds_images(problem) ? &problem->embeddings.images : &problem->images;
+    out->image_files = images->paths.count;
+    out->image_size = images->base.shape.side;
+    if (problem->backbone)
+        out->backbone = backbone_name(problem->backbone);
+    out->embedding_width = problem->embeddings.width;
+    out->embedding_reason = problem->embedding_reason;
+    out->image_column = copy_text(ctx, setting_text(settings, SET_IMAGE));
+    return out->image_column != NULL;
+}
 
 static bool describe_data(context *ctx, const problem *problem, const settings *settings, const schema *schema,
                           data_summary *out) {
@@ -12,12 +25,8 @@ static bool describe_data(context *ctx, const problem *problem, const settings *
                           .balances_classes = setting_is(settings, SET_CLASS_WEIGHT, "balanced"),
                           .has_weights = problem->outcomes.weights != NULL,
                           .history = problem->timed ? &problem->history : NULL};
-    if (problem->images.count) {
-        out->image_column = copy_text(ctx, setting_text(settings, SET_IMAGE));
-        TRY(out->image_column);
-        out->image_files = problem->images.paths.count;
-        out->image_size = problem->images.base.shape.side;
-    }
+    if (problem->image_columns.count)
+        TRY(describe_images(ctx, problem, settings, out));
     return data_summary_set_columns(ctx, out, schema);
 }
 

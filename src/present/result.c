@@ -42,6 +42,10 @@ static bool credit_columns(context *ctx, const schema *schema, const double *gai
         latest = feature->derivation ? feature->derivation : latest;
         if (!latest)
             out->column_shares[out->column_count++] = (bar){.name = feature->name, .share = share};
+        if (feature->derivation && latest->kind == DERIVE_IMAGE)
+            out->column_shares[out->column_count++] = (bar){.name = latest->image_column};
+        if (latest && latest->kind == DERIVE_IMAGE)
+            out->column_shares[out->column_count - 1].share += share;
         for (size_t source = 0; latest && source < latest->source_count; source++)
             out->column_shares[latest->sources[source]].share += share / (double)latest->source_count;
     }

@@ -33,6 +33,9 @@ typedef struct data_summary {
     bool lacks_prior;                   /* in evaluating an older run, whose baseline is fitted on the scored rows */
     char *image_column;
     size_t image_files, image_size; /* 0 without --image */
+    phrase backbone;                /* such as "ResNet-18"; or empty */
+    size_t embedding_width;         /* 0 unless that is frozen */
+    phrase embedding_reason;        /* then a line of the plan */
     column_summary *columns;        /* by data_summary_set_columns */
     size_t column_count;
 } data_summary;

@@ -67,6 +67,10 @@ static void add_data(context *ctx, const data_summary *data, json_t *object) {
         json_put(ctx, object, "images",
                  json_pack("{ss sI sI}", "column", data->image_column, "files", (json_int_t)data->image_files, "size",
                            (json_int_t)data->image_size));
+    if (data->backbone.text[0])
+        json_put(ctx, json_object_get(object, "images"), "backbone", json_string(data->backbone.text));
+    if (data->embedding_width)
+        json_put(ctx, json_object_get(object, "images"), "embedding", json_from_size(data->embedding_width));
 }
 
 static json_t *validation_to_json(context *ctx, const validation_summary *validation) {

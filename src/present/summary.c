@@ -92,6 +92,11 @@ static void add_samples(buffer *out, const data_summary *data) {
     if (data->image_column)
         summary_line(out, "images", "%s in %s, as %zu by %zu RGB", format_counted(data->image_files, "file").text,
                      data->image_column, data->image_size, data->image_size);
+    if (data->embedding_width)
+        summary_line(out, "", "a frozen %s embeds each as %s, from which every fit derives features",
+                     data->backbone.text, format_counted(data->embedding_width, "number").text);
+    else if (data->backbone.text[0])
+        summary_line(out, "", "a pretrained %s is fine-tuned on them", data->backbone.text);
 }
 
 static void add_each_column(buffer *out, const data_summary *data) {

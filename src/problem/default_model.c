@@ -33,8 +33,8 @@ static bool is_model_setting(const settings *settings, setting_id id) {
 
 /* The first setting that describes the model or its validation, as the user would write it; or empty. */
 static phrase find_own_choice(const settings *settings) {
-    static const setting_id flags[] = {SET_MODEL, SET_TIME,  SET_VALID, SET_VALID_FRACTION,
-                                       SET_FOLDS, SET_GROUP, SET_REFIT, SET_TEXT};
+    static const setting_id flags[] = {SET_MODEL, SET_TIME,  SET_VALID, SET_VALID_FRACTION, SET_FOLDS,
+                                       SET_GROUP, SET_REFIT, SET_TEXT,  SET_BACKBONE};
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (setting_given(settings, flags[i]))
             return format_phrase("--%s", setting_table[flags[i]].name);

@@ -47,6 +47,10 @@ static json_t *hash_columns(context *ctx, const problem *problem) {
     }
     if (problem->images.count)
         json_put(ctx, hashes, "(the images)", hash_to_json(problem->images.hash));
+    if (problem_embeds_images(problem))
+        json_put(ctx, hashes, "(the images)", hash_to_json(problem->embeddings.images.hash));
+    if (problem->backbone)
+        json_put(ctx, hashes, "(the weights of --backbone)", hash_to_json(problem->backbone_sum));
     if (problem->earlier_model.length)
         json_put(ctx, hashes, "(the weights of --init-from)",
                  hash_to_json(checksum(0, problem->earlier_model.bytes, problem->earlier_model.length)));

@@ -1,5 +1,6 @@
-/* What a problem reads beside its table: images, and an earlier run's weights. */
+/* Checks what a problem's model reads, and reads an earlier run's weights. */
 #include "learners/learners.h"
+#include "problem/image_inputs.h"
 #include "problem/loading.h"
 #include "runs/run_folder.h"
 
@@ -42,18 +43,6 @@ bool problem_check_inputs(context *ctx, const settings *settings, problem *probl
     if (input == INPUT_SERIES && (setting_given(settings, SET_KNOWN) || setting_given(settings, SET_FEATURES)))
         notice(ctx, "--model %s reads only the target's past, and no other column; --model auto reads both",
                setting_text(settings, SET_MODEL));
-    if (input == INPUT_IMAGES && !setting_given(settings, SET_IMAGE))
-        return fail(ctx, SNUG_BAD_INPUT, "--model cnn needs --image, the column of each row's image path");
-    if (input != INPUT_IMAGES && setting_given(settings, SET_IMAGE))
-        return fail(ctx, SNUG_BAD_INPUT, "--image needs --model cnn; or leave that column out with --drop");
+    TRY(problem_prepare_images(ctx, settings, problem));
     return !setting_given(settings, SET_INIT_FROM) || read_earlier_model(ctx, settings, problem);
-}
-
-bool problem_add_images(context *ctx, const settings *settings, const table_source *source, const table *data,
-                        problem *problem) {
-    if (!setting_given(settings, SET_IMAGE))
-        return true;
-    problem->candidates.samples = &problem->images.base;
-    return images_add(ctx, &problem->images, setting_size(settings, SET_IMAGE_SIZE), source, data,
-                      setting_text(settings, SET_IMAGE));
 }

@@ -6,6 +6,7 @@
 #include "learners/learners.h"
 #include "problem/find_time.h"
 #include "problem/forward_return.h"
+#include "problem/image_inputs.h"
 #include "problem/offsets.h"
 #include "problem/positive.h"
 #include "table/categories.h"
@@ -59,7 +60,7 @@ static bool list_reader_hints(context *ctx, const settings *settings, const char
     TRY(text_list_extend(ctx, &out->text, &out->verbatim));
     TRY(text_list_add(ctx, &out->text, slice_of(target_name)));
     TRY(add_column_names(ctx, settings, SET_TEXT, &out->text));
-    TRY(add_column_names(ctx, settings, SET_IMAGE, &out->text));
+    TRY(list_image_names(ctx, settings, &out->text));
     return add_column_names(ctx, settings, SET_TIME, &out->text);
 }
 
@@ -87,6 +88,7 @@ static bool read_table(context *ctx, const settings *settings, const table_sourc
         TRY(classes_set_positive(ctx, target_column, setting_text(settings, SET_POSITIVE), &out->target.classes));
     if (out->timed)
         TRY(problem_find_time(ctx, settings, out));
+    TRY(problem_find_image_columns(ctx, settings, out));
     TRY(problem_assign_roles(ctx, settings, target_column, out));
     if (out->timed)
         TRY(problem_order(ctx, settings, out));

@@ -13,10 +13,6 @@ bool problem_assign_roles(context *ctx, const settings *settings, const column *
 /* Checks that the flags suit what the model reads, and reads the model of --init-from. */
 bool problem_check_inputs(context *ctx, const settings *settings, problem *problem);
 
-/* Under --image, adds a table's images. */
-bool problem_add_images(context *ctx, const settings *settings, const table_source *source, const table *data,
-                        problem *problem);
-
 /* Under --time, once the roles are assigned: chooses the history's recipe, and sorts the rows. */
 bool problem_order(context *ctx, const settings *settings, problem *problem);
 

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "model/baselines.h"
+#include "nets/backbone/backbone.h"
 
 /* A lagged feature cannot leak, however closely it follows the target; a column in --known can. */
 bool problem_advise(context *ctx, const problem *problem, const schema *schema, row_set rows) {
@@ -33,6 +34,12 @@ void problem_free(problem *problem) {
     history_free(&problem->history);
     images_free(&problem->images);
     buffer_free(&problem->earlier_model);
+    text_list_free(&problem->image_columns);
+    if (problem->backbone)
+        backbone_close(problem->backbone);
+    release(problem->backbone);
+    embeddings_free(&problem->embeddings);
+    release(problem->own_vectors);
     release(problem->actual);
     release(problem->cut_times);
     release(problem->scorable.rows);

@@ -3,8 +3,8 @@
 #ifndef SNUG_PROBLEM_PROBLEM_H
 #define SNUG_PROBLEM_PROBLEM_H
 
+#include "features/embeddings.h"
 #include "features/history/history.h"
-#include "features/images.h"
 #include "features/schema.h"
 #include "model/task.h"
 #include "settings/settings.h"
@@ -19,6 +19,14 @@ typedef struct problem {
     text_list required;   /* columns that the settings name as features */
     image_set images;     /* the table's, and then those of --valid */
     buffer earlier_model; /* of --init-from */
+
+    text_list image_columns;
+    struct backbone *backbone; /* or NULL */
+    uint32_t backbone_sum;
+    /* Under a frozen backbone, in place of `images`. The job gives them their vectors, which may be `own_vectors`. */
+    embeddings embeddings;
+    float *own_vectors;
+    phrase embedding_reason; /* for the plan */
 
     /* Under --time, the candidates are the history's features, and the outcomes are the transformed labels. */
     bool timed;
@@ -63,6 +71,17 @@ void problem_free(problem *problem);
 /* How many fits the saved model averages. With a refit, that many follow the scored ones. */
 static inline size_t problem_bags(const problem *problem) {
     return problem->bagged ? problem->fold_count : 1;
+}
+
+/* Whether the settings have each fit derive features of its own, from its rows' targets. */
+static inline bool asks_for_derived(const settings *settings) {
+    return setting_given(settings, SET_TEXT) || setting_given(settings, SET_BACKBONE) ||
+           setting_is(settings, SET_DERIVE, "all");
+}
+
+/* Whether a frozen backbone turns its images into features. */
+static inline bool problem_embeds_images(const problem *problem) {
+    return problem->embeddings.columns != NULL;
 }
 
 /* The weights of --init-from; with NULL bytes, there are none. */

@@ -39,11 +39,13 @@ static bool assign_roles(context *ctx, const settings *settings, const problem *
     const table *data = &problem->data;
     for (size_t i = 0; i < COUNT_OF(role_settings); i++) {
         text_list names = {0};
-        bool ok = role_settings[i].setting == SET_TIME
-                      ? text_list_extend(ctx, &names, &problem->time_names)
-                      : add_column_names(ctx, settings, role_settings[i].setting, &names);
+        const setting_id id = role_settings[i].setting;
+        const text_list *found = id == SET_TIME    ? &problem->time_names
+                                 : id == SET_IMAGE ? &problem->image_columns
+                                                   : NULL;
+        bool ok = found ? text_list_extend(ctx, &names, found) : add_column_names(ctx, settings, id, &names);
         for (size_t name = 0; ok && name < names.count; name++)
-            ok = assign_role(ctx, data, names.items[name], role_settings[i].setting, role_settings[i].role, roles);
+            ok = assign_role(ctx, data, names.items[name], id, role_settings[i].role, roles);
         text_list_free(&names);
         TRY(ok);
     }
@@ -89,6 +91,7 @@ static bool request_derived(context *ctx, const settings *settings, problem *pro
                                                          : setting_is(settings, SET_MODEL, "auto"),
         .text = last_names(&problem->required, 0, texts),
         .categorical = last_names(&problem->required, texts, setting_list(settings, SET_CATEGORICAL)->count),
+        .embeddings = problem_embeds_images(problem) ? &problem->embeddings : NULL,
         .target = &problem->target,
         .outcomes = &problem->outcomes,
         .seed = setting_size(settings, SET_SEED)};

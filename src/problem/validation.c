@@ -3,6 +3,7 @@
 #include "features/folds.h"
 #include "learners/learners.h"
 #include "problem/horizon.h"
+#include "problem/image_inputs.h"
 #include "problem/loading.h"
 #include "problem/split.h"
 
@@ -132,7 +133,7 @@ static bool choose_bags(context *ctx, const settings *settings, problem *problem
                           "and `snug backtest`"
                         : "--bags is for trees, xgboost, lightgbm, mlp and linear, and not for --model %s",
                     setting_text(settings, SET_MODEL));
-    if (setting_given(settings, SET_TEXT) || setting_is(settings, SET_DERIVE, "all"))
+    if (asks_for_derived(settings))
         return fail(ctx, SNUG_BAD_INPUT,
                     "each fit derives features of its own, so --bags cannot join them in one model; `snug train` keeps "
                     "them apart, for --model trees, mlp or linear");

@@ -180,6 +180,13 @@ bool run_close_file(context *ctx, run_writer *run, atomic_file *file) {
     return atomic_file_close(ctx, file, keep);
 }
 
+bool run_note_file(context *ctx, run_writer *run, const char *name) {
+    size_t bytes = 0;
+    uint32_t sum = 0;
+    TRY(checksum_file(ctx, path_join(run->folder.text, name).text, &bytes, &sum));
+    return json_put(ctx, run->files, name, describe_file(bytes, sum));
+}
+
 typedef struct summed_file {
     atomic_file file;
     uint32_t sum; /* of what has been written */

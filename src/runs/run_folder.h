@@ -41,6 +41,9 @@ bool run_open_file(context *ctx, run_writer *run, const char *name, atomic_file 
 /* Closes it, and adds it to the run if the context has no failure. */
 bool run_close_file(context *ctx, run_writer *run, atomic_file *file);
 
+/* Adds a file that has been written whole in the folder. */
+bool run_note_file(context *ctx, run_writer *run, const char *name);
+
 /* Writes run.json: the format's version, `description`'s keys, the lists, and the checksums. */
 bool run_commit(context *ctx, run_writer *run, json_t *description, const json_lists *lists);
 

@@ -98,6 +98,19 @@ static bool drop_column(context *ctx, const settings *derived, const char *name,
     return ok;
 }
 
+static bool can_use_images(const settings *settings) {
+    const model_input input = input_of_model(settings);
+    return setting_given(settings, SET_BACKBONE) ? input != INPUT_SERIES : input == INPUT_IMAGES;
+}
+
+static bool drop_images(context *ctx, const settings *settings, json_t *changes) {
+    TRY(json_put(ctx, changes, "image", json_null()));
+    if (setting_given(settings, SET_BACKBONE)) /* so the model reads no column at all */
+        return json_put(ctx, changes, "backbone", json_null());
+    return !setting_given(settings, SET_IMAGE) ||
+           drop_column(ctx, settings, setting_text(settings, SET_IMAGE), changes);
+}
+
 /* What another of the models has and this one lacks is dropped; what none has is left for it to refuse. */
 static bool suit_model(context *ctx, const settings *settings, const json_t *models, json_t *changes) {
     const char *model = json_object_get(changes, "model") ? json_text_at(changes, "model")
@@ -115,10 +128,8 @@ static bool suit_model(context *ctx, const settings *settings, const json_t *mod
             json_put(ctx, changes, each->name, json_null());
     struct settings derived = {0};
     bool ok = succeeded(ctx) && settings_derive(ctx, settings, changes, &derived);
-    if (ok && json_array_size(models) > 1 && setting_given(settings, SET_IMAGE) &&
-        input_of_model(&derived) != INPUT_IMAGES)
-        ok = json_put(ctx, changes, "image", json_null()) &&
-             drop_column(ctx, &derived, setting_text(settings, SET_IMAGE), changes);
+    if (ok && json_array_size(models) > 1 && setting_given(settings, SET_IMAGE) && !can_use_images(&derived))
+        ok = drop_images(ctx, &derived, changes);
     settings_free(&derived);
     return ok;
 }

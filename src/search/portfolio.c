@@ -2,6 +2,7 @@
 
 #include "base/float_text.h"
 #include "base/memory.h"
+#include "problem/problem.h"
 #include "trees/forest_compact.h"
 
 #include <math.h>
@@ -144,7 +145,7 @@ static bool refuse_given(context *ctx, const settings *settings, setting_id id, 
 }
 
 bool has_separate_bags(const settings *settings) {
-    const bool derives = setting_given(settings, SET_TEXT) || setting_is(settings, SET_DERIVE, "all");
+    const bool derives = asks_for_derived(settings);
     return setting_size(settings, SET_BAGS) > 1 && (is_one_of(setting_text(settings, SET_MODEL), "mlp|linear") ||
                                                     (derives && setting_is(settings, SET_MODEL, "trees")));
 }

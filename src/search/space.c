@@ -26,10 +26,10 @@ static bool was_given(const settings *settings, const char *name) {
     return id < SETTING_COUNT ? setting_given(settings, id) : setting_other(settings, name) != NULL;
 }
 
-/* A list of the user's own layers leaves the built-in model's sizes nothing to say. */
+/* A list of the user's own layers leaves the built-in model's sizes nothing to say, and a backbone its channels. */
 static bool is_fixed(const settings *settings, const char *name) {
     const char *layers = setting_text(settings, SET_LAYERS);
-    return was_given(settings, name) ||
+    return was_given(settings, name) || (setting_given(settings, SET_BACKBONE) && text_equal(name, "channels")) ||
            (layers && !is_digit(*layers) && is_one_of(name, "hidden|layer_norm|channels|dropout"));
 }
 

@@ -25,7 +25,7 @@ bool tuner_foresee(context *ctx, const tuner *tuner, size_t count, json_t *out);
 void tuner_free(tuner *tuner);
 
 /* The model's settings that change how the table is read. */
-#define FEATURE_SETTINGS "bags|window|image_size|target_transform|objective|loss"
+#define FEATURE_SETTINGS "bags|window|image_size|fine_tune|target_transform|objective|loss"
 
 /* Whether the space moves one of those, so that trials cannot share encoded rows. */
 bool space_changes_features(const search_space *space);

@@ -132,7 +132,9 @@ const snug_setting setting_table[SETTING_COUNT] = {
                    ROLE,
                    COLUMN,
                    .can_vary = true,
-                   .help = "each row's JPEG or PNG, as a path from the table's folder; for --model cnn"},
+                   .help =
+                       "each row's JPEG or PNG, as a path from the table's folder; for --model cnn, or for --backbone, "
+                       "which takes several columns"},
     [SET_BACKBONE] = {.name = "backbone",
                       ROLE,
                       .value = "NAME_OR_PATH",
@@ -845,11 +847,12 @@ const snug_setting setting_table[SETTING_COUNT] = {
                          .value = "WIDTHS",
                          .fallback = "64",
                          .help = "the layers after the columns join, or \"none\""},
-    [SET_IMAGE_SIZE] = {.name = "image_size",
-                        CNN,
-                        INTEGER(2, 2048),
-                        .fallback = "64",
-                        .help = "the side of the square that each image is resized to"},
+    [SET_IMAGE_SIZE] =
+        {.name = "image_size",
+         CNN,
+         INTEGER(2, 2048),
+         .fallback = "64",
+         .help = "the side of the square that each image is resized to; a backbone has a default of its own"},
     [SET_AUGMENT] = {.name = "augment",
                      CNN,
                      .type = TYPE_SWITCH,
@@ -859,8 +862,8 @@ const snug_setting setting_table[SETTING_COUNT] = {
     [SET_FINE_TUNE] = {.name = "fine_tune",
                        CNN,
                        INTEGER(0, 4),
-                       .fallback = "1",
-                       .help = "with --backbone, how many of its last stages are trained"},
+                       .help = "with --backbone, how many of its four stages are trained, from the last (otherwise 1); "
+                               "0 keeps it frozen"},
     [SET_LAYERS] =
         {.name = "layers",
          NETS,

@@ -1,7 +1,6 @@
 #include "text/text_model.h"
 
-#include "base/exponential.h"
-#include "glm/glm.h"
+#include "glm/cross_fit.h"
 #include "text/ngrams.h"
 
 #include <float.h>
@@ -15,7 +14,6 @@ enum { BUCKET_DIGITS = 5, IDF_DIGITS = 2, COEFFICIENT_DIGITS = 4 };
 /* For rows of mean weight 1. The vectors have a fixed length, so one penalty suits most texts, and then a row's
  * out-of-fold margins owe nothing at all to its own label. */
 static const double RIDGE_PENALTY = 3, LOGISTIC_PENALTY = 0.4;
-static const double TOLERANCE = 1e-2;
 
 struct text_model {
     vocabulary vocabulary;
@@ -24,15 +22,6 @@ struct text_model {
     int16_t *coefficients; /* [terms, outputs] */
     double *intercepts;    /* [outputs] */
 };
-
-typedef struct text_fit {
-    const text_request *request;
-    design design;
-    float *labels, *weights; /* [count] */
-    double *margins;         /* [outputs] */
-    double penalty;
-    glm *solver; /* of the latest fit */
-} text_fit;
 
 static size_t most_terms(size_t outputs) {
     return size_max(FEWEST_TERMS, size_min(MOST_TERMS, MOST_COEFFICIENTS / outputs));
@@ -53,24 +42,9 @@ size_t text_model_kept_bytes(text_size size, size_t outputs) {
 
 size_t text_model_fit_bytes(size_t rows, text_size size, size_t outputs) {
     const design_shape shape = largest_shape(rows, size, outputs);
-    const size_t solving_bytes = design_bytes(shape) + 2 * rows * sizeof(float) +
-                                 size_max(glm_bytes(shape, outputs), tfidf_vector_bytes(shape.width));
+    const size_t fitting_bytes = cross_fit_bytes(shape, outputs) + (shape.width + 1) * outputs * sizeof(double);
+    const size_t solving_bytes = design_bytes(shape) + size_max(fitting_bytes, tfidf_vector_bytes(shape.width));
     return text_model_kept_bytes(size, outputs) + size_max(vocabulary_fit_bytes(), solving_bytes);
-}
-
-/* Writes margins as the outputs that text_model.h describes. */
-static void write_outputs(const double *margins, size_t outputs, float *out) {
-    double shift = 0;
-    if (outputs > 1) {
-        double top = margins[0], total = 0;
-        for (size_t k = 1; k < outputs; k++)
-            top = fmax(top, margins[k]);
-        for (size_t k = 0; k < outputs; k++)
-            total += exponential(margins[k] - top);
-        shift = top + (float)log(total);
-    }
-    for (size_t k = 0; k < outputs; k++)
-        out[k] = (float)fmin(fmax(margins[k] - shift, -FLT_MAX), FLT_MAX);
 }
 
 static bool fill_design(context *ctx, const text_request *request, const vocabulary *vocabulary, design *design) {
@@ -87,64 +61,13 @@ static bool fill_design(context *ctx, const text_request *request, const vocabul
     return succeeded(ctx);
 }
 
-static bool begin_fit(context *ctx, text_fit *fit, text_model *model) {
-    const text_request *request = fit->request;
+static bool make_design(context *ctx, const text_request *request, text_model *model, design *out) {
     design_shape shape = {.rows = request->count};
     TRY(vocabulary_fit(ctx, request->cells, request->rows, request->count, most_terms(model->outputs),
                        &model->vocabulary, &shape.sparse_cells));
     shape.width = model->vocabulary.count;
-    TRY(design_new(ctx, shape, &fit->design));
-    TRY(fill_design(ctx, request, &model->vocabulary, &fit->design));
-    TRY(resize(ctx, &fit->labels, request->count, sizeof(float)));
-    TRY(resize(ctx, &fit->weights, request->count, sizeof(float)));
-    double total_weight = 0;
-    for (size_t i = 0; i < request->count; i++) {
-        fit->labels[i] = request->labels[request->rows[i]];
-        total_weight += request->weights ? request->weights[request->rows[i]] : 1;
-    }
-    const double mean_weight = total_weight / (double)size_max(1, request->count);
-    fit->penalty = (request->class_count ? LOGISTIC_PENALTY : RIDGE_PENALTY) * mean_weight;
-    return resize(ctx, &fit->margins, model->outputs, sizeof(double));
-}
-
-/* Weights the rows that may be learnt from to predict `fold`, which may be past the last. Says whether there are any.
- */
-static bool weigh_rows(text_fit *fit, size_t fold) {
-    const text_request *request = fit->request;
-    bool any = false;
-    for (size_t i = 0; i < request->count; i++) {
-        const bool is_learnt = request->known_in ? request->known_in[i] < fold : request->fold_of[i] != fold;
-        const float weight = request->weights ? request->weights[request->rows[i]] : 1;
-        fit->weights[i] = is_learnt ? weight : 0;
-        any = any || fit->weights[i] > 0;
-    }
-    return any;
-}
-
-static bool solve(context *ctx, text_fit *fit) {
-    glm_free(fit->solver);
-    fit->solver = glm_new(ctx, &(glm_problem){.design = &fit->design,
-                                              .labels = fit->labels,
-                                              .weights = fit->weights,
-                                              .class_count = fit->request->class_count,
-                                              .tolerance = TOLERANCE});
-    TRY(fit->solver);
-    return glm_solve(ctx, fit->solver, fit->penalty);
-}
-
-static bool predict_fold(context *ctx, text_fit *fit, size_t fold, float *out) {
-    const text_request *request = fit->request;
-    const size_t outputs = glm_outputs(request->class_count);
-    if (!memchr(request->fold_of, (int)fold, request->count) || !weigh_rows(fit, fold))
-        return true;
-    TRY(solve(ctx, fit));
-    for (size_t i = 0; i < request->count; i++) {
-        if (request->fold_of[i] != fold)
-            continue;
-        glm_margins(fit->solver, i, fit->margins);
-        write_outputs(fit->margins, outputs, out + i * outputs);
-    }
-    return true;
+    TRY(design_new(ctx, shape, out));
+    return fill_design(ctx, request, &model->vocabulary, out);
 }
 
 static bool allocate_coefficients(context *ctx, text_model *model) {
@@ -164,18 +87,23 @@ static void keep_coefficients(const double *solved, text_model *model) {
     memcpy(model->intercepts, solved + count, model->outputs * sizeof(double));
 }
 
-static bool run_fits(context *ctx, text_fit *fit, text_model *model, float *out_of_fold) {
-    const text_request *request = fit->request;
-    TRY(begin_fit(ctx, fit, model));
-    for (size_t i = 0; i < request->count * model->outputs; i++)
-        out_of_fold[i] = NAN;
-    for (size_t fold = 0; fold < request->folds; fold++)
-        TRY(predict_fold(ctx, fit, fold, out_of_fold));
-    weigh_rows(fit, SIZE_MAX);
-    TRY(solve(ctx, fit));
-    TRY(allocate_coefficients(ctx, model));
-    keep_coefficients(glm_coefficients(fit->solver), model);
-    return true;
+static bool run_fits(context *ctx, const text_request *request, const design *design, text_model *model,
+                     float *out_of_fold) {
+    const folded_rows rows = {.rows = request->rows,
+                              .count = request->count,
+                              .labels = request->labels,
+                              .weights = request->weights,
+                              .class_count = request->class_count,
+                              .fold_of = request->fold_of,
+                              .folds = request->folds,
+                              .known_in = request->known_in};
+    const double penalty = request->class_count ? LOGISTIC_PENALTY : RIDGE_PENALTY;
+    double *solved = cross_fit(ctx, design, &rows, penalty, out_of_fold);
+    const bool ok = solved && allocate_coefficients(ctx, model);
+    if (ok)
+        keep_coefficients(solved, model);
+    release(solved);
+    return ok;
 }
 
 text_model *text_model_fit(context *ctx, const text_request *request, float *out_of_fold) {
@@ -183,16 +111,12 @@ text_model *text_model_fit(context *ctx, const text_request *request, float *out
     if (!model)
         return NULL;
     model->outputs = glm_outputs(request->class_count);
-    text_fit fit = {.request = request};
-    if (!run_fits(ctx, &fit, model, out_of_fold)) {
+    design design = {0};
+    if (!make_design(ctx, request, model, &design) || !run_fits(ctx, request, &design, model, out_of_fold)) {
         text_model_free(model);
         model = NULL;
     }
-    glm_free(fit.solver);
-    design_free(&fit.design);
-    release(fit.labels);
-    release(fit.weights);
-    release(fit.margins);
+    design_free(&design);
     return model;
 }
 
@@ -219,7 +143,7 @@ bool text_model_predict(context *ctx, const text_model *model, const column *cel
                 sum += (double)vector.values[j] * model->coefficients[vector.terms[j] * outputs + k];
             margins[k] = model->intercepts[k] + sum * model->unit;
         }
-        write_outputs(margins, outputs, out + i * outputs);
+        scores_of_margins(margins, outputs, out + i * outputs);
     }
     release(margins);
     tfidf_vector_free(&vector);

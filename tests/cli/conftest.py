@@ -85,7 +85,17 @@ class Snug:
             line
             for line in done.stderr.splitlines()
             if not line.startswith(
-                ("note: ", "training: ", "backtest: ", "tuning: ", "comparing: ", "members: ", "bag ", "bags: ")
+                (
+                    "note: ",
+                    "training: ",
+                    "backtest: ",
+                    "tuning: ",
+                    "comparing: ",
+                    "members: ",
+                    "embedding: ",
+                    "bag ",
+                    "bags: ",
+                )
             )
         ]
         assert len(errors) == 1, done.stderr

@@ -12,10 +12,11 @@ from conftest import BUILD, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MAKE_DATA = [sys.executable, ROOT / "examples" / "make_sample_data.py"]
-# These build or install snug, set up the tutorial's folder, start other systems, time the machine, or need a GPU.
+# These build or install snug, set up the tutorial's folder, start other systems, time the machine, or need a GPU or
+# a download.
 NOT_RUN = re.compile(
     r"(sudo|make|cc|export|cp|cd|docker|mpirun|snug check|python3 examples/make_sample_data|gpu-bundle)\b"
-    r"|.*--device cuda"
+    r"|.*--device cuda|.*timm/resnet"
 )
 OF_THE_MACHINE = re.compile(r"(plan|took)? +(device|threads|memory|budget|\d)")
 

@@ -128,7 +128,8 @@ def test_run_json_is_checked(snug, data):
 def test_runs_saved_in_each_format_version_still_predict_the_same(snug, run):
     need_engine(json.loads((run / "run.json").read_text())["settings"]["model"])
     timed = (run / "history.csv").exists()
-    rows = "slate.csv" if timed else "../pytorch/photos.csv" if "cnn" in run.name else "rows.csv"
+    has_images = "images" in json.loads((run / "run.json").read_text())
+    rows = "slate.csv" if timed else "../pytorch/photos.csv" if has_images else "rows.csv"
     predicted = snug("predict", run, run.parent / rows).stdout.splitlines()
     expected = (run / "expected.csv").read_text().splitlines()
     assert predicted[0] == expected[0]

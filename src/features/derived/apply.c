@@ -75,16 +75,51 @@ static bool apply_text(context *ctx, const applier *applier, size_t column) {
     return ok;
 }
 
+/* Sets `out` to the image column's place among the embeddings. */
+static bool find_embedded(context *ctx, const embeddings *embeddings, const derivation *derivation, size_t *out) {
+    *out = 0;
+    if (!embeddings->vectors)
+        return true;
+    while (*out < embeddings->columns->count && !text_equal(embeddings->columns->items[*out], derivation->image_column))
+        ++*out;
+    if (*out == embeddings->columns->count || embeddings->width != derivation->image.width)
+        return fail(ctx, SNUG_BAD_INPUT, "the features of \"%s\" do not suit the run's backbone",
+                    derivation->image_column);
+    return true;
+}
+
+/* Reduces the images of the rows that it was not trained on. */
+static bool apply_image(context *ctx, const applier *applier, size_t column) {
+    const derived_encoding *request = applier->request;
+    const derivation *derivation = request->columns[column].derivation;
+    const embeddings *embeddings = request->embeddings;
+    if (!embeddings)
+        return fail(ctx, SNUG_BAD_INPUT, "the features of \"%s\" need a backbone, and the run has none",
+                    derivation->image_column);
+    size_t place;
+    TRY(find_embedded(ctx, embeddings, derivation, &place));
+    double *margins = allocate(ctx, derivation->image.outputs, sizeof *margins);
+    TRY(margins);
+    for (size_t i = 0; i < applier->out->shape.rows; i++) {
+        const size_t row = table_row(applier, i);
+        const size_t image = request->first_image + (request->image_of_row ? request->image_of_row[row] : row);
+        const float *vector = embeddings->vectors ? embedding_at(embeddings, image, place) : NULL;
+        if (applier->places[i] == NO_ROW)
+            image_model_apply(&derivation->image, vector, margins, cell_of(applier, i, column));
+    }
+    release(margins);
+    return true;
+}
+
 static void fill_rows(const applier *applier, size_t column, range rows) {
     const derivation *derivation = applier->request->columns[column].derivation;
     statistics_key key = {.count = derivation->source_count};
     for (size_t i = 0; i < key.count; i++)
         key.columns[i] = &applier->sources[derivation->sources[i]];
-    const struct column *cells = applier->sources[derivation->sources[0]].cells;
     for (size_t i = rows.begin; i < rows.end; i++) {
         float *out = cell_of(applier, i, column);
         if (derivation->kind == DERIVE_DATE_PART)
-            *out = date_part_of(cells, table_row(applier, i), derivation->part);
+            *out = date_part_of(key.columns[0]->cells, table_row(applier, i), derivation->part);
         else if (applier->places[i] != NO_ROW)
             memcpy(out, derivation->out_of_fold + applier->places[i] * derivation->width,
                    derivation->width * sizeof(float));
@@ -109,6 +144,8 @@ static bool apply_all(context *ctx, applier *applier) {
             TRY(bind_source(ctx, applier, derivation->kind, derivation->sources[i]));
         if (derivation && derivation->kind == DERIVE_TEXT)
             TRY(apply_text(ctx, applier, column));
+        if (derivation && derivation->kind == DERIVE_IMAGE)
+            TRY(apply_image(ctx, applier, column));
     }
     pool_run(ctx->pool, divide_up(applier->out->shape.rows, CHUNK_ROWS), fill_chunk, applier);
     return true;

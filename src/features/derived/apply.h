@@ -11,6 +11,9 @@ typedef struct derived_encoding {
     const table *data;
     const row_set *rows; /* NULL for all */
     row_set trained;     /* the rows of `data` that the derivations were fitted on; they get their out-of-fold values */
+    const struct embeddings *embeddings; /* these three are as in an `encoding` */
+    size_t first_image;
+    const uint32_t *image_of_row;
 } derived_encoding;
 
 /* Fills in the last features of each of the dataset's rows. */

@@ -13,7 +13,7 @@ enum {
     MOST_STATISTICS = 160,     /* features, unless columns that are left out need more */
     MOST_PAIR_CELLS = 1 << 17, /* counts and means, for one pair */
     LEAST_CATEGORIES = 8,      /* for a column to have statistics of its own */
-    TEXT_FOLDS = 5,
+    SCORE_FOLDS = 5,           /* of a text or an image */
 };
 
 typedef struct chooser {
@@ -43,10 +43,23 @@ bool is_read_as_text(const candidates *candidates, const column *column) {
 
 /* ---- Names ---- */
 
+static void write_image_name(const text_list *classes, const derivation *derivation, size_t which, buffer *out) {
+    const size_t scores = derivation->width - IMAGE_COMPONENTS;
+    if (which >= scores)
+        buffer_format(out, "image component %zu of ", which - scores + 1);
+    else if (scores > 1)
+        buffer_format(out, "image score for %s of ", classes->items[which]);
+    else
+        buffer_add_text(out, "image score of ");
+    buffer_add_text(out, derivation->image_column);
+}
+
 static void write_name(const chooser *chooser, const derivation *derivation, size_t which, buffer *out) {
     const target *target = chooser->candidates->derive.target;
     const text_list *classes = &target->classes;
-    if (derivation->kind == DERIVE_DATE_PART)
+    if (derivation->kind == DERIVE_IMAGE)
+        write_image_name(classes, derivation, which, out);
+    else if (derivation->kind == DERIVE_DATE_PART)
         buffer_format(out, "%s of ", date_part_name(derivation->part));
     else if (derivation->kind == DERIVE_TEXT && derivation->width > 1)
         buffer_format(out, "text score for %s of ", classes->items[which]);
@@ -94,8 +107,17 @@ static bool add_derivation(chooser *chooser, derivation wanted) {
                       .is_derived = true};
     }
     TRY(resize(chooser->ctx, &chooser->columns[first].derivation, 1, sizeof wanted));
-    *chooser->columns[first].derivation = wanted;
-    return true;
+    derivation *added = chooser->columns[first].derivation;
+    *added = wanted;
+    added->image_column = wanted.image_column ? copy_text(chooser->ctx, wanted.image_column) : NULL;
+    return succeeded(chooser->ctx);
+}
+
+/* Of a derivation's features, once it has its out-of-fold values for that many rows. */
+static void count_missing(feature *features, size_t rows) {
+    const derivation *derivation = features->derivation;
+    for (size_t cell = 0; cell < rows * derivation->width; cell++)
+        features[cell % derivation->width].missing += isnan(derivation->out_of_fold[cell]) != 0;
 }
 
 /* ---- Dates ---- */
@@ -140,8 +162,7 @@ static bool fit_text(const chooser *chooser, const inner_folds *folds, feature *
     TRY(resize(chooser->ctx, &derivation->out_of_fold, request.count, derivation->width * sizeof(float)));
     derivation->text = text_model_fit(chooser->ctx, &request, derivation->out_of_fold);
     TRY(derivation->text);
-    for (size_t cell = 0; cell < request.count * derivation->width; cell++)
-        features[cell % derivation->width].missing += isnan(derivation->out_of_fold[cell]) != 0;
+    count_missing(features, request.count);
     return true;
 }
 
@@ -155,8 +176,43 @@ static bool add_text(chooser *chooser, size_t place) {
         return text_size_measure(chooser->ctx, chooser->candidates->columns[place], chooser->rows.rows,
                                  chooser->rows.count, &chooser->columns[first].derivation->text_size);
     inner_folds folds;
-    const bool ok = inner_folds_deal(chooser->ctx, derive, chooser->rows, TEXT_FOLDS, &folds) &&
+    const bool ok = inner_folds_deal(chooser->ctx, derive, chooser->rows, SCORE_FOLDS, &folds) &&
                     fit_text(chooser, &folds, &chooser->columns[first]);
+    inner_folds_free(&folds);
+    return ok;
+}
+
+/* ---- Images ---- */
+
+static bool fit_image(const chooser *chooser, const inner_folds *folds, size_t column, feature *features) {
+    const derive_request *derive = &chooser->candidates->derive;
+    derivation *derivation = features->derivation;
+    const folded_rows rows = {.rows = folds->rows.rows,
+                              .count = folds->rows.count,
+                              .labels = derive->outcomes->labels,
+                              .weights = derive->outcomes->weights,
+                              .class_count = derive->target->classes.count,
+                              .fold_of = folds->fold_of,
+                              .folds = folds->count,
+                              .known_in = folds->split == INNER_TIMES ? folds->known_in : NULL};
+    derivation->out_of_fold = allocate(chooser->ctx, rows.count, derivation->width * sizeof(float));
+    TRY(derivation->out_of_fold);
+    TRY(image_model_fit(chooser->ctx, derive->embeddings, column, &rows, derivation->out_of_fold, &derivation->image));
+    count_missing(features, rows.count);
+    return true;
+}
+
+static bool add_image(chooser *chooser, size_t column) {
+    const derive_request *derive = &chooser->candidates->derive;
+    const size_t first = chooser->column_count;
+    TRY(add_derivation(chooser, (derivation){.kind = DERIVE_IMAGE,
+                                             .image_column = derive->embeddings->columns->items[column],
+                                             .width = glm_outputs(derive->target->classes.count) + IMAGE_COMPONENTS}));
+    if (derive->only_to_measure)
+        return true;
+    inner_folds folds;
+    const bool ok = inner_folds_deal(chooser->ctx, derive, chooser->rows, SCORE_FOLDS, &folds) &&
+                    fit_image(chooser, &folds, column, &chooser->columns[first]);
     inner_folds_free(&folds);
     return ok;
 }
@@ -309,6 +365,9 @@ static bool derive_all(chooser *chooser) {
         else if (candidates->derive.automatic && column->type == COLUMN_DATE)
             TRY(add_date_parts(chooser, place));
     }
+    const embeddings *embeddings = candidates->derive.embeddings;
+    for (size_t column = 0; embeddings && column < embeddings->columns->count; column++)
+        TRY(add_image(chooser, column));
     if (!candidates->derive.automatic)
         return true;
     ranked_column *ranked = allocate(chooser->ctx, candidates->count, sizeof *ranked);
@@ -380,6 +439,11 @@ derived_needs derivations_measure(const candidates *candidates, const feature *c
             const size_t fitting_bytes = text_model_fit_bytes(rows, size, derivation->width) - model_bytes;
             needs.fitting_bytes = size_max(needs.fitting_bytes, fitting_bytes);
             needs.encoding_bytes += rows * (1 + derivation->width) * sizeof(float);
+        } else if (derivation->kind == DERIVE_IMAGE) {
+            const size_t width = candidates->derive.embeddings->width, outputs = derivation->width - IMAGE_COMPONENTS;
+            model_bytes = image_model_kept_bytes(width, outputs);
+            needs.fitting_bytes =
+                size_max(needs.fitting_bytes, image_model_fit_bytes(width, outputs, rows, SCORE_FOLDS));
         } else {
             model_bytes = statistics_bytes(candidates, derivation, rows);
             statistics++;
