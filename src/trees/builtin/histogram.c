@@ -59,22 +59,16 @@ ALWAYS_INLINE void add_words(const uint64_t *bins, const int64_t *words, size_t 
     }
 }
 
-/* A row's slots are all read before any is written, so that no load waits to learn where a store goes. */
 ALWAYS_INLINE void add_pairs(const uint8_t *bins, const word_pair *pairs, size_t count, char *slots, size_t lanes) {
     enum { LANE_BYTES = LANE_SLOTS * sizeof(word_pair) };
     for (size_t i = 0; i < count; i++) {
         const word_pair pair = pairs[i];
-        size_t offsets[BLOCK_LANES];
-        word_pair added[BLOCK_LANES];
 #pragma GCC unroll 8
         for (size_t lane = 0; lane < lanes; lane++) {
-            offsets[lane] = bins[i * BLOCK_LANES + lane] * sizeof(word_pair);
-            added[lane] = *(word_pair *)(slots + lane * LANE_BYTES + offsets[lane]) + pair;
-        }
-#pragma GCC unroll 8
-        for (size_t lane = 0; lane < lanes; lane++) {
-            __asm__("" : "+r"(offsets[lane])); /* or the compiler spends an instruction on sharing the load's address */
-            *(word_pair *)(slots + lane * LANE_BYTES + offsets[lane]) = added[lane];
+            size_t offset = bins[i * BLOCK_LANES + lane] * sizeof(word_pair);
+            const word_pair added = *(word_pair *)(slots + lane * LANE_BYTES + offset) + pair;
+            __asm__("" : "+r"(offset)); /* or the compiler spends an instruction on sharing the load's address */
+            *(word_pair *)(slots + lane * LANE_BYTES + offset) = added;
         }
     }
 }
