@@ -127,7 +127,10 @@ static bool train(context *ctx, const fitting *fitting) {
         if (stopped)
             return keep_going(ctx);
     }
-    return fit->learner->finish(ctx, fit->model, fit->history.rounds_kept);
+    const bool keeps_all = fit->history.rounds_kept == fit->history.rounds_run;
+    if (spec->scored && !fit->pruned && keeps_all && fit->learner->take_predictions)
+        fit->predictions = fit->learner->take_predictions(ctx, fit->model, spec->scored);
+    return succeeded(ctx) && fit->learner->finish(ctx, fit->model, fit->history.rounds_kept);
 }
 
 fit_request fit_request_of(const fit_spec *spec, const plan *plan) {
@@ -171,6 +174,13 @@ static bool start_model(context *ctx, fitting *fitting) {
     return !spec->checkpoint || checkpoint_restore(ctx, spec->checkpoint, state_of(fit));
 }
 
+static bool check_finite(context *ctx, const dataset *rows, const float *predictions) {
+    for (size_t i = 0; i < rows->shape.rows * output_width(&rows->shape); i++)
+        if (!isfinite(predictions[i]))
+            return fail(ctx, SNUG_FAILED, "the model's predictions are not finite; lower learning_rate");
+    return true;
+}
+
 static bool train_and_predict(context *ctx, fitting *fitting) {
     const dataset *scored = fitting->spec->scored;
     fit_result *fit = fitting->result;
@@ -179,6 +189,8 @@ static bool train_and_predict(context *ctx, fitting *fitting) {
     balanced_rows_free(&fit->balanced);
     if (!scored || fit->pruned)
         return true;
+    if (fit->predictions)
+        return check_finite(ctx, scored, fit->predictions);
     TRY(resize(ctx, &fit->predictions, scored->shape.rows * output_width(&scored->shape), sizeof(float)));
     return fit_predict(ctx, fit, scored, fit->predictions);
 }
@@ -215,10 +227,7 @@ bool fit_one(context *ctx, runtime *runtime, const fit_spec *spec, fit_result *o
 bool fit_predict(context *ctx, const fit_result *fit, const dataset *rows, float *out) {
     ASSERT(fit->model);
     TRY(fit->learner->predict(ctx, fit->model, rows, out));
-    for (size_t i = 0; i < rows->shape.rows * output_width(&rows->shape); i++)
-        if (!isfinite(out[i]))
-            return fail(ctx, SNUG_FAILED, "the model's predictions are not finite; lower learning_rate");
-    return true;
+    return check_finite(ctx, rows, out);
 }
 
 double *fit_column_gains(context *ctx, const fit_result *fit, const schema *schema) {

@@ -98,6 +98,9 @@ typedef struct learner {
     bool (*keep)(context *ctx, void *model);
     /* Saves the training state, or restores it into a model just started. NULL if that cannot be done exactly. */
     bool (*transfer)(context *ctx, void *model, state_stream *stream);
+    /* Just before `finish` keeps every round: gives up the predictions that training holds for the request's training
+     * or validation set, which are those that `predict` would make. The member or its result may be NULL. */
+    float *(*take_predictions)(context *ctx, void *model, const dataset *rows);
     /* Keeps the first `rounds` rounds, and lets go of the training state. */
     bool (*finish)(context *ctx, void *model, size_t rounds);
 

@@ -15,6 +15,8 @@
 #include "trees/tree_model.h"
 #include "trees/trees.h"
 
+#include <string.h>
+
 enum { CHUNK_ROWS = 2048 };
 
 typedef struct booster {
@@ -362,6 +364,22 @@ static bool builtin_transfer(context *ctx, void *model, state_stream *stream) {
     return lead_step(ctx, booster, (step){.kind = stream->writing ? STEP_SAVE : STEP_RESTORE, .stream = stream});
 }
 
+static float *builtin_take_predictions(context *ctx, void *model, const dataset *rows) {
+    booster *booster = model;
+    const bool is_validation = rows == booster->request.valid;
+    if (booster->paged || is_shared(&booster->share) || !(is_validation || rows == booster->request.train))
+        return NULL;
+    float *taken = booster->predictions;
+    if (booster->margins == taken)
+        booster->margins = NULL;
+    booster->predictions = NULL;
+    const size_t cells = rows->shape.rows * outputs_of(booster);
+    memmove(taken, taken + first_cell(booster, is_validation ? VALIDATION_SET : TRAINING_SET, 0),
+            cells * sizeof *taken);
+    resize(ctx, &taken, cells, sizeof *taken);
+    return taken;
+}
+
 static bool builtin_finish(context *ctx, void *model, size_t rounds) {
     booster *booster = model;
     drop_training_state(booster);
@@ -420,6 +438,7 @@ const learner builtin_learner = {.engine = BUILTIN_ENGINE,
                                  .advance = builtin_advance,
                                  .measure = builtin_measure,
                                  .transfer = builtin_transfer,
+                                 .take_predictions = builtin_take_predictions,
                                  .finish = builtin_finish,
                                  .predict = builtin_predict,
                                  .packed = builtin_packed,

@@ -23,21 +23,26 @@ static size_t first_at_least(const uint32_t *rows, range within, size_t row) {
     return within.begin;
 }
 
+/* The leaves' values are first put in the rows' order, as the margins of many classes are too large to visit at random.
+ */
 static void apply_part(void *argument, size_t index, size_t worker) {
     (void)worker;
     const leaf_work *work = argument;
     const grower *grower = work->grower;
     const uint32_t *rows = grower->lists.rows;
+    float *values = (float *)grower->lists.sides[0];
     const range own = range_part(grower->bins->rows + grower->bins->valid_rows, work->parts, index);
     const growing_node *end = grower->nodes + atomic_load(&grower->node_count);
     for (const growing_node *node = grower->nodes; node < end; node++) {
         const float value = node->leaf_value;
         for (row_kind kind = SAMPLED_ROWS; !node->left_child && kind < ROW_KINDS; kind++) {
-            range listed = node->rows.of[kind];
+            const range listed = node->rows.of[kind];
             for (size_t i = first_at_least(rows, listed, own.begin); i < listed.end && rows[i] < own.end; i++)
-                work->margins[rows[i] * work->stride] += value;
+                values[rows[i]] = value;
         }
     }
+    for (size_t row = own.begin; row < own.end; row++)
+        work->margins[row * work->stride] += values[row];
 }
 
 void grower_apply(const grower *grower, thread_pool *pool, float *margins, size_t stride) {
