@@ -10,6 +10,7 @@ from bench.backbone_quality import backbone_quality
 from bench.backbone_speed import backbone_speed, deep_backbone_speed
 from bench.backtest import backtest_quality, backtest_ranks, backtest_scaling, backtest_speed
 from bench.bands import bands_season, bands_tables
+from bench.chains import chain_arbitrage, chain_smiles
 from bench.default_model import default_model
 from bench.explain_speed import explain_speed
 from bench.export_agreement import export_agreement
@@ -58,6 +59,8 @@ BENCHMARKS = {
     "option_speed": option_speed,
     "american_speed": american_speed,
     "quote_speed": quote_speed,
+    "chain_arbitrage": chain_arbitrage,
+    "chain_smiles": chain_smiles,
     "backtest_ranks": backtest_ranks,
     "walk_scaling": walk_scaling,
     "verdicts": verdicts,

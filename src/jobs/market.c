@@ -44,8 +44,9 @@ static bool open_input(market_job *job) {
 }
 
 static bool read_chain(market_job *job) {
-    return market_input_read_chain(job->session->ctx, &job->input, chain_request_from_settings(&job->session->settings),
-                                   &job->chain);
+    chain_request request = chain_request_from_settings(&job->session->settings);
+    request.kernels = job->session->runtime.allowance.kernels;
+    return market_input_read_chain(job->session->ctx, &job->input, request, &job->chain);
 }
 
 static bool run_valuation(const pricer *pricer, void *valuation) {

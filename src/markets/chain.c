@@ -171,7 +171,7 @@ static bool resolve_market(context *ctx, const chain_request *request, chain *ch
     chain_convert_coin_premiums(ctx, chain);
     if (spot && rate && dividend)
         return true;
-    return chain_apply_parity(ctx, chain, !spot, !rate, !dividend);
+    return chain_apply_parity(ctx, chain, request->kernels, !spot, !rate, !dividend);
 }
 
 bool chain_complete(context *ctx, const chain_request *request, chain *chain) {
@@ -190,16 +190,6 @@ void chain_state_method(chain *chain, const pricer *pricer, const double *vols) 
     context *ctx = pricer->ctx;
     const option_list priced = chain_options(chain, vols);
     chain_assume(ctx, chain, "method: %s", options_describe_method(pricer, &priced).text);
-}
-
-option_list chain_option(const chain *chain, size_t contract, const double *given) {
-    option_list one = chain_options(chain, given);
-    one.count = 1;
-    for (size_t term = 0; term < GIVEN; term++)
-        one.terms[term] += contract;
-    one.american += contract;
-    one.quoted_at += contract;
-    return one;
 }
 
 static double growth_to_expiry(const chain *chain, size_t contract) {

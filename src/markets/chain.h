@@ -74,6 +74,7 @@ typedef struct chain_request {
     const char *as_of, *expiry, *dividend_file;
     char style; /* 'e' or 'a' */
     const char *title;
+    const char *kernels; /* for pricing American pairs */
 } chain_request;
 
 /* With `data` set: pairs the calls' columns with the puts', if they stand side by side, and counts the contracts. */
@@ -144,9 +145,6 @@ static inline option_list chain_options(const chain *chain, const double *given)
         .quoted_at = fields[QUOTED_AT]};
 }
 
-/* Just that contract, with `*given` for its last term. */
-option_list chain_option(const chain *chain, size_t contract, const double *given);
-
 /* The present value of the dividends on set dates that fall before its expiry. */
 double chain_cash_dividends(const chain *chain, size_t contract);
 /* What the underlying, delivered at the contract's expiry, costs then. */
@@ -165,6 +163,7 @@ void chain_flag_quotes(context *ctx, const chain_request *request, chain *chain)
 /* Turns premiums that are quoted in units of the underlying, as some crypto exchanges' are, into money. */
 void chain_convert_coin_premiums(context *ctx, chain *chain);
 /* Fills in the spot, the rate or both by put-call parity, and then perhaps each expiry's dividend yield. */
-bool chain_apply_parity(context *ctx, chain *chain, bool find_spot, bool find_rate, bool find_dividend);
+bool chain_apply_parity(context *ctx, chain *chain, const char *kernels, bool find_spot, bool find_rate,
+                        bool find_dividend);
 
 #endif

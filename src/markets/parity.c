@@ -37,6 +37,7 @@ typedef struct series_estimate {
 typedef struct parity_fit {
     context *ctx;
     chain *chain;
+    const char *kernels;
     bool find_spot, find_rate, find_dividend;
     parity_pair *pairs;
     double *scratch;
@@ -183,23 +184,33 @@ static double implied_yield(const parity_fit *fit, size_t series) {
     return !isfinite(yield) ? NAN : fabs(yield) < 1e-10 ? 0 : yield; /* the expiry that gave the spot has none */
 }
 
-/* Takes the early-exercise premiums out of a pair, at the volatility of its cheaper contract. */
-static bool make_european(const parity_fit *fit, parity_pair *pair) {
-    const chain *chain = fit->chain;
-    const pricer pricer = {.ctx = fit->ctx, .steps = PREMIUM_STEPS, .kernels = "portable"};
-    const bool call_is_cheaper = pair->difference < 0;
-    double vol, american[2], european[2];
-    unsigned char status;
-    const size_t cheaper = call_is_cheaper ? pair->call : pair->put;
-    const option_list quoted = chain_option(chain, cheaper, &chain->fields[QUOTE][cheaper]);
-    TRY(options_imply(&pricer, &quoted, &vol, &status));
-    for (size_t leg = 0; status == OK && leg < 2; leg++) {
-        option_list priced = chain_option(chain, leg ? pair->put : pair->call, &vol);
-        TRY(options_price(&pricer, &priced, &(option_values){.of = {&american[leg]}}));
-        priced.american = NULL;
-        TRY(options_price(&pricer, &priced, &(option_values){.of = {&european[leg]}}));
-        pair->difference -= (leg ? -1 : 1) * (american[leg] - european[leg]);
+/* Takes the early-exercise premiums out of each pair, at the volatility of its cheaper contract, which is listed first.
+ */
+static bool make_european(const parity_fit *fit, parity_pairs pairs) {
+    enum { ROWS = 2 * AMERICAN_PAIRS };
+    double terms[TERM_COUNT][ROWS], vols[ROWS], american[ROWS], european[ROWS];
+    unsigned char statuses[ROWS];
+    option_list list = {.count = pairs.count, .all_american = true};
+    for (size_t term = 0; term < TERM_COUNT; term++) {
+        const double *field = fit->chain->fields[term == GIVEN ? QUOTE : term];
+        for (size_t i = 0; i < pairs.count; i++) {
+            const parity_pair *pair = &pairs.items[i];
+            terms[term][i] = field[pair->difference < 0 ? pair->call : pair->put];
+            terms[term][pairs.count + i] = field[pair->difference < 0 ? pair->put : pair->call];
+        }
+        list.terms[term] = terms[term];
     }
+    const pricer pricer = {.ctx = fit->ctx, .steps = PREMIUM_STEPS, .kernels = fit->kernels};
+    TRY(options_imply(&pricer, &list, vols, statuses));
+    list.count = 2 * pairs.count;
+    for (size_t row = 0; row < list.count; row++)
+        terms[GIVEN][row] = vols[row % pairs.count];
+    TRY(options_price(&pricer, &list, &(option_values){.of = {american}}));
+    list.all_american = false;
+    TRY(options_price(&pricer, &list, &(option_values){.of = {european}}));
+    for (size_t row = 0; row < list.count; row++)
+        if (american[row] > european[row])
+            pairs.items[row % pairs.count].difference -= terms[SIDE][row] * (american[row] - european[row]);
     return true;
 }
 
@@ -212,8 +223,7 @@ static bool find_american_forward(const parity_fit *fit, size_t series) {
     }
     for (size_t round = 0; round < MOST_AMERICAN_ROUNDS; round++) {
         const parity_pairs near = parity_nearest(find_pairs(fit, series), AMERICAN_PAIRS);
-        for (size_t i = 0; i < near.count; i++)
-            TRY(make_european(fit, &near.items[i]));
+        TRY(make_european(fit, near));
         const double discount = exp(-term_of(fit->chain, series, RATE) * years);
         fit->estimates[series].forward = parity_line_through(near, discount).asset / discount;
         const double yield = implied_yield(fit, series), change = fabs(yield - term_of(fit->chain, series, DIVIDEND));
@@ -372,7 +382,8 @@ static bool resolve_all(const parity_fit *fit) {
     return true;
 }
 
-bool chain_apply_parity(context *ctx, chain *chain, bool find_spot, bool find_rate, bool find_dividend) {
+bool chain_apply_parity(context *ctx, chain *chain, const char *kernels, bool find_spot, bool find_rate,
+                        bool find_dividend) {
     if (!find_spot && !find_rate && !chain_has_prices(chain)) {
         chain_assume(ctx, chain, "dividend: none; --dividend gives a yield");
         return true;
@@ -380,6 +391,7 @@ bool chain_apply_parity(context *ctx, chain *chain, bool find_spot, bool find_ra
     TRY(chain_group(ctx, chain));
     const parity_fit fit = {.ctx = ctx,
                             .chain = chain,
+                            .kernels = kernels,
                             .find_spot = find_spot,
                             .find_rate = find_rate,
                             .find_dividend = find_dividend,
