@@ -128,7 +128,8 @@ def chain_smiles() -> list[Result]:
     print(
         f"chain_smiles: {sound} of {len(smiles)} are free of arbitrage; inside the spread for {fitted:.2%} of "
         f"{len(liquid)} liquid quotes (raw SVI: {share_inside(liquid, svi[liquid.index]):.1%}), and for "
-        f"{share_inside(quoted, quoted['smile_vol']):.2%} of all {len(quoted)}; {hidden:.2%} of {len(unseen)} hidden ones"
+        f"{share_inside(quoted, quoted['smile_vol']):.2%} of all {len(quoted)}; "
+        f"{hidden:.2%} of {len(unseen)} hidden ones"
     )
     measured = f"{fitted:.1%} inside the spread; {hidden:.1%} of those hidden from the fit"
     return [Result("smiles on Cboe's liquid out-of-the-money quotes", measured, "90%", fitted >= 0.9)]

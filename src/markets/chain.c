@@ -13,24 +13,26 @@
 
 enum { MOST_ROOTS_NAMED = 6, WILD_VOL = 4 };
 
-void chain_assume(context *ctx, chain *chain, const char *format, ...) {
+__attribute__((format(printf, 4, 0))) static void add_line(context *ctx, text_list *lines, const char *label,
+                                                           const char *format, va_list arguments) {
     char text[MESSAGE_BYTES];
+    vsnprintf(text, sizeof text, format, arguments);
+    text_list_add(ctx, lines, slice_of(text));
+    notice(ctx, "%s%s", label, text);
+}
+
+void chain_assume(context *ctx, chain *chain, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    add_line(ctx, &chain->assumptions, "", format, arguments);
     va_end(arguments);
-    text_list_add(ctx, &chain->assumptions, slice_of(text));
-    notice(ctx, "%s", text);
 }
 
 void chain_warn(context *ctx, chain *chain, const char *format, ...) {
-    char text[MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    add_line(ctx, &chain->warnings, "warning: ", format, arguments);
     va_end(arguments);
-    text_list_add(ctx, &chain->warnings, slice_of(text));
-    notice(ctx, "warning: %s", text);
 }
 
 static void fill(chain *chain, int field, double value) {

@@ -227,7 +227,7 @@ static void minimise(const smile_problem *problem, double *terms) {
     sum_squares(problem, terms, &here);
     for (size_t step = 0; step < MOST_STEPS; step++) {
         solve(&here);
-        double tried[SMILE_TERMS];
+        double tried[SMILE_TERMS] = {0};
         there.sum = INFINITY;
         for (int halvings = 0; !(there.sum < here.sum) && halvings < MOST_HALVINGS; halvings++) {
             for (size_t i = 0; i < SMILE_TERMS; i++)
