@@ -183,8 +183,8 @@ static bool write_header(session *session, prediction *prediction) {
     TRY(csv_open(session, &opened));
     *csv = opened;
     for (size_t i = 0; i < prediction->kept_count; i++)
-        csv_text(csv, slice_of(prediction->kept[i]->name));
-    csv_text(csv, slice_of("prediction"));
+        csv_column_name(csv, prediction->kept[i]->name, prediction->kept[i]);
+    csv_label_name(csv, "prediction", &prediction->pipeline->target.classes);
     csv_probability_names(csv, &prediction->pipeline->target.classes);
     csv_quantile_names(csv, &prediction->levels);
     return csv_end_row(csv);

@@ -125,6 +125,7 @@ bool input_source_make(context *ctx, const input_format *format, const table_sou
     complete->form_count = format->form_count;
     complete->row_keys = &format->row_keys;
     complete->expected = &format->needed;
+    complete->used = format->row_keys.count == 0 && complete->optional ? &format->needed : NULL;
     complete->text_columns = &out->text_columns;
     return true;
 }

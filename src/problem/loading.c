@@ -4,6 +4,7 @@
 #include "features/classes.h"
 #include "features/derived/choose.h"
 #include "learners/learners.h"
+#include "problem/columns_in_use.h"
 #include "problem/find_time.h"
 #include "problem/forward_return.h"
 #include "problem/image_inputs.h"
@@ -114,11 +115,16 @@ static bool load(context *ctx, const settings *settings, table_source source, co
     source.expected = &hints.expected;
     source.text_columns = &hints.text;
     source.verbatim_columns = &hints.verbatim;
+    columns_in_use in_use = {0};
     bool ok = list_reader_hints(ctx, settings, target_name, &hints);
+    ok = ok && columns_in_use_list(ctx, settings, &in_use, &source);
+    source.amounts = out->timed || wanted_task(settings, target_name) == TASK_CLASSIFICATION ? NULL : target_name;
     if (ok)
         ok = read_table(ctx, settings, &source, target_name, out);
+    source.amounts = NULL; /* the target may have proved to be classes */
     if (ok && split)
         ok = problem_choose_validation(ctx, settings, &source, out);
+    columns_in_use_free(&in_use);
     text_list_free(&hints.expected);
     text_list_free(&hints.text);
     text_list_free(&hints.verbatim);

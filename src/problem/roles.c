@@ -23,6 +23,8 @@ bool add_column_names(context *ctx, const settings *settings, setting_id id, tex
 }
 
 static bool assign_role(context *ctx, const table *data, const char *name, setting_id id, role assigned, role *roles) {
+    if (id == SET_DROP && table_passed_over(data, name))
+        return true;
     const column *column = table_need(ctx, data, name, format_phrase("for --%s", setting_table[id].name).text);
     TRY(column);
     if (id == SET_CATEGORICAL)

@@ -200,7 +200,7 @@ static phrase list_columns(const table *table) {
     return list;
 }
 
-static bool was_passed_over(const table *table, const char *name) {
+bool table_passed_over(const table *table, const char *name) {
     for (size_t i = 0; i < table->column_count; i++)
         if (slice_is_folded(slice_of(name), table->columns[i].name))
             return false;
@@ -211,7 +211,7 @@ column *table_need(context *ctx, const table *table, const char *name, const cha
     column *found = table_find(table, name);
     if (found)
         return found;
-    if (was_passed_over(table, name)) {
+    if (table_passed_over(table, name)) {
         fail(ctx, SNUG_BAD_INPUT, "the column \"%s\" of %s cannot be read %s, as its values are not plain ones", name,
              table->name, purpose);
         return NULL;

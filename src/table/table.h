@@ -156,8 +156,9 @@ typedef struct table_source {
     const named_form *forms; /* [form_count]: the run's columns, for a query whose types it has not saved */
     size_t form_count;
     /* A reader that gains by it may leave out the columns that are not in `used`, if there is such a list, and those
-     * that are in `unused`. They are still among the table's `source_columns`. Neither applies under a query. */
+     * that are in `unused`; but none that another list here names. Neither applies under a query. */
     const text_list *used, *unused;
+    const char *amounts; /* one of `text_columns` that may be plain numbers after all, if some are not whole; or NULL */
     const block_sink *sink; /* or NULL. It is offered nothing under a query, unless the source is a database */
     /* For table_read_or_spill: where a table of over `most_held_bytes` may go; or NULL. */
     struct spill_file *spill;
@@ -211,6 +212,8 @@ void table_follow(table *table, const struct table *model);
 column *table_find(const table *table, const char *name);
 /* The same, but failing with the nearest name. `purpose` ends the sentence, as in "for --target". */
 column *table_need(context *ctx, const table *table, const char *name, const char *purpose);
+/* Whether its source has such a column, and the reader left that out. */
+bool table_passed_over(const table *table, const char *name);
 /* Whether the list has a name that table_find would take for `name`. */
 bool names_include(const text_list *names, const char *name);
 

@@ -167,6 +167,14 @@ static void describe_column(const parquet_field *field, bool is_new, column *col
         column->declared = (declared_type){0};
 }
 
+/* Spelling a regression's target, only to parse it again, would take as long as reading fifty other columns. */
+static bool holds_amounts(const table_source *source, const column *column) {
+    const text_list *markers = source->rules.missing_words;
+    if (source->query || (markers && markers->count > 0) || !text_equal(source->amounts, column->name))
+        return false;
+    return column->declared.kind == DECLARED_REAL || column->declared.kind == DECLARED_DECIMAL;
+}
+
 static bool set_origins(context *ctx, parquet_columns *columns, const offered_columns *offered,
                         const chosen_columns *chosen, size_t earlier_columns, table *table) {
     TRY(resize(ctx, &columns->origins, table->column_count, sizeof(column_origin)));
@@ -182,6 +190,9 @@ static bool set_origins(context *ctx, parquet_columns *columns, const offered_co
         if (!field)
             continue;
         describe_column(field, index >= earlier_columns, &table->columns[index]);
+        field->stands_for_text = holds_amounts(columns->source, &table->columns[index]);
+        if (field->stands_for_text && earlier_columns == 0)
+            table->columns[index].stored_as_text = false;
         TRY(find_zone(ctx, columns, field));
     }
     return true;

@@ -16,8 +16,9 @@ typedef struct parquet_field {
     size_t value_bytes; /* as the library gives a value */
     declared_type type;
     bool is_optional, is_category;
-    char *zone_name; /* in which its instants are shown, or NULL */
-    time_zone zone;  /* UTC, until the reader finds that */
+    bool stands_for_text; /* its column is the source's `amounts`, whose numbers must be those that its text gives */
+    char *zone_name;      /* in which its instants are shown, or NULL */
+    time_zone zone;       /* UTC, until the reader finds that */
 } parquet_field;
 
 typedef struct parquet_fields {

@@ -115,11 +115,27 @@ static bool read_batch(parquet_lane *lane, const parquet_cursor *cursor, size_t 
 
 static bool store_numbers(const parquet_field *field, const value_batch *batch, double *out) {
     TRY(parquet_numbers(field, batch->values, batch->present, out));
+    for (size_t i = 0; field->stands_for_text && field->physical == PHYSICAL_FLOAT && i < batch->present; i++)
+        out[i] = float_as_written((float)out[i]);
     for (size_t row = batch->rows, value = batch->present; value < row;) {
         row--;
         out[row] = batch->levels[row] ? out[--value] : NAN;
     }
     return true;
+}
+
+static bool has_fraction(const double *numbers, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (islessgreater(numbers[i], floor(numbers[i])))
+            return true;
+    return false;
+}
+
+/* Stores the batch as numbers, unless the column has to be text. */
+static bool try_numbers(const parquet_field *field, const value_batch *batch, bool is_first, double *out) {
+    TRY(declared_is_numeric(field->type));
+    TRY(store_numbers(field, batch, out));
+    return !is_first || !field->stands_for_text || has_fraction(out, size_min(batch->rows, FIRST_ROWS));
 }
 
 static int32_t spell_value(parquet_lane *lane, const parquet_field *field, const void *value, dictionary *words) {
@@ -186,8 +202,8 @@ static bool read_stretch(parquet_lane *lane, parquet_cursor *cursor, const parqu
     for (size_t row = rows.begin, held = table->rows; row < rows.end; row += most, held += most) {
         TRY(keep_going(lane->ctx));
         TRY(read_batch(lane, cursor, stretch->first_in_file + row, size_min(most, rows.end - row)));
-        if (!column->stored_as_text &&
-            !(declared_is_numeric(field->type) && store_numbers(field, lane->batch, column->numbers + held)))
+        const bool is_first = table->taken_rows + held == 0;
+        if (!column->stored_as_text && !try_numbers(field, lane->batch, is_first, column->numbers + held))
             TRY(switch_to_text(lane->ctx, table, held, table->rows + rows.end - rows.begin, column));
         if (column->stored_as_text)
             TRY(store_words(lane, field, &column->words, column->codes + held));

@@ -6,6 +6,9 @@
 #include "table/parquet/carquet.h"
 #include "table/parquet/fields.h"
 
+/* The rows that are read before anything is known of a table. */
+enum { FIRST_ROWS = 256 };
+
 typedef struct parquet_lane {
     context *ctx;
     const carquet_api *api;

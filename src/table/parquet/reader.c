@@ -190,7 +190,6 @@ static size_t measure_word_bytes(const table *table) {
 }
 
 static bool read_group(file_reading *file) {
-    enum { FIRST_ROWS = 256 };
     table_reading *whole = file->whole;
     table *table = whole->table;
     parquet_stretch *stretch = &file->stretch;
