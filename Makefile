@@ -98,7 +98,7 @@ test-pytorch: engines
 	@scripts/packages.sh test
 	@scripts/pytorch_env.sh
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DSNUG_TESTS=ON $(CMAKE_FLAGS) >/dev/null
-	@cmake --build $(BUILD) --target snug_command embed_images
+	@cmake --build $(BUILD) --target snug_command embed_images gpu_ops gpu_options
 	SNUG_BUILD=$(BUILD) OMP_NUM_THREADS=1 .deps/pytorch/bin/python -m pytest -q -rs --numprocesses 2 \
 		tests/python/with_pytorch
 

@@ -5,6 +5,7 @@ import sys
 import lightgbm
 import xgboost
 
+from bench.adapt import adapt
 from bench.auto_model import auto_model
 from bench.backbone_quality import backbone_quality
 from bench.backbone_speed import backbone_speed, deep_backbone_speed
@@ -44,6 +45,7 @@ BENCHMARKS = {
     "net_speed": net_speed,
     "net_quality": net_quality,
     "net_budget": net_budget,
+    "adapt": adapt,
     "fashion": fashion,
     "backbone_speed": backbone_speed,
     "deep_backbone_speed": deep_backbone_speed,

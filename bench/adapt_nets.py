@@ -74,3 +74,8 @@ def plain_step(model: nn.Module, optimizer: torch.optim.Optimizer, x: Tensor, y:
         for some_x, some_y in zip(x.tensor_split(parts), y.tensor_split(parts), strict=True):
             (functional.cross_entropy(model(some_x), some_y) * (len(some_y) / len(y))).backward()
     optimizer.step()
+
+
+def largest_difference(model: nn.Module, other: nn.Module) -> float:
+    pairs = zip(model.parameters(), other.parameters(), strict=True)
+    return float(torch.stack([(one - twin).detach().abs().max() for one, twin in pairs]).max())

@@ -4,13 +4,20 @@ import argparse
 import sys
 from pathlib import Path
 
+from bench.gpu_adapt import try_adapt
 from bench.gpu_agreement import compare_trainings
 from bench.gpu_speed import race_pytorch, time_snug
 from bench.gpu_stage import Skipped, Stage
 from bench.gpu_xgboost import compare_xgboost
 
 SKIPPED_STATUS = 77
-KINDS = {"train": compare_trainings, "speed": time_snug, "pytorch": race_pytorch, "xgboost": compare_xgboost}
+KINDS = {
+    "train": compare_trainings,
+    "speed": time_snug,
+    "pytorch": race_pytorch,
+    "xgboost": compare_xgboost,
+    "adapt": try_adapt,
+}
 
 
 def main() -> None:

@@ -262,6 +262,43 @@ SNUG_API snug_status snug_model_predict_quantiles(const snug_model *model, const
  * tables, many threads or a GPU. The model must outlast those calls. NULL undoes it. */
 SNUG_API void snug_job_use_model(snug_job *job, const snug_model *model);
 
+/* ---- Planning another library's net ---- */
+
+typedef struct snug_split {
+    size_t micro_batch; /* rows at a time */
+    int recompute;
+} snug_split;
+
+/* The most that a forward and backward pass over `split.micro_batch` rows takes, beyond the weights, gradients and
+ * optimiser's state. It must not fall as the rows rise. `accumulates` is nonzero if they are only part of the batch. */
+typedef size_t snug_activation_callback(void *user, snug_split split, int accumulates);
+
+/* What the caller has measured of its net. Zero the fields that do not apply. */
+typedef struct snug_needs {
+    size_t batch_size;
+    size_t fewest_rows; /* in a micro-batch */
+    size_t weight_bytes, gradient_bytes, optimizer_bytes;
+    size_t update_bytes; /* that the optimiser's step takes besides, once the activations are gone */
+    snug_activation_callback *activation_bytes;
+    void *user;
+    size_t held_bytes; /* of the device's memory, that the net has taken already */
+    size_t processes;  /* that share the host */
+
+    const char *cpu_reason;          /* why it cannot use a GPU; NULL if it can use CUDA or Apple's */
+    const char *fp32_reason;         /* why it should not use mixed precision; or NULL */
+    const char *no_recompute_reason; /* why it cannot recompute; or NULL */
+    const char *whole_reason;        /* why its batch is better recomputed than split; or NULL */
+    int splitting_changes;           /* the result, so micro-batches should be as large as they can be */
+} snug_needs;
+
+/* Plans a step of that net by the job's "device", "precision", "memory", "machine", "micro_batch" and "recompute". The
+ * JSON has "device", "precision", "budget_bytes" and "loader_options"; and unless `activation_bytes` is NULL, also
+ * "micro_batch", "recompute", "largest_batch", "bytes" and "reasons". Under mpirun, set "mpi" to "false". */
+SNUG_API snug_status snug_plan_needs(snug_job *job, const snug_needs *needs);
+/* For when memory ran out all the same: makes `split` one that needs less, and returns its bytes; or 0 if there is
+ * none. */
+SNUG_API size_t snug_shrink_split(const snug_needs *needs, snug_split *split);
+
 /* ---- Options from arrays ---- */
 
 /* Both run as a job does, by its "style" (European unless it is "american"), "method", "steps", "paths", "seed" and

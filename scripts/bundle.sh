@@ -16,6 +16,8 @@ ldd "$build"/{libsnug.so.0,gpu_ops,gpu_options} |
     awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|pthread|rt|gcc_s|stdc\+\+)\.so/ { print $3 }' | sort -u |
     xargs cp -L -t "$bundle/libraries"
 cp bench/{__init__,harness,nets,torch_peer,gpu,gpu_{agreement,nets,speed,stage,torch,xgboost}}.py "$bundle/bench"
+cp bench/{adapt_nets,allocator_peak,gpu_adapt,gpu_adapt_trial}.py "$bundle/bench"
+find python -name '*.py' -exec cp --parents -t "$bundle" {} +
 cp "$costs" "$bundle/gpu-cost.json"
 cp scripts/run_on_gpu.sh "$bundle/run.sh"
 git describe --always --dirty --abbrev=12 --exclude='*' >"$bundle/commit" 2>/dev/null || echo unknown >"$bundle/commit"

@@ -202,6 +202,8 @@ for net in $nets; do
 done
 stage ops_without_cublas 90 "$([ "$api" = cuda ] || echo 'only CUDA has cuBLAS')" \
     env "$libraries" SNUG_CUBLAS_LIBRARY=none "$scratch/gpu_ops" "$api" "$card" "$rounds"
+stage adapt 60 "$no_python" env "$libraries" PYTHONPATH="python${PYTHONPATH:+:$PYTHONPATH}" \
+    SNUG_LIBRARY="$PWD/build/libsnug.so.0" python3 -B -m bench.gpu adapt "$stages" ${tiny:+"$tiny"}
 for net in $nets; do
     python_stage "pytorch_$net" 60
 done

@@ -49,14 +49,40 @@ class RawColumn(c.Structure):
     _fields_ = (("name", c.c_char_p), ("type", c.c_int), ("values", c.c_void_p), ("stride", c.c_size_t))
 
 
+class RawSplit(c.Structure):
+    _fields_ = (("micro_batch", c.c_size_t), ("recompute", c.c_int))
+
+
 NoticeCallback = c.CFUNCTYPE(None, c.c_void_p, c.c_char_p)
 ProgressCallback = c.CFUNCTYPE(None, c.c_void_p, c.POINTER(RawProgress))
 OutputCallback = c.CFUNCTYPE(c.c_int, c.c_void_p, c.c_void_p, c.c_size_t)
 ZoneCallback = c.CFUNCTYPE(c.c_double, c.c_void_p, c.c_char_p, c.c_double)
+ActivationCallback = c.CFUNCTYPE(c.c_size_t, c.c_void_p, RawSplit, c.c_int)
 LossCallback = c.CFUNCTYPE(
     None, c.c_void_p, c.c_size_t, c.c_size_t, FLOAT_POINTER, FLOAT_POINTER, FLOAT_POINTER, FLOAT_POINTER
 )
 OptimizerCallback = c.CFUNCTYPE(None, c.c_void_p, c.POINTER(RawStep))
+
+
+class RawNeeds(c.Structure):
+    _fields_ = (
+        ("batch_size", c.c_size_t),
+        ("fewest_rows", c.c_size_t),
+        ("weight_bytes", c.c_size_t),
+        ("gradient_bytes", c.c_size_t),
+        ("optimizer_bytes", c.c_size_t),
+        ("update_bytes", c.c_size_t),
+        ("activation_bytes", ActivationCallback),
+        ("user", c.c_void_p),
+        ("held_bytes", c.c_size_t),
+        ("processes", c.c_size_t),
+        ("cpu_reason", c.c_char_p),
+        ("fp32_reason", c.c_char_p),
+        ("no_recompute_reason", c.c_char_p),
+        ("whole_reason", c.c_char_p),
+        ("splitting_changes", c.c_int),
+    )
+
 
 POINTER, STRING = c.c_void_p, c.c_char_p
 SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -96,6 +122,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
         POINTER,
     ),
     "model_error": (STRING,),
+    "plan_needs": (c.c_int, POINTER, POINTER),
+    "shrink_split": (c.c_size_t, POINTER, POINTER),
     "setting_at": (POINTER, c.c_size_t),
     "setting_find": (POINTER, STRING),
     "setting_text": (STRING, POINTER, STRING),

@@ -58,7 +58,7 @@ static bool run_body(snug_job *job, session *session, job_body *body) {
     runtime *runtime = &session->runtime;
     TRY(settings_resolve(ctx, &job->flags, &session->settings));
     session->settings.plugins = &job->plugins;
-    if (setting_on(&session->settings, SET_MPI) && !is_one_of(session->job_name, "detect|check|plan"))
+    if (setting_on(&session->settings, SET_MPI) && !is_one_of(session->job_name, "detect|check|plan|needs"))
         TRY(launcher_refuse_copies(ctx));
     const bool started = runtime_start(ctx, &session->settings, runtime);
     job->rank = runtime->ranks ? runtime->ranks->rank : 0;

@@ -44,7 +44,7 @@ static batch_split fit_rows(const split_needs *needs, const split_constraints *c
     /* Beyond the cache a larger micro-batch gains nothing, unless the weights are beyond it too. */
     const size_t fewest = divide_up(needs->lane_bytes > CACHE_BYTES ? 4 * FEWEST_CACHED_ROWS : FEWEST_CACHED_ROWS,
                                     size_max(1, needs->weight_uses));
-    if (!constraints->on_gpu)
+    if (!constraints->on_gpu && !constraints->uncached)
         most =
             size_min(most, size_max(size_max(fewest, needs->walks ? FEWEST_WALKING_ROWS : 1), CACHE_BYTES / row_bytes));
     split.micro_batch = most && rows ? 1 + (rows - 1) / (1 + (rows - 1) / most) : 0;

@@ -24,6 +24,7 @@ typedef struct split_constraints {
     bool recompute_allowed[2];
     bool on_gpu;         /* where a larger micro-batch is always quicker */
     size_t most_rows[2]; /* that the device can take at once, whatever its memory: without recomputation, and with */
+    bool uncached;       /* another library's kernels run it, so snug's sizes for the cache do not apply */
 } split_constraints;
 
 size_t split_bytes(const split_needs *needs, batch_split split);
