@@ -27,6 +27,7 @@ from bench.quality import quality
 from bench.search_scaling import search_scaling
 from bench.series import series_quality, series_scaling, series_speed
 from bench.speed import fit_speed, scaling, speed
+from bench.spilling import spilling
 from bench.startup import startup
 from bench.tuning import tuning
 from bench.verdicts import verdicts
@@ -36,6 +37,7 @@ BENCHMARKS = {
     "fit_speed": fit_speed,
     "speed": speed,
     "scaling": scaling,
+    "spilling": spilling,
     "predict_speed": predict_speed,
     "explain_speed": explain_speed,
     "startup": startup,

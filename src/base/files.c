@@ -87,6 +87,7 @@ bool read_file_within(context *ctx, const char *path, size_t most_bytes, buffer 
         if (out->length - start > most_bytes)
             ok = fail(ctx, SNUG_BAD_INPUT, "%s is over %s, which is the most that snug reads of such a file", path,
                       format_bytes(most_bytes).text);
+        ok = ok && buffer_drain(out, 1);
     }
     if (descriptor >= 0 && !standard_input)
         close(descriptor);

@@ -26,7 +26,7 @@ bool path_same_file(const char *a, const char *b);
 /* Makes the folder and its missing parents. */
 bool make_folders(context *ctx, const char *path);
 
-/* Appends the file to `out`. "-" is standard input. A failure is SNUG_BAD_INPUT. */
+/* Appends the file to `out`, which it drains as it goes. "-" is standard input. A failure is SNUG_BAD_INPUT. */
 bool read_file(context *ctx, const char *path, buffer *out);
 /* The same, but it refuses a larger file as soon as it has read that much. */
 bool read_file_within(context *ctx, const char *path, size_t most_bytes, buffer *out);

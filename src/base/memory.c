@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include "base/random.h"
 #include "base/text.h"
 
 #include <stdalign.h>
@@ -20,9 +21,14 @@ typedef struct block_header {
 
 _Static_assert(sizeof(block_header) == BLOCK_HEADER_BYTES, "a file's blocks leave room for the header");
 
+void *block_in_slot(const void *slot) {
+    void *block;
+    memcpy(&block, slot, sizeof block);
+    return block;
+}
+
 static block_header *header_in_slot(const void *slot) {
-    block_header *block;
-    memcpy(&block, slot, sizeof(void *));
+    block_header *block = block_in_slot(slot);
     return block ? block - 1 : NULL;
 }
 
@@ -115,21 +121,12 @@ void *allocate(context *ctx, size_t count, size_t item_bytes) {
     return obtain(ctx, NULL, count, item_bytes);
 }
 
-static void release_in_file(block_header *header) {
-    const size_t bytes = sizeof *header + header->bytes;
-#if defined(MADV_REMOVE)
-    if (madvise(header, bytes, MADV_REMOVE) == 0)
-        return;
-#endif
-    madvise(header, bytes, MADV_DONTNEED);
-}
-
 void release(void *block) {
     if (!block)
         return;
     block_header *header = (block_header *)block - 1;
     if (!header->account) {
-        release_in_file(header);
+        munmap(header, sizeof *header + header->bytes);
         return;
     }
     credit(header->account, block_bytes(header->bytes));
@@ -190,10 +187,43 @@ void *memory_claim(context *ctx, size_t bytes) {
     return claim;
 }
 
-bool sort_items(context *ctx, void *items, size_t count, size_t item_bytes,
-                int (*compare)(const void *left, const void *right)) {
+typedef int comparison(const void *left, const void *right);
+
+static void swap_items(char *first, char *second, size_t item_bytes) {
+    for (size_t i = 0; i < item_bytes; i++) {
+        const char byte = first[i];
+        first[i] = second[i];
+        second[i] = byte;
+    }
+}
+
+/* Quicksort's partition in three, about an item chosen at random. Counts the items before its equals, and after. */
+static void partition_items(char *items, size_t count, size_t item_bytes, comparison *compare, size_t counts[2]) {
+    swap_items(items, items + random_bits(0, count) % count * item_bytes, item_bytes);
+    size_t below = 0, above = count;
+    for (size_t at = 1; at < above;) {
+        const int order = compare(items + at * item_bytes, items + below * item_bytes);
+        if (order < 0)
+            swap_items(items + below++ * item_bytes, items + at++ * item_bytes, item_bytes);
+        else if (order > 0)
+            swap_items(items + at * item_bytes, items + --above * item_bytes, item_bytes);
+        else
+            at++;
+    }
+    counts[0] = below;
+    counts[1] = count - above;
+}
+
+bool sort_items(context *ctx, void *items, size_t count, size_t item_bytes, comparison *compare) {
     enum { LARGEST_COPIED_BYTES = 32 }; /* glibc sorts larger items through two arrays of pointers */
-    void *claim = memory_claim(ctx, count * (item_bytes > LARGEST_COPIED_BYTES ? 2 * sizeof(void *) : item_bytes));
+    const size_t copy_bytes = count * (item_bytes > LARGEST_COPIED_BYTES ? 2 * sizeof(void *) : item_bytes);
+    if (ctx->memory->spill && copy_bytes > SORTING_COPY_BYTES) {
+        size_t counts[2];
+        partition_items(items, count, item_bytes, compare, counts);
+        TRY(sort_items(ctx, items, counts[0], item_bytes, compare));
+        return sort_items(ctx, (char *)items + (count - counts[1]) * item_bytes, counts[1], item_bytes, compare);
+    }
+    void *claim = memory_claim(ctx, copy_bytes);
     TRY(claim);
     if (count > 0)
         qsort(items, count, item_bytes, compare);

@@ -33,17 +33,22 @@ bool reserve(context *ctx, void *slot, size_t count, size_t item_bytes);
 enum { BLOCK_HEADER_BYTES = 16 };
 
 /* Makes a block of the `bytes` that follow BLOCK_HEADER_BYTES at `pages`, which are whole pages of a shared mapping of
- * a file. It is charged to no account. Releasing it frees the file's space, and leaves the mapping. */
+ * a file. It is charged to no account. Releasing it ends the mapping. */
 void *block_in_file(void *pages, size_t bytes);
 /* Whether block_in_file made it. Accepts NULL. */
 bool block_is_in_file(const void *block);
-/* Its size; 0 for NULL. */
+/* The block that `slot`, the address of a pointer, points to. */
+void *block_in_slot(const void *slot);
+/* A block's size; 0 for NULL. */
 size_t block_size(const void *block);
 
 /* Charges the account for memory that another library holds, until the result is released. NULL on failure. */
 void *memory_claim(context *ctx, size_t bytes);
 
-/* qsort, with the copy that it makes charged to the account. */
+enum { SORTING_COPY_BYTES = 256 << 10 };
+
+/* qsort, with the copy that it makes charged to the account. If the account spills, the items are first partitioned in
+ * place, so that the copy takes at most SORTING_COPY_BYTES. Equal items may end in any order. */
 bool sort_items(context *ctx, void *items, size_t count, size_t item_bytes,
                 int (*compare)(const void *left, const void *right));
 

@@ -3,6 +3,7 @@
 #include "features/derived/free_text.h"
 #include "features/identifiers.h"
 #include "features/schema.h"
+#include "table/on_disk.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -126,6 +127,7 @@ bool schema_advise(context *ctx, const schema *schema, const candidates *candida
             mention_left_out(ctx, candidate, candidates->columns[i], candidates->data->rows);
         else if (!candidate->left_out || candidate->categories.count > 0)
             advise_on(ctx, candidate, candidates, &check);
+        column_rest(candidates->columns[i]);
     }
     return succeeded(ctx);
 }

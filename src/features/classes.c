@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "table/categories.h"
 #include "table/cell.h"
+#include "table/on_disk.h"
 
 #include <stdlib.h>
 
@@ -32,6 +33,7 @@ bool classes_collect(context *ctx, const table *table, column *column, text_list
     bool ok = seen != NULL;
     size_t present = 0;
     for (size_t row = 0; ok && row < table->rows; row++) {
+        column_step(column, row, NULL, NULL);
         int32_t category = class_of(column, row);
         present += category != NO_WORD;
         if (category != NO_WORD && !seen[category])
@@ -73,6 +75,7 @@ bool classes_read(context *ctx, const table *table, column *column, const text_l
     TRY(label_of);
     match_classes(ctx, column, classes, label_of);
     for (size_t row = 0; succeeded(ctx) && row < table->rows; row++) {
+        column_step(column, row, NULL, NULL);
         const int32_t category = class_of(column, row);
         labels[row] = category == NO_WORD ? NAN : label_of[category];
         if (labels[row] < 0)
@@ -80,6 +83,7 @@ bool classes_read(context *ctx, const table *table, column *column, const text_l
                  table_place(table, row).text, column->name, column_word(column, row).bytes);
     }
     release(label_of);
+    column_rest(column);
     return succeeded(ctx);
 }
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "table/categories.h"
+#include "table/on_disk.h"
 
 #include <string.h>
 
@@ -74,6 +75,7 @@ bool column_profile_measure(context *ctx, const column *column, row_set rows, co
     else if (ok)
         measure_numbers(values, count, out);
     release(values);
+    column_rest(column);
     return ok;
 }
 

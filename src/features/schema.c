@@ -6,6 +6,7 @@
 #include "features/derived/choose.h"
 #include "features/derived/derivation.h"
 #include "features/identifiers.h"
+#include "table/on_disk.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -34,6 +35,7 @@ static double *sort_distinct(const schema_fitting *fitting, const column *column
         values[present] = column->numbers[fitting->rows.rows[i]];
         present += isnan(values[present]) == 0;
     }
+    column_rest(column); /* which makes room for qsort's copy */
     if (values)
         qsort(values, present, sizeof(double), compare_numbers);
     *count = 0;
@@ -179,6 +181,17 @@ static void fit_column(void *argument, size_t index, size_t worker) {
         fit_categories(fitting, column, required, out);
     else
         fit_numbers(fitting, column, required, out);
+    column_rest(column);
+}
+
+/* A table on disk has one column resident at a time. */
+static bool fit_columns(context *ctx, schema_fitting *fitting) {
+    const table *data = fitting->candidates->data;
+    void *claim = table_claim_visit(ctx, data, 1);
+    TRY(claim);
+    pool_run(table_is_on_disk(data) ? NULL : ctx->pool, fitting->candidates->count, fit_column, fitting);
+    release(claim);
+    return succeeded(ctx);
 }
 
 bool schema_count_features(context *ctx, schema *schema) {
@@ -206,9 +219,7 @@ bool schema_fit(context *ctx, const candidates *candidates, row_set rows, schema
         return false;
     out->column_count = candidates->count;
     schema_fitting fitting = {.ctx = ctx, .candidates = candidates, .rows = rows, .schema = out};
-    pool_run(ctx->pool, candidates->count, fit_column, &fitting);
-    if (!succeeded(ctx))
-        return false;
+    TRY(fit_columns(ctx, &fitting));
     if (derives_features(&candidates->derive) && rows.count > 0)
         TRY(add_derived(ctx, candidates, rows, out));
     TRY(schema_count_features(ctx, out));

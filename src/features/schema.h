@@ -50,6 +50,9 @@ typedef struct encoding {
     size_t first_sample;
     const uint32_t *image_of_row;
     const struct history *history; /* whose features `data` is; or NULL */
+    /* The features are encoded only as they are read. None may be derived. The schema, the table and the block of
+     * `rows` must outlast the dataset. */
+    bool is_deferred;
 } encoding;
 
 /* Encodes a table's rows as float32 features. Free `out` even after a failure. */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "features/classes.h"
+#include "table/on_disk.h"
 
 #include <math.h>
 
@@ -76,6 +77,7 @@ bool target_choose(context *ctx, const table *table, column *column, task_choice
     *out = (target){.name = copy_text(ctx, column->name)};
     TRY(out->name);
     TRY(decide_task(ctx, table, column, may_be_constant, &task, &out->reason));
+    column_rest(column);
     if (task == TASK_REGRESSION)
         return true;
     return classes_collect(ctx, table, column, &out->classes);
@@ -113,6 +115,7 @@ static bool read_numbers(context *ctx, const table *table, column *column, doubl
     TRY(column_infer(ctx, table, column, COLUMN_NUMBER, 0));
     for (size_t row = 0; row < table->rows; row++)
         out[row] = (float)(column->numbers[row] - offset);
+    column_rest(column);
     return true;
 }
 

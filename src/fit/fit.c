@@ -3,6 +3,7 @@
 #include "base/assert.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "features/deferred.h"
 #include "learners/learners.h"
 #include "plan/planner.h"
 #include "runtime/fallback.h"
@@ -224,9 +225,22 @@ bool fit_one(context *ctx, runtime *runtime, const fit_spec *spec, fit_result *o
     return true;
 }
 
+static bool predict_in_blocks(context *ctx, const fit_result *fit, const dataset *rows, float *out) {
+    const size_t count = rows->shape.rows, block_rows = size_min(count, loaded_rows(&rows->shape));
+    float *features = allocate(ctx, block_rows * rows->shape.width, sizeof *features);
+    bool ok = features != NULL;
+    for (size_t first = 0; ok && first < count; first += block_rows) {
+        dataset block;
+        dataset_load(ctx, rows, (range){first, size_min(count, first + block_rows)}, features, &block);
+        ok = fit->learner->predict(ctx, fit->model, &block, out + first * output_width(&rows->shape));
+    }
+    release(features);
+    return ok;
+}
+
 bool fit_predict(context *ctx, const fit_result *fit, const dataset *rows, float *out) {
     ASSERT(fit->model);
-    TRY(fit->learner->predict(ctx, fit->model, rows, out));
+    TRY(rows->encoder ? predict_in_blocks(ctx, fit, rows, out) : fit->learner->predict(ctx, fit->model, rows, out));
     return check_finite(ctx, rows, out);
 }
 

@@ -1,15 +1,25 @@
 #include "fit/fold.h"
 
 #include "base/memory.h"
+#include "base/spill.h"
+#include "features/deferred.h"
+
+/* The lists of a table on disk go there too. */
+static bool rest_rows(context *ctx, const problem *problem, fold *fold) {
+    problem_rest(problem);
+    TRY(block_spill(ctx, &fold->rows.train.rows));
+    return block_spill(ctx, &fold->rows.valid.rows);
+}
 
 bool fold_choose(context *ctx, const problem *problem, size_t index, fold *out) {
     *out = (fold){0};
     TRY(split_fold(ctx, problem, index, &out->rows));
     TRY(split_scored(ctx, problem, index, &out->rows, &out->scored_rows));
+    TRY(rest_rows(ctx, problem, out));
     /* Models that are averaged into one must number the columns and the categories alike. */
     const bool is_averaged = problem->bagged && !problem->refit;
-    return schema_fit(ctx, &problem->candidates, is_averaged ? problem->outcomes.usable : out->rows.train,
-                      &out->schema);
+    TRY(schema_fit(ctx, &problem->candidates, is_averaged ? problem->outcomes.usable : out->rows.train, &out->schema));
+    return rest_rows(ctx, problem, out);
 }
 
 static encoding encoding_of(const problem *problem, const fold *fold, const row_set *rows, const outcomes *outcomes) {
@@ -20,7 +30,8 @@ static encoding encoding_of(const problem *problem, const fold *fold, const row_
                       .class_count = problem->target.classes.count,
                       .samples = problem->candidates.samples,
                       .embeddings = problem->candidates.derive.embeddings,
-                      .history = problem->timed ? &problem->history : NULL};
+                      .history = problem->timed ? &problem->history : NULL,
+                      .is_deferred = fold->defers_rows};
 }
 
 /* Its unseen categories get a notice when it is scored, and not again in the refit. */
@@ -31,11 +42,7 @@ static bool encode_valid_file(context *ctx, const problem *problem, bool refit, 
     encoding.unseen = refit ? NULL : json_object();
     bool ok = encoding.rows->count == 0 || schema_encode(ctx, &encoding, &fold->valid);
     json_decref(encoding.unseen);
-    if (ok && refit) {
-        ok = dataset_append(ctx, &fold->train, &fold->valid);
-        dataset_free(&fold->valid);
-    }
-    return ok;
+    return ok && (!refit || dataset_absorb(ctx, &fold->train, &fold->valid));
 }
 
 bool fold_encode(context *ctx, const problem *problem, bool refit, fold *fold) {
@@ -43,11 +50,14 @@ bool fold_encode(context *ctx, const problem *problem, bool refit, fold *fold) {
     const encoding valid = encoding_of(problem, fold, &fold->rows.valid, &problem->outcomes);
     const encoding scored = encoding_of(problem, fold, &fold->scored_rows, &problem->outcomes);
     TRY(schema_encode(ctx, &train, &fold->train));
+    TRY(rest_rows(ctx, problem, fold));
     if (fold->scored_rows.count)
         TRY(schema_encode(ctx, &scored, &fold->scored));
     if (problem->method == VALIDATE_FILE)
-        return encode_valid_file(ctx, problem, refit, fold);
-    return fold->rows.valid.count == 0 || schema_encode(ctx, &valid, &fold->valid);
+        TRY(encode_valid_file(ctx, problem, refit, fold));
+    else if (fold->rows.valid.count > 0)
+        TRY(schema_encode(ctx, &valid, &fold->valid));
+    return rest_rows(ctx, problem, fold);
 }
 
 bool fold_prepare(context *ctx, const settings *settings, const learner *learner, fold *fold) {

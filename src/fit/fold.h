@@ -13,6 +13,7 @@ typedef struct fold {
     dataset scored;       /* of `scored_rows`, whose labels may be NaN */
     void *prepared;       /* what `preparer` made of them, for many fits to share; or NULL */
     const learner *preparer;
+    bool defers_rows; /* may be set before fold_encode, whose datasets are then deferred */
 } fold;
 
 /* Chooses the rows of one of the problem's folds, or with `index` equal to fold_count those of its refit, and fits the

@@ -1,8 +1,12 @@
 #include "fit/job_needs.h"
 
+#include "base/memory.h"
+#include "features/deferred.h"
 #include "features/derived/choose.h"
 #include "fit/training_bands.h"
+#include "learners/learners.h"
 #include "model/step_scores.h"
+#include "table/on_disk.h"
 
 #include <string.h>
 
@@ -14,7 +18,8 @@ enum {
     HASH_TEXT_BYTES = 32,
     SCORE_TEXT_BYTES = 48,
     RANKED_ROW_BYTES = 32, /* to sort a row by its probability */
-    PANEL_ROW_BYTES = 72,  /* under --time, to group a row by entity and time, and to test it against a rival */
+    RANKED_IN_PLACE_BYTES = 12,
+    PANEL_ROW_BYTES = 72, /* under --time, to group a row by entity and time, and to test it against a rival */
     ENTITY_BYTES = 32,
     LEDGER_BYTES = 512 << 10, /* SQLite's code and its cache */
     TRIAL_BYTES = 4 << 10,    /* its request, its scores and its learning curve */
@@ -59,9 +64,11 @@ static derived_needs needs_of_derived(const plan_request *request, size_t rows) 
 
 /* Beside its features, a row has a label and perhaps a weight, a sample's index and a place in a history. */
 job_needs needs_of_fit(const plan_request *request, const dataset_shape *shape) {
-    const size_t row_floats =
-        shape->width + 1 + shape->weighted + (shape->sample.positions > 0) + request->problem->timed;
+    const size_t row_floats = (shape->is_deferred ? 0 : shape->width) + 1 + shape->weighted +
+                              (shape->sample.positions > 0) + request->problem->timed;
     size_t floats = (shape->rows + request->valid_rows) * row_floats;
+    if (shape->is_deferred) /* a block of the rows is scored at a time */
+        floats += size_min(shape->rows + request->valid_rows, loaded_rows(shape)) * shape->width;
     if (request->problem->outcomes.weights && setting_is(request->settings, SET_CLASS_WEIGHT, "balanced"))
         floats += shape->rows + request->valid_rows; /* the balanced weights, beside the user's */
     if (request->refit)                              /* the --valid rows are encoded apart, and then appended */
@@ -70,6 +77,7 @@ job_needs needs_of_fit(const plan_request *request, const dataset_shape *shape) 
     return (job_needs){.rows = shape->rows,
                        .width = shape->width,
                        .held_bytes = request->held_bytes,
+                       .defers_rows = shape->is_deferred,
                        .feature_bytes = derived.kept_bytes + derived.encoding_bytes +
                                         size_max(floats * sizeof(float), derived.fitting_bytes),
                        .image_bytes = images_cache_bytes(&request->problem->images),
@@ -140,7 +148,9 @@ static size_t describing_bytes(const plan_request *request) {
  * or, for a run that can predict, to sort the intervals between times. */
 static size_t scoring_bytes(const plan_request *request, size_t scored_rows, bool saves_run) {
     const problem *problem = request->problem;
-    const size_t ranking_bytes = problem->target.classes.count ? scored_rows * RANKED_ROW_BYTES : 0;
+    const size_t sorted_bytes = problem_is_on_disk(problem) ? scored_rows * RANKED_IN_PLACE_BYTES + SORTING_COPY_BYTES
+                                                            : scored_rows * RANKED_ROW_BYTES;
+    const size_t ranking_bytes = problem->target.classes.count ? sorted_bytes : 0;
     if (!problem->timed)
         return ranking_bytes;
     const timeline *line = &problem->history.timeline;
@@ -151,6 +161,27 @@ static size_t scoring_bytes(const plan_request *request, size_t scored_rows, boo
     const size_t sorting_bytes = saves_history ? problem->data.rows * (2 * sizeof(double) + sizeof(uint32_t)) : 0;
     return size_min(line->entity_count, scored_rows) * entity_bytes +
            size_max(ranking_bytes + size_max(finding_bytes, judging_bytes), sorting_bytes);
+}
+
+/* What a table on disk has resident, at times when no learner is training. A fit's labels are gathered, and its prior
+ * is found, through a list of rows. A later fit lists its rows, and may sort a column for its schema. At the end each
+ * column is profiled. */
+static void allow_for_visits(const plan_request *request, const dataset_shape *shape, size_t scored_bytes,
+                             job_needs *needs) {
+    const problem *problem = request->problem;
+    const size_t lists = 2 + (problem->outcomes.weights != NULL), rows = problem->data.rows + problem->valid_data.rows;
+    const size_t visit_bytes =
+        size_max(table_visit_bytes(&problem->data, 1), table_visit_bytes(&problem->valid_data, 1));
+    const size_t predicted_bytes = count_scored_rows(request) * width_of(problem) * sizeof(float) / problem->fold_count;
+    size_t between_bytes = needs->feature_bytes + predicted_bytes + lists * rows * sizeof(float) + SPILL_SLACK_BYTES;
+    if (problem->fold_count > 1 || request->refit)
+        between_bytes = size_max(between_bytes, scored_bytes + visit_bytes + rows * sizeof(double));
+    needs->loading_bytes = PROGRAM_BYTES + needs->held_bytes + needs->record_bytes + between_bytes;
+    const size_t profiling_bytes = scored_bytes + visit_bytes + describing_bytes(request);
+    const bool reads_rows_again = count_quantiles(request->settings) > 0 || family_of(request->settings)->has_batches;
+    needs->finishing_bytes = size_max(needs->finishing_bytes + (reads_rows_again ? visit_bytes : 0), profiling_bytes);
+    if (!shape->is_deferred)
+        needs->feature_bytes += SPILL_SLACK_BYTES;
 }
 
 job_needs needs_of_job(const plan_request *request, const dataset_shape *shape, bool saves_run) {
@@ -171,5 +202,7 @@ job_needs needs_of_job(const plan_request *request, const dataset_shape *shape, 
         needs.record_bytes = record_bytes(request);
         needs.finishing_bytes += describing_bytes(request);
     }
+    if (problem_is_on_disk(problem))
+        allow_for_visits(request, shape, scored_bytes, &needs);
     return needs;
 }

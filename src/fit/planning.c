@@ -6,6 +6,7 @@
 #include "plan/planner.h"
 #include "plan/threads.h"
 #include "runtime/placing.h"
+#include "table/on_disk.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@ typedef struct planning {
     text_list feature_names;
     job_size size;
     job_needs job;
+    job_needs deferred_job;        /* in its place, for a learner that reads deferred rows; or zeroed if none is to */
     const struct planning *widest; /* of the same fit with all that later ones may add to its schema; or NULL */
 } planning;
 
@@ -50,6 +52,8 @@ static bool tally_categories(context *ctx, const job_size *size, size_t which, d
     for (size_t i = 0; i < usable.count; i++)
         if (column_category(column, usable.rows[i]) != NO_WORD)
             rows[column_category(column, usable.rows[i])]++;
+    column_rest(column);
+    problem_rest(request->problem);
     qsort(rows, categories, sizeof *rows, compare_numbers);
     const double share = fmin(1, (double)request->train_rows / (double)usable.count);
     for (size_t i = 0; i < size_min(size->shape.category_counts[which], categories); i++)
@@ -103,12 +107,45 @@ static size_t loading_peak_bytes(context *ctx, const planning *planning) {
 }
 
 /* The loading is over, so it did fit. */
-static job_needs measure_job(context *ctx, const planning *planning) {
+static job_needs measure_job(context *ctx, const planning *planning, bool defers_rows) {
     const runtime *runtime = planning->runtime;
-    job_needs job = needs_of_job(planning->request, &planning->size.shape, !runtime->is_worker);
+    dataset_shape shape = planning->size.shape;
+    shape.is_deferred = defers_rows;
+    job_needs job = needs_of_job(planning->request, &shape, !runtime->is_worker);
     if (!runtime->is_worker && !runtime->gpus.described)
-        job.loading_bytes = size_min(loading_peak_bytes(ctx, planning), runtime->allowance.budget_bytes);
+        job.loading_bytes =
+            size_max(job.loading_bytes, size_min(loading_peak_bytes(ctx, planning), runtime->allowance.budget_bytes));
+    if (ctx->memory->spill) {
+        job.disk_bytes = ctx->memory->spill->disk_bytes;
+        job.disk_folder = ctx->memory->spill->file.folder;
+    }
     return job;
+}
+
+/* Rows are not encoded all at once if they are on disk, or if each rank is to have only its share. */
+static bool may_defer_rows(const planning *planning) {
+    const problem *problem = planning->request->problem;
+    const bool is_shared = planning->request->layout == LAYOUT_SHARED && planning->runtime->ranks;
+    return (problem_is_on_disk(problem) || is_shared) && !derives_features(&problem->candidates.derive);
+}
+
+/* Both ways that a learner may get its rows, for the schema of `widest`. */
+static void measure_jobs(context *ctx, const planning *widest, planning *out) {
+    out->job = measure_job(ctx, widest, false);
+    if (may_defer_rows(widest))
+        out->deferred_job = measure_job(ctx, widest, true);
+    out->job.width = out->deferred_job.width = out->size.shape.width;
+}
+
+static bool defers_rows(const planning *planning, const learner *learner) {
+    return planning->deferred_job.defers_rows && learner->reads_deferred;
+}
+
+/* What the budget leaves a learner that reads deferred rows, with all of the job's threads. */
+static size_t room_for_learner(const planning *planning) {
+    const allowance *allowance = &planning->runtime->allowance;
+    const plan bare = {.threads = allowance->threads, .workers = 1, .job = planning->deferred_job};
+    return allowance->budget_bytes - size_min(allowance->budget_bytes - 1, plan_fixed_bytes(&bare));
 }
 
 /* A job of many fits takes every GPU, and a net on its own only those that it is told to. */
@@ -156,6 +193,9 @@ static bool choose_engine(context *ctx, const planning *planning, const placemen
     phrase reason = {{0}};
     const learner *learner = planning->family->choose(ctx, settings, &size, &reason);
     TRY(learner);
+    size.shape.is_deferred = defers_rows(planning, learner);
+    if (size.shape.is_deferred)
+        size.room_bytes = room_for_learner(planning);
     if (!learner->needs(ctx, settings, &size, out)) {
         if (reason.text[0] && atomic_load(&ctx->status) == SNUG_DOES_NOT_FIT)
             fail_within(ctx, reason.text);
@@ -203,7 +243,9 @@ static bool plan_at(context *ctx, const planning *planning, const placement *pla
     if (ok && planning->widest)
         allow_for_widest(ctx, planning->widest, placement, allowance.threads, &needs);
     if (ok)
-        ok = plan_make(&collecting, &allowance, request->settings, placement, &needs, &planning->job, out);
+        ok = plan_make(&collecting, &allowance, request->settings, placement, &needs,
+                       defers_rows(planning, engine_named(needs.engine)) ? &planning->deferred_job : &planning->job,
+                       out);
     out->notices = notices;
     return pass_failure(&collecting, ctx) && ok;
 }
@@ -275,6 +317,7 @@ static bool fit_widest_schema(context *ctx, const runtime *runtime, const plan_r
     candidates candidates = problem->candidates;
     candidates.derive.only_to_measure = true;
     schema_fit(&quiet, &candidates, problem->outcomes.usable, out);
+    problem_rest(problem);
     return pass_failure(&quiet, ctx);
 }
 
@@ -291,8 +334,8 @@ static bool plan_largest(context *ctx, runtime *runtime, const plan_request *req
         first.widest = &wide;
     }
     if (ok) {
-        first.job = measure_job(ctx, widens ? &wide : &first);
-        first.job.width = first.size.shape.width;
+        measure_jobs(ctx, widens ? &wide : &first, &first);
+        wide.deferred_job = first.deferred_job;
         ok = place_and_plan(ctx, runtime, &first, out);
     }
     text_list_free(&first.feature_names);

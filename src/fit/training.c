@@ -51,6 +51,7 @@ static const schema *listed_schema(const training *training) {
 }
 
 static bool encode_fold(context *ctx, training *training) {
+    training->own_fold.defers_rows = training->plan.job.defers_rows;
     return training->spec.shared_folds ||
            fold_encode(ctx, training->spec.problem, is_refit(training, training->fold_index), &training->own_fold);
 }

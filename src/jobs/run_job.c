@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "fit/training_bands.h"
+#include "jobs/spilling.h"
 #include "pipeline/saved_backbone.h"
 #include "plan/resume.h"
 #include "problem/identity.h"
@@ -26,12 +27,20 @@ static bool repeat_saved_run(run_job *job, const job_steps *steps, void *state, 
     return true;
 }
 
+static phrase name_work(const session *session) {
+    if (!trains_blend(&session->settings))
+        return format_phrase("`snug %s`", text_equal(session->job_name, "plan") ? "backtest" : session->job_name);
+    return format_phrase("%s", setting_is(&session->settings, SET_MODEL, "auto") ? "--model auto"
+                                                                                 : "--bags, for this model,");
+}
+
 static bool take_steps(run_job *job, const job_steps *steps, void *state) {
     session *session = job->session;
     context *ctx = session->ctx;
     if (job->run)
         TRY(json_put(ctx, session->result, "run", json_from_text(job->run->folder.text)));
-    TRY(steps->plan(job, state));
+    if (!steps->plan(job, state))
+        return !steps->may_spill && fail_needing_whole_table(ctx, name_work(session).text);
     job->embeddings->is_closed = true;
     ASSERT(job->problem && job->result.plan);
     TRY(bands_check(ctx, job->problem, &session->settings, job->result.kind == RESULT_BACKTEST));

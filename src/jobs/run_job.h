@@ -33,6 +33,7 @@ typedef struct job_steps {
     bool (*check_finished)(void *state, const json_t *saved);
     /* Accepts a state that is only partly planned. */
     void (*free)(void *state);
+    bool may_spill; /* `plan` can keep the table on disk, and says so where it cannot */
 } job_steps;
 
 /* Does the job, from the table in the settings into the folder in --out. The same command again, after it has finished,

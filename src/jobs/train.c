@@ -6,6 +6,7 @@
 #include "fit/training_bands.h"
 #include "jobs/auto.h"
 #include "jobs/permuting.h"
+#include "jobs/spilling.h"
 #include "learners/learners.h"
 #include "pipeline/save_history.h"
 #include "present/gather.h"
@@ -19,23 +20,34 @@ typedef struct train_job {
     const char *target_name;
     bool is_brief; /* on this rank alone, and without checkpoints */
     run_job *job;
+    spill_file spill;
+    phrase bags_reason;
+    bool has_defaults; /* the settings have gained the default model's */
     problem problem;
     training training;
     checkpoint checkpoint;
 } train_job;
 
-static bool plan_training(run_job *job, void *state) {
+static bool load_problem(train_job *train, const table_source *source) {
+    session *session = train->job->session;
+    const size_t given = session->settings.entries.count;
+    phrase reason;
+    const bool ok = problem_load_with_defaults(session->ctx, &session->settings, source, train->target_name,
+                                               train->job->run, &train->problem, &reason);
+    if (!train->has_defaults)
+        train->bags_reason = reason;
+    train->has_defaults |= session->settings.entries.count > given;
+    return ok && problem_spill(session->ctx, &train->problem);
+}
+
+static bool load_and_plan(void *state, const table_source *source) {
     train_job *train = state;
+    run_job *job = train->job;
     session *session = job->session;
     context *ctx = session->ctx;
     problem *problem = &train->problem;
     training *training = &train->training;
-    train->job = job;
-    job->problem = problem;
-    TRY(session_use_threads(session));
-    phrase bags_reason;
-    TRY(problem_load_with_defaults(ctx, &session->settings, job->source, train->target_name, job->run, problem,
-                                   &bags_reason));
+    TRY(load_problem(train, source));
     TRY(problem_embed(ctx, job->embeddings, problem));
     const training_spec spec = {.problem = problem,
                                 .settings = &session->settings,
@@ -43,12 +55,38 @@ static bool plan_training(run_job *job, void *state) {
                                 .refit = problem->refit};
     TRY(training_begin(ctx, &spec, training));
     TRY(problem_advise(ctx, problem, &training->fold->schema, training->fold->rows.train));
-    TRY(training_plan(ctx, &session->runtime, training));
+    return training_plan(ctx, &session->runtime, training);
+}
+
+static size_t undo_planning(void *state) {
+    train_job *train = state;
+    const problem *problem = &train->problem;
+    const bool was_read = problem->target.name && (problem->method != VALIDATE_FILE || problem->valid_outcomes.labels);
+    const size_t bytes =
+        was_read ? table_cell_bytes(&problem->data) + table_cell_bytes(&problem->valid_data) : SIZE_MAX;
+    training_free(&train->training);
+    problem_free(&train->problem);
+    train->training = (training){0};
+    train->problem = (struct problem){0};
+    return bytes;
+}
+
+static bool plan_training(run_job *job, void *state) {
+    train_job *train = state;
+    session *session = job->session;
+    context *ctx = session->ctx;
+    const problem *problem = job->problem = &train->problem;
+    const training *training = &train->training;
+    train->job = job;
+    TRY(session_use_threads(session));
+    const loading_steps steps = {.plan = load_and_plan, .undo = undo_planning, .state = train};
+    TRY(plan_with_spilling(session, job->source, &steps, &train->spill));
+    TRY(check_disk_room(session, &training->plan));
     notices_give(ctx, &training->plan.notices);
     TRY(result_begin(ctx, RESULT_TRAIN, problem, &session->settings, &training->fold->schema, &training->plan,
                      &job->result));
     job->result.bags = problem_bags(problem);
-    job->result.bags_reason = bags_reason;
+    job->result.bags_reason = train->bags_reason;
     return true;
 }
 
@@ -140,10 +178,11 @@ static void free_training(void *state) {
     checkpoint_close(&train->checkpoint);
     training_free(&train->training);
     problem_free(&train->problem);
+    spill_end(train->job->session->ctx, &train->spill);
 }
 
 static const job_steps train_steps = {
-    .plan = plan_training, .lead = lead_training, .assist = assist_training, .free = free_training};
+    .plan = plan_training, .lead = lead_training, .assist = assist_training, .free = free_training, .may_spill = true};
 
 bool train_plan_only(session *session, const table_source *source) {
     train_job train = {.target_name = setting_text(&session->settings, SET_TARGET)};

@@ -42,9 +42,9 @@ static phrase describe_fitting(const plan *plan) {
                                           format_bytes(engine_bytes).text, format_bytes(arena).text)
                           : format_phrase("engine %s%s", plan->learner.estimated ? "an estimated " : "",
                                           format_bytes(engine_bytes).text);
-    return format_phrase("features %s, %s%s", format_bytes(feature_bytes).text,
-                         image_bytes ? format_phrase("images %s, ", format_bytes(image_bytes).text).text : "",
-                         engine.text);
+    return format_phrase(
+        "%s %s, %s%s", plan->job.defers_rows ? "labels and scores" : "features", format_bytes(feature_bytes).text,
+        image_bytes ? format_phrase("images %s, ", format_bytes(image_bytes).text).text : "", engine.text);
 }
 
 /* The parts of whichever stage takes the most. */
@@ -55,9 +55,9 @@ phrase plan_memory_parts(const plan *plan) {
                          : plan_bytes(plan) == plan_finishing_bytes(plan)
                              ? format_phrase("scores and reports %s, which take more than fitting", rest.text)
                              : format_phrase("loading %s, which takes more than fitting", rest.text);
-    return format_phrase("program %s, table %s, %s%s", format_bytes(plan_program_bytes(plan)).text,
-                         format_bytes(table_bytes(plan)).text, stage.text,
-                         plan->on_gpu ? "; the driver's own is not counted" : "");
+    return format_phrase("program %s, table %s%s, %s%s", format_bytes(plan_program_bytes(plan)).text,
+                         format_bytes(table_bytes(plan)).text, plan->job.disk_bytes ? " with the rest on disk" : "",
+                         stage.text, plan->on_gpu ? "; the driver's own is not counted" : "");
 }
 
 phrase plan_gpu_memory_parts(const plan *plan) {
@@ -115,6 +115,28 @@ static void explain_sharing(context *ctx, const plan *plan, text_list *reasons) 
                        : "a share of each batch, and MPI sums the gradients");
 }
 
+static size_t disk_bytes(const plan *plan) {
+    return plan->job.disk_bytes + plan->learner.disk_bytes;
+}
+
+static void explain_disk(context *ctx, const plan *plan, text_list *reasons) {
+    const job_needs *job = &plan->job;
+    const phrase bins = format_phrase(", and the bins %s", format_bytes(plan->learner.disk_bytes).text);
+    if (job->disk_bytes)
+        add_reason(
+            ctx, reasons,
+            "disk %s: in unnamed files in %s, which go with the job, the table takes %s%s; it is parsed once, and %s",
+            format_bytes(disk_bytes(plan)).text, text_equal(job->disk_folder, ".") ? "this folder" : job->disk_folder,
+            format_bytes(job->disk_bytes).text, plan->learner.disk_bytes ? bins.text : "",
+            !job->defers_rows                  ? "only its features are held in memory"
+            : plan->learner.disk_bytes         ? "each tree reads the bins in passes"
+            : plan->learner.batches.batch_size ? "read in blocks"
+                                               : "only its bins are held in memory");
+    else if (plan->learner.disk_bytes)
+        add_reason(ctx, reasons, "disk %s: in an unnamed file, for the bins, which each tree reads in passes",
+                   format_bytes(disk_bytes(plan)).text);
+}
+
 bool plan_reasons(context *ctx, const plan *plan, text_list *reasons) {
     const allowance *allowance = &plan->allowance;
     const learner_needs *learner = &plan->learner;
@@ -157,6 +179,7 @@ bool plan_reasons(context *ctx, const plan *plan, text_list *reasons) {
         add_reason(ctx, reasons, "GPU budget %s: %s", format_bytes(plan->gpu_budget_bytes).text,
                    plan->gpu_budget_reason.text);
     }
+    explain_disk(ctx, plan, reasons);
     add_reason(ctx, reasons, "memory %s: %s", format_bytes(plan_bytes(plan)).text, plan_memory_parts(plan).text);
     add_reason(ctx, reasons, "budget %s: %s", format_bytes(allowance->budget_bytes).text,
                allowance->budget_reason.text);
@@ -199,6 +222,8 @@ json_t *plan_to_json(context *ctx, const plan *plan) {
     }
     if (plan->job.image_bytes)
         json_put(ctx, object, "images_cached", json_boolean(plan->caches_images));
+    if (disk_bytes(plan))
+        json_put(ctx, object, "disk_bytes", json_from_size(disk_bytes(plan)));
     if (plan->ranks > 1)
         json_put(ctx, object, "ranks", json_from_size(plan->ranks));
     if (plan->fits)

@@ -6,6 +6,7 @@
 #include "base/state_stream.h"
 #include "runs/ledger.h"
 #include "settings/resume.h"
+#include "table/on_disk.h"
 
 #include <math.h>
 #include <string.h>
@@ -23,9 +24,11 @@ static uint64_t hash_column(const column *cells, size_t rows) {
     for (size_t row = 0; !by_word && row < rows; row++)
         sum += hash_number(cells->numbers[row], row);
     for (size_t row = 0; by_word && row < rows; row++) {
+        column_step(cells, row, NULL, NULL);
         slice word = by_category ? column_category_key(cells, row) : column_word(cells, row);
         sum += random_bits(checksum(0, word.bytes, word.length), row);
     }
+    column_rest(cells);
     return sum;
 }
 

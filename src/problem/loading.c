@@ -1,6 +1,7 @@
 /* Reads a problem's table and its target. */
 #include "problem/loading.h"
 
+#include "base/memory.h"
 #include "features/classes.h"
 #include "features/derived/choose.h"
 #include "learners/learners.h"
@@ -11,6 +12,8 @@
 #include "problem/offsets.h"
 #include "problem/positive.h"
 #include "table/categories.h"
+#include "table/on_disk.h"
+#include "table/spilled.h"
 
 static task_choice wanted_task(const settings *settings, const char *target_name) {
     if (!setting_is(settings, SET_TASK, "auto"))
@@ -73,9 +76,8 @@ static bool advise_on_spellings(context *ctx, const problem *problem) {
     return true;
 }
 
-static bool read_table(context *ctx, const settings *settings, const table_source *source, const char *target_name,
-                       problem *out) {
-    TRY(table_read(ctx, source, &out->data));
+static bool read_columns(context *ctx, const settings *settings, const table_source *source, const char *target_name,
+                         problem *out) {
     table_mark_verbatim(&out->data, source->verbatim_columns);
     column *target_column = table_need(ctx, &out->data, target_name, "for --target");
     TRY(target_column);
@@ -103,6 +105,15 @@ static bool read_table(context *ctx, const settings *settings, const table_sourc
     TRY(advise_on_spellings(ctx, out));
     out->labelled_rows = out->outcomes.usable.count;
     return problem_add_images(ctx, settings, source, &out->data, out);
+}
+
+static bool read_table(context *ctx, const settings *settings, const table_source *source, const char *target_name,
+                       problem *out) {
+    TRY(table_read_or_spill(ctx, source, &out->data));
+    void *claim = table_claim_visit(ctx, &out->data, 0);
+    const bool ok = claim && read_columns(ctx, settings, source, target_name, out);
+    release(claim);
+    return ok;
 }
 
 static bool load(context *ctx, const settings *settings, table_source source, const char *target_name, bool split,

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "features/offset.h"
 #include "learners/learners.h"
+#include "table/on_disk.h"
 
 /* The range of float32 labels must span at least a hundred of their steps, and keep clear of underflow. */
 static const double NARROWEST_RELATIVE_RANGE = 0x1p-17, NARROWEST_RANGE = 1e-35;
@@ -52,10 +53,12 @@ static bool set_target_offset(context *ctx, const settings *settings, problem *p
 bool problem_offset_target(context *ctx, const settings *settings, problem *problem) {
     if (task_is_classification(task_of_target(&problem->target)))
         return true;
-    const double *values = table_find(&problem->data, problem->target.name)->numbers;
+    const column *column = table_find(&problem->data, problem->target.name);
     const bool stays = setting_that_needs_zero(settings) || problem->data.rules.version_1;
-    const double offset = stays ? 0 : offset_choose(values, problem->outcomes.usable, false);
-    return set_target_offset(ctx, settings, problem, offset);
+    const double offset = stays ? 0 : offset_choose(column->numbers, problem->outcomes.usable, false);
+    TRY(set_target_offset(ctx, settings, problem, offset));
+    column_rest(column);
+    return true;
 }
 
 bool problem_offset_series(context *ctx, const settings *settings, problem *problem, size_t index, double cut_time,

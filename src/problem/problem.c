@@ -3,6 +3,41 @@
 #include "base/memory.h"
 #include "model/baselines.h"
 #include "nets/backbone/backbone.h"
+#include "table/on_disk.h"
+
+bool problem_is_on_disk(const problem *problem) {
+    return table_is_on_disk(&problem->data);
+}
+
+static bool spill_outcomes(context *ctx, outcomes *outcomes) {
+    TRY(block_spill(ctx, &outcomes->labels));
+    TRY(block_spill(ctx, &outcomes->weights));
+    return block_spill(ctx, &outcomes->usable.rows);
+}
+
+bool problem_spill(context *ctx, problem *problem) {
+    return spill_outcomes(ctx, &problem->outcomes) && spill_outcomes(ctx, &problem->valid_outcomes);
+}
+
+static void rest_outcomes(const outcomes *outcomes) {
+    block_rest(outcomes->labels);
+    block_rest(outcomes->weights);
+    block_rest(outcomes->usable.rows);
+}
+
+void problem_rest(const problem *problem) {
+    if (!problem_is_on_disk(problem))
+        return;
+    rest_outcomes(&problem->outcomes);
+    rest_outcomes(&problem->valid_outcomes);
+}
+
+/* The rows of a problem on disk are a fold's, or those that are usable. */
+static void rest_with_rows(const problem *problem, row_set rows) {
+    problem_rest(problem);
+    if (problem_is_on_disk(problem))
+        block_rest(rows.rows);
+}
 
 /* A lagged feature cannot leak, however closely it follows the target; a column in --known can. */
 bool problem_advise(context *ctx, const problem *problem, const schema *schema, row_set rows) {
@@ -12,7 +47,11 @@ bool problem_advise(context *ctx, const problem *problem, const schema *schema, 
         judged.column_count = problem->history.known_count;
         outcomes.labels = problem->actual;
     }
-    return schema_advise(ctx, &judged, &problem->candidates, &outcomes, rows);
+    void *claim = table_claim_visit(ctx, &problem->data, 2);
+    const bool ok = claim && schema_advise(ctx, &judged, &problem->candidates, &outcomes, rows);
+    rest_with_rows(problem, rows);
+    release(claim);
+    return ok;
 }
 
 void problem_prior(const problem *problem, row_set rows, double *out) {
@@ -20,6 +59,7 @@ void problem_prior(const problem *problem, row_set rows, double *out) {
                               .labels = problem->timed ? problem->actual : problem->outcomes.labels,
                               .weights = problem->outcomes.weights};
     baseline_fit_rows(&labelled, &rows, out);
+    rest_with_rows(problem, rows);
 }
 
 problem problem_columns_alone(const problem *whole) {

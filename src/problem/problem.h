@@ -65,6 +65,13 @@ bool problem_derive(context *ctx, const settings *settings, problem *problem, do
 /* The same problem without its images, its starting weights or a refit. It borrows all of its parts; do not free it. */
 problem problem_columns_alone(const problem *whole);
 
+/* Whether its table is on disk, and then so is that of --valid. */
+bool problem_is_on_disk(const problem *problem);
+/* If so, moves its labels, weights and usable rows there too. */
+bool problem_spill(context *ctx, problem *problem);
+/* Drops the resident pages of those, after a loop over them. */
+void problem_rest(const problem *problem);
+
 /* Frees a problem, which may be zeroed. */
 void problem_free(problem *problem);
 

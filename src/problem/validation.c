@@ -6,6 +6,8 @@
 #include "problem/image_inputs.h"
 #include "problem/loading.h"
 #include "problem/split.h"
+#include "table/on_disk.h"
+#include "table/spilled.h"
 
 typedef struct valid_file_lists {
     text_list paths, spelt, expected;
@@ -30,7 +32,9 @@ static bool read_valid_table(context *ctx, const settings *settings, table_sourc
     source.text_columns = &lists->spelt;
     source.expected = &lists->expected;
     source.rules.usual_decimal = problem->data.rules.usual_decimal;
-    TRY(table_read(ctx, &source, &problem->valid_data));
+    source.spill = problem_is_on_disk(problem) ? source.spill : NULL;
+    source.most_held_bytes = 0;
+    TRY(table_read_or_spill(ctx, &source, &problem->valid_data));
     table_follow(&problem->valid_data, &problem->data);
     TRY(outcomes_read(ctx, &problem->valid_data, &problem->target, setting_text(settings, SET_WEIGHT),
                       &problem->valid_outcomes));
@@ -92,7 +96,11 @@ static bool deal_folds(context *ctx, const settings *settings, problem *problem,
                                   .folds = problem->fold_count,
                                   .fraction = fraction,
                                   .seed = setting_size(settings, SET_SEED)};
-    problem->fold_of = folds_assign(ctx, &request);
+    void *claim = table_claim_visit(ctx, &problem->data, 0);
+    problem->fold_of = claim ? folds_assign(ctx, &request) : NULL;
+    if (group)
+        column_rest(group);
+    release(claim);
     TRY(problem->fold_of);
     return !request.class_count || folds_mention_scarce(ctx, &request, &problem->target.classes, problem->fold_of);
 }

@@ -3,6 +3,7 @@
 #include "base/assert.h"
 #include "base/memory.h"
 #include "table/cell.h"
+#include "table/on_disk.h"
 #include "table/sample.h"
 
 void column_key(const column *column, slice word, buffer *out) {
@@ -20,14 +21,26 @@ static bool is_missing(const table *table, const column *column, slice word) {
     return cell_is_missing(word, false, table->rules.missing_words);
 }
 
+/* Yields false. */
+static bool fail_too_many_values(context *ctx, const column *column) {
+    if (atomic_load(&ctx->status) != SNUG_DOES_NOT_FIT)
+        return false;
+    return fail_within(ctx, format_phrase("the table is on disk, but the different values of \"%.60s\", over %s, must "
+                                          "fit in memory for a while, unless --drop leaves it out",
+                                          column->name, format_count(column->categories.count).text)
+                                .text);
+}
+
 bool column_make_categories(context *ctx, const table *table, column *column) {
     ASSERT(column->stored_as_text);
     column->type = COLUMN_CATEGORY;
     if (column->category_of_word)
         return true;
-    TRY(resize(ctx, &column->category_of_word, column->words.count, sizeof(int32_t)));
+    column->category_of_word = allocate_spilled(ctx, column->words.count, sizeof(int32_t));
+    TRY(column->category_of_word);
     buffer key = {.ctx = ctx};
     for (size_t code = 0; code < column->words.count && succeeded(ctx); code++) {
+        column_step(column, code, NULL, NULL);
         const slice word = slice_trim(dictionary_word(&column->words, code));
         column_key(column, word, &key);
         const bool missing = is_missing(table, column, word) || is_missing(table, column, buffer_slice(&key));
@@ -35,7 +48,9 @@ bool column_make_categories(context *ctx, const table *table, column *column) {
             missing ? NO_WORD : dictionary_add(ctx, &column->categories, buffer_slice(&key));
     }
     buffer_free(&key);
-    return succeeded(ctx);
+    if (!succeeded(ctx))
+        return column->spill && fail_too_many_values(ctx, column);
+    return column_spill(ctx, column);
 }
 
 static slice plain_spelling(slice key) {
@@ -114,6 +129,7 @@ static bool mention_merged(context *ctx, const column *column) {
     size_t *first_plus_one = allocate(ctx, column->categories.count, sizeof *first_plus_one);
     TRY(first_plus_one);
     for (size_t code = 0; code < column->words.count; code++) {
+        column_step(column, code, NULL, NULL);
         if (column->category_of_word[code] == NO_WORD)
             continue;
         size_t *earlier = &first_plus_one[column->category_of_word[code]];
@@ -162,8 +178,10 @@ bool column_advise_on_spellings(context *ctx, const table *table, const column *
     if (column->type != COLUMN_CATEGORY || table->rules.version_1)
         return true;
     TRY(mention_merged(ctx, column));
-    if (!column->verbatim)
-        return true;
-    mention_markers(ctx, column);
-    return mention_lookalikes(ctx, column);
+    if (column->verbatim) {
+        mention_markers(ctx, column);
+        TRY(mention_lookalikes(ctx, column));
+    }
+    column_rest(column);
+    return true;
 }

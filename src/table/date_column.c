@@ -5,6 +5,7 @@
 #include "table/calendar.h"
 #include "table/cell.h"
 #include "table/date_digits.h"
+#include "table/on_disk.h"
 
 #include <string.h>
 
@@ -65,6 +66,7 @@ static bool may_be_season(slice word, const parsed_date *period) {
 static bool holds_periods(const table *table, const column *column) {
     size_t periods = 0, seasons = 0, others = 0;
     for (size_t code = 0; code < column->words.count && others * 10 <= column->words.count; code++) {
+        column_step(column, code, NULL, NULL);
         const slice word = dictionary_word(&column->words, code);
         parsed_date date;
         if (is_missing(table, word))
@@ -101,6 +103,7 @@ static void survey_dates(const table *table, const column *column, char order, d
     const date_rules rules = {.order = order, .first_year = column->dates.style.first_year, .periods = true};
     size_t count = 0;
     for (size_t code = 0; code < column->words.count; code++) {
+        column_step(column, code, survey->dates, NULL);
         const slice word = dictionary_word(&column->words, code);
         parsed_date *date = &survey->dates[code];
         if (is_missing(table, word) || !date_parse(word, rules, date)) {
@@ -158,6 +161,7 @@ static bool adopt_dates(context *ctx, const table *table, column *column, const 
     if (survey->has_zone)
         TRY(resize(ctx, &column->dates.zone_minutes, table->rows, sizeof(int16_t)));
     for (size_t row = 0; row < table->rows; row++) {
+        column_step(column, row, survey->dates, NULL);
         const parsed_date *date = &survey->dates[column->codes[row]];
         if (survey->has_zone)
             column->dates.zone_minutes[row] = (int16_t)date->zone_minutes;
@@ -175,11 +179,11 @@ static bool adopt_dates(context *ctx, const table *table, column *column, const 
 bool column_dates_finish(context *ctx, const table *table, column *column, char order) {
     size_t plain = 0;
     while (plain < column->words.count && is_plain_iso(dictionary_word(&column->words, plain)))
-        plain++;
+        column_step(column, ++plain, NULL, NULL);
     column->dates.style.form = FORM_DAY;
     if (plain == column->words.count || table->rules.version_1)
         return true;
-    date_survey survey = {.dates = allocate(ctx, column->words.count, sizeof(parsed_date))};
+    date_survey survey = {.dates = allocate_spilled(ctx, column->words.count, sizeof(parsed_date))};
     TRY(survey.dates);
     survey_dates(table, column, order, &survey);
     if (survey.has_short_year && !column->dates.style.first_year) {

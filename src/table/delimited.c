@@ -13,6 +13,13 @@
 
 enum { HEAD_BYTES = 1 << 18, HEAD_LINES = 32, MAX_HEAD_BYTES = 64 << 20, LEAST_OFFERED_BYTES = 2 << 20 };
 
+static const char *const total_labels[] = {"total", "totals", "total:", "grand total", "sum"};
+
+typedef struct taken_cells {
+    bool has_value;
+    bool has_total[COUNT_OF(total_labels)];
+} taken_cells;
+
 typedef struct text_reader {
     context *ctx;
     const table_source *source;
@@ -25,6 +32,10 @@ typedef struct text_reader {
     /* For a sink: the text of the files before this one, where the table's rows start in all the text, and how much
      * of it the sink last left. */
     size_t earlier_bytes, block_start, declined_bytes;
+    /* Of the rows that it took: how many are of this file, and [columns], what they showed of each column. */
+    size_t taken_file_rows;
+    taken_cells *taken;
+    size_t taken_count;
 } text_reader;
 
 static const char *display_name(const char *path) {
@@ -66,16 +77,26 @@ static bool read_head(const text_reader *reader, const row_source *file, slice *
     return false;
 }
 
+/* Its place in total_labels, or their count. */
+static size_t find_total_label(slice word) {
+    size_t label = 0;
+    while (label < COUNT_OF(total_labels) && !slice_is_folded(slice_trim(word), total_labels[label]))
+        label++;
+    return label;
+}
+
+static taken_cells taken_of(const text_reader *reader, const column *column) {
+    const size_t index = (size_t)(column - reader->data->columns);
+    return index < reader->taken_count ? reader->taken[index] : (taken_cells){0};
+}
+
 /* A spreadsheet's last row often sums the others. A "Total" that stands in other rows too is just a category. */
 static void drop_total_row(const text_reader *reader, const column *first, size_t first_row) {
-    static const char *const labels[] = {"total", "totals", "total:", "grand total", "sum"};
     table *table = reader->data;
-    if (!first->stored_as_text || table->rows < first_row + 3)
+    if (!first->stored_as_text || table->rows == first_row || table->rows + reader->taken_file_rows < first_row + 3)
         return;
-    size_t last = table->rows - 1;
-    bool labelled = false;
-    for (size_t i = 0; i < COUNT_OF(labels); i++)
-        labelled = labelled || slice_is_folded(slice_trim(column_word(first, last)), labels[i]);
+    const size_t last = table->rows - 1, label = find_total_label(column_word(first, last));
+    bool labelled = label < COUNT_OF(total_labels) && !taken_of(reader, first).has_total[label];
     for (size_t row = 0; labelled && row < last; row++)
         labelled = first->codes[row] != first->codes[last];
     if (!labelled)
@@ -141,6 +162,30 @@ static bool needs_file_column(const text_reader *reader) {
            (names_include(reader->source->expected, "file") && !table_find(reader->data, "file"));
 }
 
+static bool is_all_empty(const table *table, const column *column) {
+    for (size_t row = 0; row < table->rows; row++)
+        if (column->stored_as_text ? column_word(column, row).length > 0 : !isnan(column->numbers[row]))
+            return false;
+    return true;
+}
+
+/* Remembers what the end of a file will ask of these rows, as the sink may take them. */
+static bool note_offered_rows(text_reader *reader, const row_source *file) {
+    const table *table = reader->data;
+    TRY(reserve(reader->ctx, &reader->taken, table->column_count, sizeof *reader->taken));
+    while (reader->taken_count < table->column_count)
+        reader->taken[reader->taken_count++] = (taken_cells){0};
+    const size_t last = table->column_count - 1;
+    reader->taken[last].has_value |= table->columns[last].unnamed && !is_all_empty(table, &table->columns[last]);
+    const dictionary *words = &table->columns[file->column_at[0]].words;
+    for (size_t code = 0; code < words->count; code++) {
+        const size_t label = find_total_label(dictionary_word(words, code));
+        if (label < COUNT_OF(total_labels))
+            reader->taken[file->column_at[0]].has_total[label] = true;
+    }
+    return true;
+}
+
 /* Offers the sink the rows so far, unless they are few and there is room for more. */
 static bool offer_block(void *user, const row_source *file) {
     text_reader *reader = user;
@@ -149,12 +194,15 @@ static bool offer_block(void *user, const row_source *file) {
     const size_t end = reader->earlier_bytes + file->parsed_bytes, bytes = end - reader->block_start;
     if (bytes < size_min(LEAST_OFFERED_BYTES, memory_room_bytes(ctx) / 128) || bytes < 2 * reader->declined_bytes)
         return true;
+    TRY(note_offered_rows(reader, file));
+    const size_t file_rows = table->rows - table->file_starts[table->files.count - 1];
     const bool adds_stems = needs_file_column(reader) && !table_find(table, "file");
     if (adds_stems)
         TRY(add_stems(ctx, table));
     const double scale = input_scale(reader, file, table->files.count - 1);
     bool is_taken;
     TRY(table_offer_block(ctx, table, reader->source->sink, scale, &is_taken));
+    reader->taken_file_rows += is_taken ? file_rows : 0;
     reader->declined_bytes = is_taken ? 0 : bytes;
     reader->block_start = is_taken ? end : reader->block_start;
     return !adds_stems || table_remove_column(ctx, table, table->column_count - 1);
@@ -185,6 +233,7 @@ static bool read_body(text_reader *reader, row_source *file, size_t index) {
     context *ctx = reader->ctx;
     table *table = reader->data;
     table->file_starts[index] = table->rows;
+    reader->taken_file_rows = 0;
     TRY(text_list_add(ctx, &table->files, slice_of(file->path)));
     if (!rows_read(ctx, file, table))
         return explain_out_of_memory(reader, file, index);
@@ -239,17 +288,11 @@ static bool restart_as_text(text_reader *reader) {
     return any;
 }
 
-static bool is_all_empty(const table *table, const column *column) {
-    for (size_t row = 0; row < table->rows; row++)
-        if (column->stored_as_text ? column_word(column, row).length > 0 : !isnan(column->numbers[row]))
-            return false;
-    return true;
-}
-
-static bool finish_columns(context *ctx, table *table) {
+static bool finish_columns(context *ctx, const text_reader *reader, table *table) {
     /* A delimiter at the end of every line makes a column with no name and no cells. */
     const size_t last = table->column_count - 1;
     const bool padded = last > 0 && table->columns[last].unnamed && !table->columns[last - 1].unnamed &&
+                        !taken_of(reader, &table->columns[last]).has_value &&
                         is_all_empty(table, &table->columns[last]);
     bool ok = !padded || table_remove_column(ctx, table, last);
     for (size_t i = 0; ok && i < table->column_count; i++) {
@@ -273,7 +316,9 @@ static bool read_passes(text_reader *reader) {
     TRY(resize(reader->ctx, &reader->data->file_starts, reader->paths->count, sizeof(size_t)));
     reader->data->lacks_query_input = allocate(reader->ctx, reader->paths->count, sizeof(bool));
     TRY(reader->data->lacks_query_input);
-    if (!reader->source->sink)
+    if (reader->source->piped)
+        reader->pipes[0] = *reader->source->piped;
+    else if (!reader->source->sink)
         TRY(buffer_pipes(reader));
     TRY(read_all(reader));
     if (!restart_as_text(reader))
@@ -293,14 +338,15 @@ bool delimited_read(context *ctx, const table_source *source, const text_list *p
                           .pipes = allocate(ctx, paths->count, sizeof(buffer)),
                           .data = out,
                           .adds_file_column = add_file_column};
-    const bool ok = reader.pipes && read_passes(&reader);
-    for (size_t i = 0; reader.pipes && i < paths->count; i++)
+    bool ok = reader.pipes && read_passes(&reader);
+    for (size_t i = 0; reader.pipes && !source->piped && i < paths->count; i++)
         buffer_free(&reader.pipes[i]);
     release(reader.pipes);
     release(reader.needs_text);
-    TRY(ok);
     add_file_column = needs_file_column(&reader);
-    TRY(finish_columns(ctx, out));
+    ok = ok && finish_columns(ctx, &reader, out);
+    release(reader.taken);
+    TRY(ok);
     if (add_file_column)
         TRY(add_stems(ctx, out));
     return true;

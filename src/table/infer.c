@@ -4,9 +4,13 @@
 #include "table/categories.h"
 #include "table/date_column.h"
 #include "table/numerals.h"
+#include "table/on_disk.h"
+#include "table/sample.h"
 
 #include <math.h>
 #include <string.h>
+
+enum { FEW_STRAY_WORDS = 3 };
 
 typedef struct survey {
     context *ctx;
@@ -65,6 +69,7 @@ typedef struct reading {
     char convention;
     double *values; /* [words]; NaN if it is missing or does not parse */
     size_t parsed_cells, parsed_words, unparsed_cells, unparsed_words;
+    int32_t stray_words[FEW_STRAY_WORDS]; /* the first of those */
     /* Codes, or NO_WORD. A word is ambiguous if the other convention gives it another value. */
     int32_t first_unparsed, first_ambiguous;
     bool convention_is_certain;
@@ -86,12 +91,15 @@ static const char *describe_cell(const survey *survey, int32_t code, buffer *out
 
 static bool count_words(survey *survey) {
     const dictionary *words = &survey->cells->words;
-    survey->counts = allocate(survey->ctx, words->count, sizeof *survey->counts);
+    survey->counts = allocate_spilled(survey->ctx, words->count, sizeof *survey->counts);
     if (!survey->counts)
         return false;
-    for (size_t row = 0; row < survey->data->rows; row++)
+    for (size_t row = 0; row < survey->data->rows; row++) {
+        column_step(survey->cells, row, survey->counts, NULL);
         survey->counts[survey->cells->codes[row]]++;
+    }
     for (size_t code = 0; code < words->count; code++) {
+        column_step(survey->cells, code, survey->counts, NULL);
         if (cell_is_missing(slice_trim(dictionary_word(words, code)), true, survey->data->rules.missing_words))
             survey->counts[code] = 0;
         survey->present_cells += survey->counts[code];
@@ -99,14 +107,25 @@ static bool count_words(survey *survey) {
     return true;
 }
 
+/* A column on disk may list a word again, which must not make a few look like many. */
+static void count_unparsed_word(const dictionary *words, size_t code, reading *out) {
+    for (size_t i = 0; out->unparsed_words <= FEW_STRAY_WORDS && i < out->unparsed_words; i++)
+        if (slices_equal(dictionary_word(words, (size_t)out->stray_words[i]), dictionary_word(words, code)))
+            return;
+    if (out->unparsed_words < FEW_STRAY_WORDS)
+        out->stray_words[out->unparsed_words] = (int32_t)code;
+    out->unparsed_words++;
+}
+
 static bool parse_words(const survey *survey, const cell_kind *kind, char convention, reading *out) {
     const dictionary *words = &survey->cells->words;
     *out = (reading){.kind = kind,
                      .convention = convention,
-                     .values = allocate(survey->ctx, words->count, sizeof(double)),
+                     .values = allocate_spilled(survey->ctx, words->count, sizeof(double)),
                      .first_unparsed = NO_WORD,
                      .first_ambiguous = NO_WORD};
     for (size_t code = 0; out->values && code < words->count; code++) {
+        column_step(survey->cells, code, survey->counts, out->values);
         if (survey->counts[code] && kind->read(survey, dictionary_word(words, code), convention, &out->values[code])) {
             out->parsed_cells += survey->counts[code];
             out->parsed_words++;
@@ -114,7 +133,8 @@ static bool parse_words(const survey *survey, const cell_kind *kind, char conven
         }
         out->values[code] = NAN;
         out->unparsed_cells += survey->counts[code];
-        out->unparsed_words += survey->counts[code] > 0;
+        if (survey->counts[code])
+            count_unparsed_word(words, code, out);
         if (survey->counts[code] && out->first_unparsed == NO_WORD)
             out->first_unparsed = (int32_t)code;
     }
@@ -136,6 +156,7 @@ static bool read_best(const survey *survey, const cell_kind *kind, char forced, 
     }
     best->convention_is_certain = other.parsed_cells != best->parsed_cells;
     for (size_t code = survey->cells->words.count; ok && !usual && !best->convention_is_certain && code-- > 0;) {
+        column_step(survey->cells, code, best->values, other.values);
         /* Unless something hints at decimal commas, 1.234 is just that. */
         bool plain = kind->type == COLUMN_NUMBER && !survey->data->rules.ambiguous_points &&
                      !strchr(dictionary_word(&survey->cells->words, code).bytes, ',');
@@ -160,7 +181,7 @@ static void choose_forms(survey *survey, column_type wanted) {
 }
 
 static bool start_survey(survey *survey, column_type wanted) {
-    survey->numerals = numerals_count(survey->data, survey->cells);
+    TRY(numerals_count_exactly(survey->ctx, survey->data, survey->cells, &survey->numerals));
     choose_forms(survey, wanted);
     return count_words(survey);
 }
@@ -174,7 +195,7 @@ static verdict judge(const survey *survey, const reading *reading) {
     const bool varied = reading->parsed_words >= 10 && reading->parsed_cells * 10 >= survey->present_cells;
     if (reading->parsed_cells == 0 || (reading->parsed_cells < reading->unparsed_cells && !varied))
         return survey->present_cells == 0 ? IS_OF_KIND : IS_TEXT;
-    if (reading->unparsed_words > 3 && reading->unparsed_cells * 10 > survey->present_cells)
+    if (reading->unparsed_words > FEW_STRAY_WORDS && reading->unparsed_cells * 10 > survey->present_cells)
         return HAS_MANY_CODES;
     const size_t values = reading->parsed_words + reading->unparsed_words;
     const bool recur = survey->present_cells >= 2 * values && reading->unparsed_cells >= 2 * reading->unparsed_words;
@@ -183,9 +204,11 @@ static verdict judge(const survey *survey, const reading *reading) {
 }
 
 static bool add_unparsed_words(const survey *survey, const reading *reading, dictionary *out) {
-    for (size_t code = 0; code < survey->cells->words.count; code++)
+    for (size_t code = 0; code < survey->cells->words.count; code++) {
+        column_step(survey->cells, code, survey->counts, reading->values);
         if (survey->counts[code] && isnan(reading->values[code]))
             TRY(dictionary_add(survey->ctx, out, slice_trim(dictionary_word(&survey->cells->words, code))) != NO_WORD);
+    }
     return true;
 }
 
@@ -199,6 +222,7 @@ static bool add_stray_words(context *ctx, const table *table, column *column, di
         add_unparsed_words(&survey, &numbers, out);
     release(numbers.values);
     release(survey.counts);
+    column_rest(column);
     return succeeded(ctx);
 }
 
@@ -236,20 +260,26 @@ static bool check_reading(const survey *survey, const reading *reading, bool inf
         fail(survey->ctx, SNUG_BAD_INPUT, "%s is ambiguous: no row shows whether it %s; give %s",
              describe_cell(survey, reading->first_ambiguous, &cell), reading->kind->ambiguity, reading->kind->flag);
     }
-    for (size_t code = 0; succeeded(survey->ctx) && code < survey->cells->words.count; code++)
+    for (size_t code = 0; succeeded(survey->ctx) && code < survey->cells->words.count; code++) {
+        column_step(survey->cells, code, reading->values, NULL);
         if (isinf(reading->values[code]))
             fail(survey->ctx, SNUG_BAD_INPUT,
                  "%s is infinite or too large to train on; correct it, or list it in --na to read it as missing",
                  describe_cell(survey, (int32_t)code, &cell));
+    }
     buffer_free(&cell);
     return succeeded(survey->ctx);
 }
 
 static bool adopt_reading(const survey *survey, const reading *reading) {
     column *column = survey->cells;
-    TRY(resize(survey->ctx, &column->numbers, survey->data->rows, sizeof(double)));
-    for (size_t row = 0; row < survey->data->rows; row++)
+    if (!column->numbers)
+        column->numbers = allocate_spilled(survey->ctx, survey->data->rows, sizeof(double));
+    TRY(column->numbers);
+    for (size_t row = 0; row < survey->data->rows; row++) {
+        column_step(column, row, reading->values, NULL);
         column->numbers[row] = reading->values[column->codes[row]];
+    }
     column->type = reading->kind->type;
     column->unit = column->type == COLUMN_NUMBER ? survey->unit : UNIT_NONE;
     if (column->type == COLUMN_DATE && (reading->convention_is_certain || survey->data->rules.date_order))
@@ -344,11 +374,7 @@ static void clear_missing_numbers(const table *table, column *column) {
     }
 }
 
-bool column_infer(context *ctx, const table *table, column *column, column_type wanted, char usual_order) {
-    if (column->type != COLUMN_UNTYPED && (wanted == COLUMN_UNTYPED || wanted == column->type))
-        return true;
-    if (wanted == COLUMN_CATEGORY)
-        return column_make_categories(ctx, table, column);
+static bool infer_values(context *ctx, const table *table, column *column, column_type wanted, char usual_order) {
     if (column->stored_as_text) {
         survey survey = {.ctx = ctx, .data = table, .cells = column};
         const bool ok = infer_from_text(&survey, wanted, usual_order);
@@ -367,10 +393,20 @@ bool column_infer(context *ctx, const table *table, column *column, column_type 
     return column_dates_from_numbers(ctx, table, column, wanted == COLUMN_DATE);
 }
 
+bool column_infer(context *ctx, const table *table, column *column, column_type wanted, char usual_order) {
+    if (column->type != COLUMN_UNTYPED && (wanted == COLUMN_UNTYPED || wanted == column->type))
+        return true;
+    if (wanted == COLUMN_CATEGORY)
+        return column_make_categories(ctx, table, column);
+    TRY(infer_values(ctx, table, column, wanted, usual_order));
+    return column_spill(ctx, column);
+}
+
 bool column_infer_feature(context *ctx, const table *table, column *column) {
     if (column->type != COLUMN_UNTYPED || !column->stored_as_text || table->rules.version_1)
         return column_infer(ctx, table, column, COLUMN_UNTYPED, 0);
-    const numerals found = numerals_count(table, column);
+    numerals found;
+    TRY(numerals_count_exactly(ctx, table, column, &found));
     if (column->holds_strings && numerals_stay_strings(ctx, table, column, &found)) {
         if (found.numbers > found.others)
             notice(ctx,

@@ -1,6 +1,7 @@
 #include "table/numerals.h"
 
 #include "base/memory.h"
+#include "table/on_disk.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -66,6 +67,7 @@ numerals numerals_count(const table *table, const column *column) {
     numerals found = {.clashing = {NO_WORD, NO_WORD}};
     mark_search search = {.marked = NO_WORD, .bare = NO_WORD};
     for (size_t code = 0; code < column->words.count; code++) {
+        column_step(column, code, NULL, NULL);
         const slice word = slice_trim(dictionary_word(&column->words, code));
         number_cell cell;
         if (cell_is_missing(word, true, rules->missing_words)) {
@@ -79,6 +81,18 @@ numerals numerals_count(const table *table, const column *column) {
         }
     }
     return found;
+}
+
+/* Only for strings and long integers does it matter how often numbers repeat. */
+bool numerals_count_exactly(context *ctx, const table *table, column *column, numerals *out) {
+    *out = numerals_count(table, column);
+    const bool has_plain_strings =
+        column->holds_strings && out->numbers > 0 && out->numbers == out->of_form[NUMBER_PLAIN];
+    if (!column_repeats_words(column) || !(has_plain_strings || out->long_integers > 0))
+        return true;
+    TRY(column_merge_words(ctx, table, column));
+    *out = numerals_count(table, column);
+    return true;
 }
 
 bool numerals_are_flags(const numerals *numerals) {
@@ -97,6 +111,7 @@ bool numerals_share_values(context *ctx, const column *column) {
     TRY(values);
     size_t count = 0;
     for (size_t code = 0; code < column->words.count; code++) {
+        column_step(column, code, NULL, NULL);
         const slice word = slice_trim(dictionary_word(&column->words, code));
         count += number_scan_any(word.bytes, '.', &values[count]) == word.bytes + word.length;
     }

@@ -20,6 +20,9 @@ typedef struct numerals {
 
 /* Counts the words of a column that is stored as text. */
 numerals numerals_count(const table *table, const column *column);
+/* The same for a column that may repeat its words (table/on_disk.h), which are merged if its type could hang on that.
+ */
+bool numerals_count_exactly(context *ctx, const table *table, column *column, numerals *out);
 
 /* Whether the words are all true and false, perhaps beside 1 and 0. */
 bool numerals_are_flags(const numerals *numerals);

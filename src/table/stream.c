@@ -1,6 +1,7 @@
 #include "table/stream.h"
 
 #include "base/memory.h"
+#include "base/spill.h"
 #include "table/formats.h"
 
 #include <errno.h>
@@ -52,8 +53,10 @@ static bool stage_refill(text_stream *stream, stage *into, layer_reader *layer) 
 
 static size_t read_source(text_stream *stream, char *out, size_t capacity) {
     if (stream->held) {
+        capacity = size_min(capacity, SPILL_SLACK_BYTES / 8); /* it may be on disk */
         size_t count = size_min(capacity, stream->held->length - stream->taken_bytes);
         memcpy(out, buffer_text(stream->held) + stream->taken_bytes, count);
+        block_rest(stream->held->bytes);
         stream->taken_bytes += count;
         return count;
     }

@@ -58,7 +58,7 @@ typedef struct column {
     double *numbers;                 /* [rows], NaN where missing; a date is days since 1970, UTC */
     const struct array_column *lent; /* plain numbers, in place of `numbers` until column_infer copies them; or NULL */
 
-    /* If not NULL, its arrays may be in that file, and `words` may hold a word twice (table/spilled.h). */
+    /* If not NULL, its arrays may be in that file, and `words` may hold a word twice (table/on_disk.h). */
     struct spill_file *spill;
 
     /* These two may be set before column_infer, which then follows them. */
@@ -163,6 +163,7 @@ typedef struct table_source {
     /* For table_read_or_spill: where a table of over `most_held_bytes` may go; or NULL. */
     struct spill_file *spill;
     size_t most_held_bytes;
+    const struct buffer *piped; /* the bytes of its one path, if that is a pipe that has been read; or NULL */
 
     /* A row that cannot be parsed is left empty, and so under a query is a word amid numbers. */
     bool spares_bad_rows;

@@ -100,7 +100,7 @@ def test_a_table_too_large_for_the_budget_is_refused_with_its_size(snug, name):
         Path(name).write_bytes(header + block * 200 if name == "big.csv" else gzip.compress(header + block * 200, 1))
     # Were the budget passed, the system would refuse first, with another message.
     limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (64 * MIB, 64 * MIB))}
-    words = ["train", name, "--target=y", "--threads=1", "--memory=48M"]
+    words = ["train", name, "--target=y", "--derive=all", "--threads=1", "--memory=48M"]
     snug.refuses(*words, saying=[f"{name} is too large to load", "only 48 MiB may be used"], status=3, **limited)
     estimate = float(re.search(r"all would take about ([\d.]+) MiB", snug.last.stderr)[1])
     assert estimate == pytest.approx(2_000_000 * (8 * 8 + 4) / MIB, rel=0.15)

@@ -77,4 +77,6 @@ def test_a_wide_table_loads_in_little_more_than_its_cells_or_is_told_what_else_i
     Path("wide.csv").write_text("\n".join(sweeping.numbers(random.Random(1), 60, 20_000)))
     words = ["plan", "wide.csv", "--target=y", "--features=x0", "--threads=2"]
     snug(*words, "--memory=33M")
-    snug.refuses(*words, "--memory=25M", saying="for the program and for reading 20,001 columns", status=3)
+    snug.refuses(
+        *words, "--derive=all", "--memory=25M", saying="for the program and for reading 20,001 columns", status=3
+    )

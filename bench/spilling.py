@@ -1,0 +1,73 @@
+"""Training and predicting on a table that is several times the budget."""
+
+import json
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass
+from statistics import median
+
+from bench.harness import MIB, SNUG, WORK, Result
+from bench.large_table import TRAINING, large_table
+
+REPEATS = 3
+MOST_SLOWDOWNS = {4: 2, 10: 4}  # by how many times the budget the file is
+PREDICTING_BYTES = 64 * MIB
+
+
+@dataclass
+class Measured:
+    seconds: float
+    peak_bytes: int
+    output: str
+
+
+def measure(*words: object) -> Measured:
+    """GNU time starts the job, because a process's peak begins at its parent's. It counts mapped pages too."""
+    peak = WORK / "peak"
+    command = ["time", "-q", "-f", "%M", "-o", peak, SNUG, *words, "--json", "--no-gpu"]
+    start = time.perf_counter()
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False)
+    seconds = time.perf_counter() - start
+    if done.returncode != 0:
+        raise RuntimeError(done.stderr)
+    return Measured(seconds, int(peak.read_text()) << 10, done.stdout)
+
+
+def train_within(budget: int) -> tuple[Measured, bytes]:
+    """With a budget of 0, in plenty of memory."""
+    shutil.rmtree(WORK / "run", ignore_errors=True)
+    flags = [f"--memory={budget}"] if budget else []
+    done = measure("train", large_table(), *TRAINING, "--out", WORK / "run", *flags)
+    return done, (WORK / "run" / "model.json").read_bytes()
+
+
+def predict() -> Result:
+    out = WORK / "large_predictions.csv"
+    out.unlink(missing_ok=True)
+    done = measure("predict", WORK / "run", large_table(), "--out", out)
+    measured = f"{done.peak_bytes / MIB:.0f} MiB, in {done.seconds:.1f} s"
+    return Result("predicting it, with no budget", measured, "under 64 MiB", done.peak_bytes < PREDICTING_BYTES)
+
+
+def spilling() -> list[Result]:
+    budgets = {0: 0} | {parts: large_table().stat().st_size // parts for parts in MOST_SLOWDOWNS}
+    rounds = [{parts: train_within(budget) for parts, budget in budgets.items()} for _ in range(REPEATS)]
+    seconds = {parts: median(each[parts][0].seconds for each in rounds) for parts in budgets}
+    peaks = {parts: max(each[parts][0].peak_bytes for each in rounds) for parts in budgets}
+    print(f"spilling: in memory {seconds[0]:.1f} s, {peaks[0] / MIB:.0f} MiB")
+    results = []
+    for parts, most in MOST_SLOWDOWNS.items():
+        is_same = all(each[parts][1] == each[0][1] for each in rounds)
+        disk_bytes = json.loads(rounds[0][parts][0].output)["plan"]["disk_bytes"]
+        slowdown = seconds[parts] / seconds[0]
+        results.append(
+            Result(
+                f"2,000,000 x 50 under 1/{parts} of its file, {budgets[parts] / MIB:.0f} MiB",
+                f"{seconds[parts]:.1f} s, {slowdown:.2f}x; {peaks[parts] / MIB:.0f} MiB, "
+                f"and {disk_bytes / MIB:.0f} MiB of disk; {'the same' if is_same else 'ANOTHER'} model",
+                f"at most {most}x, inside the budget, the same model",
+                is_same and slowdown <= most and peaks[parts] <= budgets[parts],
+            )
+        )
+    return [*results, predict()]

@@ -1,0 +1,42 @@
+/* Blocks that are kept on disk. Each is mapped from a file with no name, and so is used and released like any other
+ * block, and goes with the process. Its pages are resident from when they are touched until block_rest, and are charged
+ * to no account: whoever touches them claims that memory, and rests the block afterwards. */
+#ifndef SNUG_BASE_SPILL_H
+#define SNUG_BASE_SPILL_H
+
+#include "base/scratch_file.h"
+
+/* The system may map this much around the pages that a loop over a few blocks touches. */
+enum { SPILL_SLACK_BYTES = 2 << 20 };
+
+/* Where a job's blocks go. Only its own thread may put them there. */
+typedef struct spill_file {
+    scratch_file file; /* that the arrays share; any other block has a file of its own, in the same folder */
+    size_t disk_bytes; /* written so far, some of which may be free again */
+} spill_file;
+
+/* Has the context's large blocks go to disk from now on, where the functions below ask for that. Fails unless the disk
+ * has room for about `bytes`. */
+bool spill_begin(context *ctx, spill_file *spill, size_t bytes);
+/* Ends that, if it was begun. The blocks stay until they are released. */
+void spill_end(context *ctx, spill_file *spill);
+
+/* As allocate; but on disk, if the context spills and the block is large. */
+void *allocate_spilled(context *ctx, size_t count, size_t item_bytes);
+/* Moves the block that `slot` points to onto the disk, on the same conditions, and rests it. It may be NULL. */
+bool block_spill(context *ctx, void *slot);
+/* Drops the resident pages of a block on disk, which keeps its contents. Does nothing to any other block, or to NULL.
+ * Other threads may be reading it. */
+void block_rest(const void *block);
+
+/* A block on disk that is still growing. Zeroed, it is empty. */
+typedef struct spill_array {
+    size_t offset, capacity, bytes;
+} spill_array;
+
+/* Adds bytes at the end. About `repeats` such appends are expected in all. */
+bool spill_array_append(context *ctx, spill_array *array, const void *bytes, size_t count, double repeats);
+/* Makes the array a block, at `slot`, in place of the one there. */
+bool spill_array_finish(context *ctx, spill_array *array, void *slot);
+
+#endif
