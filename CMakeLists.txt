@@ -39,8 +39,8 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET jansson libjpeg libpng libprotobuf-c libutf8proc sqlite3
-                  yaml-0.1 zlib)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET expat jansson libjpeg libpng libprotobuf-c libutf8proc
+                  minizip sqlite3 yaml-0.1 zlib)
 
 find_path(OPENCL_HEADERS CL/cl.h REQUIRED PATHS /opt/homebrew/opt/opencl-headers/include /usr/local/opt/opencl-headers/include)
 

@@ -1,5 +1,6 @@
 """Options through the library against NumPy, SciPy and QuantLib; and the arbitrage scan's speed and latency."""
 
+import csv
 import ctypes
 import datetime
 import random
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from bench.harness import SNUG, WORK, Result, run
-from bench.option_peers import Array, numpy_prices, numpy_vols, quantlib_american, quantlib_binomial, quantlib_converged
+from bench.option_peers import Array, numpy_prices, numpy_vols, quantlib_american, quantlib_fixed_point, quantlib_prices
 
 TARGET = 5
 QUOTE_HEADER = "time,symbol,venue,bid,bid_size,ask,ask_size\n"
@@ -83,26 +84,28 @@ def option_speed() -> list[Result]:
 
 
 def american_speed() -> list[Result]:
-    """snug runs as it comes. Each of QuantLib's trees gains steps until it is within 1e-3, or has lost to another."""
-    terms = draw_terms(40, (34, 46), (40, 40), (0.05, 2), (0.01, 0.08), (0, 0.05), (0.15, 0.5))
-    terms[3] = np.round(terms[3] * 365) / 365
+    """The whole command, with Greeks, against only the pricing calls of QuantLib's fixed-point engine."""
+    terms = draw_terms(2000, (100, 100), (70, 130), (0.05, 2), (0.01, 0.08), (0, 0.05), (0.1, 0.6))
+    terms[0], terms[3] = -np.abs(terms[0]), np.round(terms[3] * 365) / 365
+    chain, valued = WORK / "puts.csv", WORK / "puts_valued.csv"
+    rows = ["put," + ",".join(map(str, row)) for row in zip(*terms[1:], strict=True)]
+    chain.write_text("\n".join(["type,spot,strike,years,rate,dividend,vol", *rows, ""]))
     options = [quantlib_american(*row) for row in zip(*terms, strict=True)]
-    converged = quantlib_converged(options)
-    work = partial(snug_prices, terms, False, style="american")
-    ours, error = race(work)[0], np.abs(work()[0] - converged).max()
-    quickest = float("inf")
-    for tree in ("crr", "lr", "joshi4"):
-        for steps in (101, 151, 201, 301, 401, 601, 801, 1201, 1601, 2401, 3201, 4801):
-            seconds, prices = timed(partial(quantlib_binomial, options, tree, steps))
-            miss = np.abs(prices - converged).max()
-            if miss < 1e-3 or seconds > quickest:
-                break
-        quickest = min(quickest, seconds)
-        print(f"american_speed: {tree}, {steps} steps: {seconds * 1e3:.0f} ms, within {miss:.1e}")
-    print(f"american_speed: snug: {ours * 1e3:.2f} ms, within {error:.1e}")
-    ratio = quickest / ours
-    name = "40 American options within 1e-3, one thread, against QuantLib's quickest tree"
-    return [Result(name, f"{ratio:.0f}x", f"{TARGET}x", ratio >= TARGET and error < 1e-3)]
+    converged = quantlib_prices(quantlib_fixed_point(options, "highPrecisionScheme"))
+    command = [SNUG, "market", "options", chain, "--style=american", "--threads=1", "--out", valued]
+    ours = median(run(*command).seconds for _ in range(7))
+    with valued.open() as file:
+        error = np.abs([float(row["model_price"]) for row in csv.DictReader(file)] - converged).max()
+    print(f"american_speed: snug: {ours * 1e3:.0f} ms, within {error:.1e}")
+    theirs = {}
+    for scheme in ("fastScheme", "accurateScheme"):
+        runs = [timed(partial(quantlib_prices, quantlib_fixed_point(options, scheme))) for _ in range(7)]
+        theirs[scheme] = median(seconds for seconds, _ in runs)
+        miss = np.abs(runs[0][1] - converged).max()
+        print(f"american_speed: QuantLib's {scheme}: {theirs[scheme] * 1e3:.0f} ms, within {miss:.1e}")
+    ratio = theirs["accurateScheme"] / ours
+    name = "2,000 American puts with Greeks, one thread, against QuantLib's accurate scheme's prices"
+    return [Result(name, f"{ratio:.1f}x, within {error:.0e}", "2x, within 1e-4", ratio >= 2 and error < 1e-4)]
 
 
 def write_quotes(count: int) -> str:

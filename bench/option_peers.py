@@ -62,13 +62,13 @@ def quantlib_american(
     return option, ql.BlackScholesMertonProcess(ql.QuoteHandle(ql.SimpleQuote(spot)), *curves, surface)
 
 
-def quantlib_converged(options: list[Any]) -> Array:
+def quantlib_fixed_point(options: list[Any], scheme: str) -> list[Any]:
+    """Gives each option a fresh engine with that scheme, so that no price is remembered."""
+    rule = getattr(ql.QdFpAmericanEngine, scheme)()
     for option, process in options:
-        option.setPricingEngine(ql.QdFpAmericanEngine(process, ql.QdFpAmericanEngine.highPrecisionScheme()))
-    return np.array([option.NPV() for option, _ in options])
+        option.setPricingEngine(ql.QdFpAmericanEngine(process, rule))
+    return [option for option, _ in options]
 
 
-def quantlib_binomial(options: list[Any], tree: str, steps: int) -> Array:
-    for option, process in options:
-        option.setPricingEngine(ql.BinomialVanillaEngine(process, tree, steps))
-    return np.array([option.NPV() for option, _ in options])
+def quantlib_prices(options: list[Any]) -> Array:
+    return np.array([option.NPV() for option in options])

@@ -7,8 +7,8 @@ debian_packages() {
     case $1 in
     build) echo gcc libc6-dev clang cmake ninja-build pkg-config libjansson-dev libsqlite3-dev libutf8proc-dev \
         libjpeg-dev libpng-dev libyaml-dev zlib1g-dev opencl-c-headers libgomp1 python3-pip \
-        libprotobuf-c-dev protobuf-c-compiler libonnx-dev tzdata ;;
-    test) echo libcmocka-dev locales python3-pil python3-pytest python3-pytest-xdist python3-venv ocl-icd-libopencl1 pocl-opencl-icd oclgrind openmpi-bin \
+        libprotobuf-c-dev protobuf-c-compiler libonnx-dev libexpat1-dev libminizip-dev tzdata ;;
+    test) echo libcmocka-dev locales python3-openpyxl python3-pil python3-pytest python3-pytest-xdist python3-venv ocl-icd-libopencl1 pocl-opencl-icd oclgrind openmpi-bin \
         iproute2 mandoc time zsh ;;
     wheel) echo python3-venv ;;
     lint) echo clang-format clang-tidy python3-venv shellcheck ;;
@@ -16,14 +16,14 @@ debian_packages() {
     fuzz) echo libclang-rt-dev ;;
     deploy) echo python3-venv docker-compose slurmctld slurmd slurm-client ;;
     aarch64) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user \
-        {libcmocka,libjansson,libjpeg,libpng,libprotobuf-c,libsqlite3,libutf8proc,libyaml,zlib1g}-dev:arm64 ;;
+        {libcmocka,libexpat1,libjansson,libjpeg,libminizip,libpng,libprotobuf-c,libsqlite3,libutf8proc,libyaml,zlib1g}-dev:arm64 ;;
     bench) echo python3-venv dataset-fashion-mnist iproute2 openmpi-bin time ;;
     esac
 }
 
 # Untested: this has never run on a Mac.
 if [[ $(uname) == Darwin ]] && command -v brew >/dev/null; then
-    for name in cmake ninja pkgconf jansson jpeg-turbo libpng utf8proc libyaml opencl-headers libomp protobuf-c onnx; do
+    for name in cmake ninja pkgconf jansson jpeg-turbo libpng utf8proc libyaml opencl-headers libomp protobuf-c onnx expat minizip; do
         brew list --versions "$name" >/dev/null && continue
         echo "Installing $name through Homebrew. snug's set-up is untested on macOS."
         brew install --quiet "$name"

@@ -110,6 +110,10 @@ bool input_source_make(context *ctx, const input_format *format, const table_sou
         complete->sql_table = json_string_value(json_object_get(trained, "table"));
         complete->sql_table_is_hint = true;
     }
+    if (!source->sheet) {
+        complete->sheet = json_string_value(json_object_get(trained, "sheet"));
+        complete->sheet_is_hint = true;
+    }
     if (!source->names) {
         complete->names = format->source_columns.count ? &format->source_columns : NULL;
         complete->rename = complete->names && json_object_get(trained, "columns");

@@ -35,6 +35,7 @@ bool source_from_settings(context *ctx, const settings *settings, const array_li
     *out = (table_source){.paths = setting_list(settings, data > database ? SET_DATA : SET_DB_PATH),
                           .arrays = arrays,
                           .sql_table = setting_text(settings, SET_TABLE),
+                          .sheet = setting_text(settings, SET_SHEET),
                           .query = setting_text(settings, SET_QUERY),
                           .header = initial_of(settings, SET_HEADER),
                           .skip_given = setting_given(settings, SET_SKIP_LINES),

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { JOINED_LINES_TRIED = 8, QUOTED_LETTERS = 40 };
+enum { JOINED_LINES_TRIED = 8, MOST_SCATTERED_NOTES = 16, QUOTED_LETTERS = 40 };
 
 /* How a record sits in the table's columns. */
 typedef struct record_fit {
@@ -140,7 +140,27 @@ static sequel_kind judge_record(const lookahead *ahead, const char *at, const re
     return note || sums_up ? SEQUEL_NOTES : SEQUEL_ROWS;
 }
 
+/* Whether the rest of the file is remarks strewn over a spreadsheet's columns: a few narrow records without a number,
+ * of which some start further in, and some put a word in a column of numbers. */
+static bool are_scattered_notes(const layout *layout, slice rest) {
+    const char *const end = rest.bytes + rest.length;
+    size_t notes = 0, misfits = 0, indented = 0;
+    for (const char *at = rest.bytes; at < end;) {
+        const record_fit fit = fit_record(layout, at, end, false);
+        notes += fit.filled > 0;
+        if (notes == 0 || notes > MOST_SCATTERED_NOTES || fit.unclosed_quote || fit.numbers > 0 ||
+            fit.filled * 2 >= layout->names.count)
+            return false;
+        misfits += fit.misfits;
+        indented += fit.filled > 0 && fit.first.length == 0;
+        at = fit.end;
+    }
+    return notes > 1 && misfits > 0 && indented > 0;
+}
+
 sequel sequel_find(const layout *layout, slice text, bool ends_file) {
+    if (ends_file && are_scattered_notes(layout, text))
+        return (sequel){.kind = SEQUEL_NOTES, .first_line = line_at(layout, text.bytes, text.bytes + text.length)};
     lookahead ahead = {.layout = layout, .end = text.bytes + text.length, .ends_file = ends_file};
     sequel found = {.kind = SEQUEL_ROWS};
     size_t lines = 0, blanks = 0;

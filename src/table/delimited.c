@@ -215,7 +215,7 @@ static bool read_header(text_reader *reader, const row_source *file, layout *lay
     const size_t earlier_columns = table->column_count;
     slice head;
     TRY(read_head(reader, file, &head));
-    TRY(layout_find(ctx, reader->source, file->path, head, layout));
+    TRY(stream_find_layout(file->stream, reader->source, head, !reader->second_pass, layout));
     if (earlier_columns == 0)
         table->rules.ambiguous_points = layout->ambiguous_points;
     if (earlier_columns == 0 && layout->decimal)
@@ -255,7 +255,7 @@ static bool read_one(text_reader *reader, size_t index) {
                        .offer_user = reader};
     file_columns columns = {.source = reader->source, .path = file.path, .layout = &layout};
     const buffer *piped = reader->pipes[index].ctx ? &reader->pipes[index] : NULL;
-    file.stream = stream_open(reader->ctx, reader->paths->items[index], piped, reader->source->encoding);
+    file.stream = stream_open(reader->ctx, reader->paths->items[index], piped, reader->source);
     bool ok = file.stream && read_header(reader, &file, &layout, &columns);
     if (ok) {
         file.column_at = columns.column_at;

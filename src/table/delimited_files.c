@@ -1,4 +1,4 @@
-/* The reader of delimited text, from files and from folders of them. */
+/* The reader of delimited text and workbooks, from files and from folders of them. */
 #include "base/files.h"
 #include "table/delimited.h"
 #include "table/reader.h"
@@ -8,12 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Excel keeps a file named ~$NAME beside a workbook that is open. */
 static int is_table_file(const struct dirent *entry) {
-    static const char *const endings[] = {".csv", ".tsv", ".txt", ".psv", ".tab", ".dat", ".data"};
+    static const char *const endings[] = {".csv", ".tsv", ".txt", ".psv", ".tab", ".dat", ".data", ".xlsx", ".xlsm"};
     phrase name = format_phrase("%s", entry->d_name);
     if (ends_with_folded(name.text, ".gz"))
         name.text[strlen(name.text) - strlen(".gz")] = '\0';
-    if (name.text[0] == '.' || slice_is_folded(slice_of(name.text), "readme.txt"))
+    if (name.text[0] == '.' || starts_with(name.text, "~$") || slice_is_folded(slice_of(name.text), "readme.txt"))
         return 0;
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (ends_with_folded(name.text, endings[i]))
@@ -30,7 +31,7 @@ static bool list_folder(context *ctx, const char *folder, text_list *paths) {
     int count = scandir(folder, &entries, is_table_file, by_name);
     if (count < 0)
         return fail(ctx, SNUG_BAD_INPUT, "cannot read the folder %s: %s", folder, strerror(errno));
-    bool ok = count > 0 || fail(ctx, SNUG_BAD_INPUT, "the folder %s holds no .csv, .tsv or .txt files", folder);
+    bool ok = count > 0 || fail(ctx, SNUG_BAD_INPUT, "the folder %s holds no .csv, .tsv, .txt or .xlsx files", folder);
     for (int i = 0; i < count; i++) {
         ok = ok && text_list_add(ctx, paths, slice_of(path_join(folder, entries[i]->d_name).text));
         free(entries[i]);

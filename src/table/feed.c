@@ -72,7 +72,7 @@ static bool open_pipe(const table_source *source, const char *path, record_feed 
         if (!read_pipe(feed, held))
             return false;
     if (!feed->ended && !source->encoding && !memchr(held->bytes, '\0', held->length) && *held->bytes != '\x1f') {
-        text_stream *start = stream_open(feed->ctx, feed->name, held, NULL); /* which refuses JSON and the like */
+        text_stream *start = stream_open(feed->ctx, feed->name, held, source); /* which refuses JSON and the like */
         const bool ok = start && stream_fill(start, &feed->text, held->length);
         stream_close(start);
         return ok;
@@ -81,7 +81,7 @@ static bool open_pipe(const table_source *source, const char *path, record_feed 
         if (!read_pipe(feed, held))
             return false;
     feed->ended = false;
-    return (feed->stream = stream_open(feed->ctx, feed->name, held, source->encoding)) != NULL;
+    return (feed->stream = stream_open(feed->ctx, feed->name, held, source)) != NULL;
 }
 
 /* Enough lines to detect the layout; or from a pipe that has gone quiet, a header and a row. */
@@ -111,11 +111,13 @@ bool feed_open(const table_source *source, context *ctx, record_feed *feed) {
     if (piped) {
         TRY(open_pipe(source, path, feed));
     } else {
-        feed->stream = stream_open(ctx, path, NULL, source->encoding);
+        feed->stream = stream_open(ctx, path, NULL, source);
         TRY(feed->stream);
     }
     TRY(read_head(source, feed));
-    TRY(layout_find(ctx, source, feed->name, (slice){feed->text.bytes, feed->whole}, &feed->layout));
+    const slice head = {feed->text.bytes, feed->whole};
+    TRY(feed->stream ? stream_find_layout(feed->stream, source, head, true, &feed->layout)
+                     : layout_find(ctx, source, feed->name, head, &feed->layout));
     feed->layout.pad_rows = true;
     feed->at = feed->layout.body_offset;
     feed->lines_read = feed->layout.body_lines_before;

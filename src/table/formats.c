@@ -15,10 +15,10 @@ typedef struct signature {
 } signature;
 
 static const signature signatures[] = {
-    {"PK\3\4", "an Excel .xlsx workbook or a zip archive"},
-    {"\xd0\xcf\x11\xe0", "an Excel .xls workbook"},
     {"PAR1\x15", "a Parquet file in a pipe or a gzip file"},
     {"PAR1", "a Parquet file in a pipe or a gzip file", .binary = true},
+    {"PK\3\4", "an .xlsx workbook or a zip archive in a pipe or a gzip file"},
+    {"\xd0\xcf\x11\xe0", "an Excel .xls workbook, or one with a password"},
     {"ARROW1", "an Arrow or Feather file"},
     {"FEA1", "an Arrow or Feather file", .binary = true},
     {"ORC", "an ORC file", .binary = true},
@@ -71,8 +71,8 @@ slice formats_read_head(const char *path, char room[SIGNATURE_BYTES]) {
 }
 
 static bool refuse(context *ctx, const char *path, const char *format) {
-    return fail(ctx, SNUG_BAD_INPUT, "%s is %s, which snug does not read; save the table as CSV or SQLite", path,
-                format);
+    return fail(ctx, SNUG_BAD_INPUT,
+                "%s is %s, which snug does not read; save the table as CSV, .xlsx, Parquet or SQLite", path, format);
 }
 
 static bool has_signature(slice head, const signature *signature) {

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/spill.h"
 #include "table/formats.h"
+#include "table/xlsx/sheet_text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,6 +30,7 @@ struct text_stream {
     bool zipped, inside_member, converting, ended;
     z_stream zip;
     iconv_t converter;
+    sheet_text *sheet; /* if not NULL, in place of the layers */
 };
 
 /* Each layer gives up to `capacity` bytes, and 0 at its end or on failure. */
@@ -146,9 +148,13 @@ static const char *take_wide_encoding(stage *head) {
     return zeros[1] > zeros[0] ? "UTF-16LE" : "UTF-16BE";
 }
 
-static bool open_layers(text_stream *stream) {
+static bool open_layers(text_stream *stream, const table_source *source, bool is_named_file) {
     context *ctx = stream->ctx;
     stage_refill(stream, &stream->raw, read_source);
+    if (is_named_file && begins(&stream->raw, "PK\3\4", 4) && lseek(stream->descriptor, 0, SEEK_CUR) >= 0) {
+        stream->sheet = sheet_text_open(ctx, stream->path, source);
+        return stream->sheet != NULL;
+    }
     if (begins(&stream->raw, "\x1f\x8b", 2)) {
         stream->zipped = inflateInit2(&stream->zip, 16 + MAX_WBITS) == Z_OK;
         if (!stream->zipped)
@@ -174,21 +180,21 @@ static bool open_layers(text_stream *stream) {
     return succeeded(ctx);
 }
 
-text_stream *stream_open(context *ctx, const char *path, const buffer *held, const char *encoding) {
+text_stream *stream_open(context *ctx, const char *path, const buffer *held, const table_source *source) {
     text_stream *stream = allocate(ctx, 1, sizeof *stream);
     if (!stream)
         return NULL;
     stream->ctx = ctx;
     const bool is_standard_input = text_equal(path, "-");
     stream->path = path = is_standard_input ? "standard input" : path;
-    stream->encoding = encoding;
+    stream->encoding = source->encoding;
     stream->held = held;
     stream->descriptor = held                ? -1
                          : is_standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                              : open(path, O_RDONLY | O_CLOEXEC);
     if (!held && stream->descriptor < 0)
         fail(ctx, SNUG_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
-    else if (open_layers(stream))
+    else if (open_layers(stream, source, !held && !is_standard_input))
         return stream;
     stream_close(stream);
     return NULL;
@@ -203,7 +209,22 @@ void stream_close(text_stream *stream) {
         inflateEnd(&stream->zip);
     if (stream->descriptor >= 0)
         close(stream->descriptor);
+    sheet_text_close(stream->sheet);
     release(stream);
+}
+
+bool stream_find_layout(const text_stream *stream, const table_source *source, slice head, bool announces,
+                        layout *out) {
+    table_source known = *source;
+    if (stream->sheet) {
+        known.delimiter = ',';
+        known.rules.decimal = (char)(source->rules.decimal ? source->rules.decimal : '.');
+    }
+    if (announces && stream->sheet)
+        sheet_text_announce(stream->sheet);
+    else if (announces && source->sheet && !source->sheet_is_hint)
+        notice(stream->ctx, "%s is not a workbook, so --sheet is not used for it", stream->path);
+    return layout_find(stream->ctx, &known, stream->path, head, out);
 }
 
 bool stream_fill(text_stream *stream, buffer *out, size_t length) {
@@ -213,7 +234,8 @@ bool stream_fill(text_stream *stream, buffer *out, size_t length) {
         char *room = buffer_room(out, capacity);
         if (!room)
             return false;
-        size_t count = read_converted(stream, room, capacity);
+        size_t count =
+            stream->sheet ? sheet_text_read(stream->sheet, room, capacity) : read_converted(stream, room, capacity);
         room[count] = '\0';
         out->length += count;
         stream->given_bytes += count;
@@ -227,6 +249,7 @@ bool stream_ended(const text_stream *stream) {
 }
 
 double stream_bytes_behind(const text_stream *stream, size_t text_bytes) {
-    const size_t used_bytes = stream->taken_bytes - (stream->raw.end - stream->raw.begin);
-    return (double)text_bytes * (double)used_bytes / (double)size_max(1, stream->given_bytes);
+    const double used_bytes = stream->sheet ? sheet_text_bytes_behind(stream->sheet)
+                                            : (double)(stream->taken_bytes - (stream->raw.end - stream->raw.begin));
+    return (double)text_bytes * used_bytes / (double)size_max(1, stream->given_bytes);
 }

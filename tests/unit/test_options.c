@@ -21,14 +21,34 @@ static void european_values_match_quantlib(void **state) {
     expect_saved_values("European", (double[]){1e-10, 1e-10, 1e-10, 1e-10, 1e-10, 1e-10});
 }
 
+/* QuantLib's Greeks are differences of its prices, and the coarser of the two. */
 static void american_values_match_quantlib(void **state) {
     load_cases(*state, &cases, "markets/american.csv", true);
-    pricer with = usual_pricer(*state, METHOD_AUTO);
-    with.steps = strtoul(setting_table[SET_STEPS].fallback, NULL, 10);
     use_threads(*state, 2);
+    price_cases(*state, usual_pricer(*state, METHOD_AUTO), &cases, &found);
+    expect_saved_values("the boundary", (double[]){1e-6, 1e-4, 1e-4, 5e-3, 0.1, 5e-3});
+    pricer with = usual_pricer(*state, METHOD_LATTICE);
+    with.steps = strtoul(setting_table[SET_STEPS].fallback, NULL, 10);
     price_cases(*state, with, &cases, &found);
-    expect(fabs(found.of[PRICE][0] - 4.487) < 1e-3, "the put at 36 is %g", found.of[PRICE][0]);
-    expect_saved_values("American", (double[]){1e-3, 1e-3, 2e-3, 0.1, 0.1, 0.2});
+    expect_saved_values("the lattice", (double[]){1e-3, 1e-3, 2e-3, 0.1, 0.1, 0.2});
+}
+
+/* Rates of zero, tiny ones, equal ones and negative ones each take the boundary's guess and its limit another way. */
+static void the_boundary_agrees_with_the_lattice_at_any_rates(void **state) {
+    enum { COUNT = 300 };
+    static const double rates[] = {-0.02, 0, 1e-9, 1e-4, 0.03, 0.0301, 0.15};
+    fixture *test = *state;
+    draw_cases(test, &cases, COUNT, true);
+    for (size_t row = 0; row < COUNT; row++) {
+        cases.terms[RATE][row] = rates[draw_below(test, COUNT_OF(rates))];
+        cases.terms[DIVIDEND][row] = rates[draw_below(test, COUNT_OF(rates))];
+    }
+    price_cases(test, usual_pricer(test, METHOD_BOUNDARY), &cases, &found);
+    price_cases(test, usual_pricer(test, METHOD_LATTICE), &cases, &other);
+    static const double tolerances[] = {5e-3, 1e-2};
+    for (size_t i = PRICE; i <= DELTA; i++)
+        expect(largest_gap(found.of[i], other.of[i], COUNT) < tolerances[i], "value %zu is out by %g", i,
+               largest_gap(found.of[i], other.of[i], COUNT));
 }
 
 static void a_european_lattice_gives_the_formula(void **state) {
@@ -180,7 +200,7 @@ static void kernels_and_threads_change_no_bit(void **state) {
     }
 }
 
-static void only_the_lattice_takes_american_puts(void **state) {
+static void monte_carlo_refuses_american_puts(void **state) {
     fixture *test = *state;
     const pricer with = usual_pricer(test, METHOD_MC);
     start_cases(&cases, 1, true);
@@ -190,11 +210,16 @@ static void only_the_lattice_takes_american_puts(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        UNIT_TEST(european_values_match_quantlib),          UNIT_TEST(american_values_match_quantlib),
-        UNIT_TEST(a_european_lattice_gives_the_formula),    UNIT_TEST(implied_volatility_makes_a_round_trip),
-        UNIT_TEST(prices_outside_the_bounds_are_named),     UNIT_TEST(no_time_or_no_volatility_gives_the_limit),
-        UNIT_TEST(wild_terms_give_a_bounded_price_or_none), UNIT_TEST(monte_carlo_errors_are_as_large_as_stated),
-        UNIT_TEST(kernels_and_threads_change_no_bit),       UNIT_TEST(only_the_lattice_takes_american_puts)};
+    const struct CMUnitTest tests[] = {UNIT_TEST(european_values_match_quantlib),
+                                       UNIT_TEST(american_values_match_quantlib),
+                                       UNIT_TEST(the_boundary_agrees_with_the_lattice_at_any_rates),
+                                       UNIT_TEST(a_european_lattice_gives_the_formula),
+                                       UNIT_TEST(implied_volatility_makes_a_round_trip),
+                                       UNIT_TEST(prices_outside_the_bounds_are_named),
+                                       UNIT_TEST(no_time_or_no_volatility_gives_the_limit),
+                                       UNIT_TEST(wild_terms_give_a_bounded_price_or_none),
+                                       UNIT_TEST(monte_carlo_errors_are_as_large_as_stated),
+                                       UNIT_TEST(kernels_and_threads_change_no_bit),
+                                       UNIT_TEST(monte_carlo_refuses_american_puts)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
