@@ -112,7 +112,9 @@ static bool settle_record(const row_reader *reader, piece *part, const record_sh
     const layout *layout = reader->source->layout;
     const bool blank = record->filled_width == 0, is_short = !blank && record->cells < reader->width;
     const bool is_long = record->filled_width > reader->width;
-    const bool may_be_note = record->filled_width * 2 <= reader->width + 1 && !is_digit(record->begin[record->begin[0] == '"']) && (layout->numeric[0] || stream_ended(reader->source->stream));
+    const bool may_be_note = record->filled_width * 2 <= reader->width + 1 &&
+                             !is_digit(record->begin[record->begin[0] == '"']) &&
+                             (layout->numeric[0] || stream_ended(reader->source->stream));
     if ((blank || is_short || is_long || may_be_note) && stops_before(reader, part, record->begin))
         return false;
     if (is_long || (is_short && !layout->pad_rows)) {

@@ -168,7 +168,7 @@ typedef struct table_source {
     /* A row that cannot be parsed is left empty, and so under a query is a word amid numbers. */
     bool spares_bad_rows;
 
-    bool sheet_is_hint; /* it is the run's own, which another workbook need not have */
+    bool sheet_is_hint;     /* it is the run's own, which another workbook need not have */
     bool sql_table_is_hint; /* a database with a single table need not call it that */
     char delimiter;         /* 0 to detect; ' ' for runs of blanks */
     char header;            /* 'y', 'n', or 0 to detect */

@@ -173,7 +173,7 @@ def agrees(cell, value):
         return datetime.datetime.fromisoformat(cell) == value
     if not isinstance(value, str):
         return cell == "" if value is None else cell == str(value) or float(cell) == value
-    text = value.replace("_x000D_", "\r").replace("\r\n", "\n").strip()
+    text = value.replace("_x000D_\n", "\n").replace("\r\n", "\n").strip()  # openpyxl leaves that escape in
     return cell.replace("\r\n", "\n").strip().removeprefix("'") == text
 
 

@@ -41,7 +41,8 @@ package *package_open(context *ctx, const char *path) {
                      .zip = unzOpen64(path)};
     if (out->zip)
         return out;
-    fail(ctx, SNUG_BAD_INPUT, "%s is an .xlsx workbook or a zip archive that is cut short or damaged; copy it again", path);
+    fail(ctx, SNUG_BAD_INPUT, "%s is an .xlsx workbook or a zip archive that is cut short or damaged; copy it again",
+         path);
     release(out);
     return NULL;
 }
