@@ -5,7 +5,7 @@
 #include "base/exponential.h"
 #include "trees/builtin/ceiling.h"
 #include "trees/builtin/cuts.h"
-#include "trees/builtin/histogram.h"
+#include "trees/builtin/grower.h"
 
 enum { FEATURES = 11, ROWS = 600 };
 
@@ -13,6 +13,7 @@ typedef struct made_node {
     split_rule rule;
     binned_feature features[FEATURES];
     int64_t histogram[FEATURES * LANE_SLOTS * 2];
+    uint16_t slot_counts[FEATURES];
     sums total;
 } made_node;
 
@@ -38,7 +39,8 @@ static void add_rows(fixture *test, made_node *node, size_t rows, double share, 
     }
 }
 
-/* An ordinary node is like a root under the default settings. Another may be extreme in any way. */
+/* An ordinary node is like a root under the default settings. Another may be extreme in any way. Each has litter in its
+ * unused slots. */
 static void make_node(fixture *test, size_t words, bool ordinary, made_node *node) {
     const sum_format format = {.words = words,
                                .count_bits = 12 + (unsigned)draw_below(test, 10),
@@ -58,6 +60,10 @@ static void make_node(fixture *test, size_t words, bool ordinary, made_node *nod
                                              .lane_count = 1,
                                              .bin_count = i == 0 ? MOST_BINS : 2 + (uint32_t)draw_below(test, 254),
                                              .has_missing = i > 0 && draw_below(test, 4) == 0};
+    for (size_t i = 0; i < FEATURES; i++) {
+        node->slot_counts[i] = (uint16_t)(node->features[i].bin_count + node->features[i].has_missing);
+        node->histogram[histogram_words(i, words) + node->slot_counts[i] * words] = (int64_t)draw_bits(test);
+    }
     const double offset = ordinary ? 0 : ((double)draw_below(test, 3) - 1) * draw_power_of_two(test, -4, 24);
     add_rows(test, node, ordinary ? ROWS : 2 + draw_below(test, ROWS - 1), share, offset);
 }
@@ -67,8 +73,9 @@ static void ceilings_are_above_scores_and_usually_close(void **state) {
     if (!cpu_has_avx2())
         skip();
     static made_node node;
-    const binned_data bins = {.features = node.features};
-    const uint32_t features[FEATURES] = {3, 0, 1, 2, 10, 9, 8, 7, 6, 5, 4};
+    const binned_data bins = {.features = node.features, .slot_counts = node.slot_counts};
+    bool used[FEATURES];
+    memset(used, true, sizeof used);
     size_t bounded = 0;
     for (size_t trial = 0; trial < 2000; trial++) {
         const bool ordinary = trial < 100;
@@ -78,7 +85,9 @@ static void ceilings_are_above_scores_and_usually_close(void **state) {
             continue;
         bounded++;
         double ceilings[FEATURES];
-        find_ceilings(&rule, &bins, node.histogram, features, FEATURES, ceilings);
+        uint32_t features[FEATURES];
+        assert_int_equal(find_ceilings(&rule, &bins, node.histogram, used, (range){0, FEATURES}, features, ceilings),
+                         FEATURES);
         for (size_t i = 0; i < FEATURES; i++) {
             const double score =
                 split_score_feature(&node.rule, &node.features[features[i]], node.histogram, node.total);
@@ -88,6 +97,98 @@ static void ceilings_are_above_scores_and_usually_close(void **state) {
         }
     }
     assert_in_range(bounded, 1000, 1999);
+}
+
+enum { WIDTH = 70, TREES = 12 };
+
+/* Two classes. The first feature is a category, and some others have few values or missing ones. Each is followed by
+ * copies of itself that differ in a row or none, so that their scores are as close as can be. */
+static dataset make_table(fixture *test, size_t rows, size_t copies, bool weighted) {
+    static uint32_t category_counts[WIDTH] = {9};
+    const dataset table = {.shape = {.rows = rows,
+                                     .width = WIDTH,
+                                     .category_counts = category_counts,
+                                     .class_count = 2,
+                                     .weighted = weighted},
+                           .features = allocate(&test->ctx, rows * WIDTH, sizeof(float)),
+                           .labels = allocate(&test->ctx, rows, sizeof(float)),
+                           .weights = weighted ? allocate(&test->ctx, rows, sizeof(float)) : NULL};
+    expect_ok(test, succeeded(&test->ctx));
+    for (size_t row = 0; row < rows; row++) {
+        float *values = table.features + row * WIDTH;
+        values[0] = (float)(row % category_counts[0]);
+        for (size_t i = 1; i < WIDTH; i++) {
+            const float drawn = i % 5 == 3 && draw_unit(test) < 0.1 ? NAN : (float)draw_below(test, i % 4 ? 200 : 7);
+            values[i] = (i - 1) % (copies + 1) > 0 && row != i / 2 * 4 ? values[i - 1] : drawn;
+        }
+        table.labels[row] = 600 * draw_unit(test) < values[1] + (row % 3 ? 100 : 160);
+        if (weighted)
+            table.weights[row] = (float)draw_power_of_two(test, -12, 4);
+    }
+    return table;
+}
+
+/* Returns how many of the trees were sketched. */
+static size_t grow_forest(fixture *test, const dataset *table, const tree_settings *options, buffer *text) {
+    context *ctx = &test->ctx;
+    binned_data bins;
+    gradients gradients;
+    grower growing;
+    forest model = {.shape = table->shape, .base_score = 0.5F};
+    const size_t rows = table->shape.rows;
+    float *margins = allocate(ctx, 2 * rows, sizeof(float));
+    expect_ok(test, margins && bins_make(ctx, table, NULL, MOST_BINS, &bins) &&
+                        gradients_new(ctx, &table->shape, &bins.share, &gradients) &&
+                        grower_new(ctx, &table->shape, &bins, options, &growing));
+    size_t sketched = 0;
+    for (size_t index = 0; index < TREES; index++) {
+        margins_to_predictions(&table->shape, margins, rows, margins + rows);
+        expect_ok(test, gradients_update(ctx, &gradients, table, margins + rows, 0, 1));
+        grower_grow(&growing, ctx->pool, &gradients, index);
+        grower_apply(&growing, ctx->pool, margins, 1);
+        expect_ok(test, grower_emit(ctx, &growing, 0, 0, &model));
+        sketched += growing.sketching.is_on;
+    }
+    expect_ok(test, forest_write_page(&model, 0, TREES, text));
+    forest_free(&model);
+    grower_free(&growing);
+    gradients_free(&gradients);
+    bins_free(&bins);
+    release(margins);
+    return sketched;
+}
+
+static void sketched_trees_are_the_exact_ones(void **state) {
+    fixture *test = *state;
+    if (!cpu_has_avx2())
+        skip();
+    for (size_t trial = 0; trial < 9; trial++) {
+        const size_t copies = (size_t[]){0, 1, WIDTH}[trial % 3];
+        dataset table = make_table(test, trial % 2 ? 700 : 5000, copies, trial >= 6);
+        tree_settings options = {.max_depth = 5,
+                                 .max_cat_to_onehot = 4,
+                                 .max_cat_threshold = 64,
+                                 .learning_rate = 0.3,
+                                 .min_child_weight = trial == 4 ? 0 : 1,
+                                 .lambda = 1,
+                                 .alpha = trial == 7 ? 0.01 : 0,
+                                 .random_cut_share = trial == 3 ? 0.3 : 0,
+                                 .row_share = trial % 4 == 1 ? 0.7 : 1,
+                                 .feature_shares = {trial == 1 ? 0.9 : 1, 1, trial == 4 ? 0.8 : 1}};
+        buffer texts[2] = {{.ctx = &test->ctx}, {.ctx = &test->ctx}};
+        use_threads(test, 1);
+        assert_int_equal(grow_forest(test, &table, &options, &texts[0]), 0);
+        options.avx2 = true;
+        use_threads(test, trial % 4 == 0 ? 3 : 1);
+        const size_t sketched = grow_forest(test, &table, &options, &texts[1]);
+        expect(text_equal(texts[0].bytes, texts[1].bytes), "trial %zu differs", trial);
+        /* Where every feature ties, sketches do not pay, and they rest. */
+        expect(copies == WIDTH ? sketched > 0 && sketched <= 3 : sketched >= (copies ? 2 : TREES / 2),
+               "trial %zu sketched %zu trees", trial, sketched);
+        buffer_free(&texts[0]);
+        buffer_free(&texts[1]);
+        dataset_free(&table);
+    }
 }
 
 static void a_bin_is_the_count_of_cuts_that_its_value_reaches(void **state) {
@@ -125,6 +226,7 @@ static void exponentials_have_the_same_bits_in_vectors(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         UNIT_TEST(ceilings_are_above_scores_and_usually_close),
+        UNIT_TEST(sketched_trees_are_the_exact_ones),
         UNIT_TEST(a_bin_is_the_count_of_cuts_that_its_value_reaches),
         UNIT_TEST(exponentials_have_the_same_bits_in_vectors),
     };

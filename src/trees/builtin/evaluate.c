@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "trees/builtin/ceiling.h"
 #include "trees/builtin/random_cut.h"
+#include "trees/builtin/sketch.h"
 
 #include <float.h>
 #include <string.h>
@@ -10,7 +11,6 @@
 enum {
     MOST_FEATURE_PARTS = 128,
     PARTS_A_THREAD = 4,
-    FEW_BINS = 32,
     FEWEST_CEILING_ROWS = 16 /* with fewer, the exact scan skips so many empty bins that it is the quicker */
 };
 
@@ -146,18 +146,16 @@ static double least_score(const grower *grower, const growing_node *node) {
     return node_score(&grower->rule, node->total) + fmax(grower->least_gain, grower->options.gamma);
 }
 
-/* Scores those of some numeric features whose ceilings say that they could be the best. */
+/* Scores those numeric features whose ceilings say that they could be the best. */
 static void score_under_ceilings(const grower *grower, const growing_node *node, const ceiling_rule *rule,
-                                 const uint32_t *features, size_t count, feature_score *best) {
+                                 const bool *used, range stretch, feature_score *best) {
+    uint32_t features[GROUP_LANES];
     double ceilings[GROUP_LANES];
-    find_ceilings(rule, grower->bins, node->histogram, features, count, ceilings);
+    const size_t count = find_ceilings(rule, grower->bins, node->histogram, used, stretch, features, ceilings);
+    const size_t highest = highest_ceiling(ceilings, count);
     const double least = least_score(grower, node);
-    size_t highest = 0;
-    for (size_t i = 1; i < count; i++)
-        highest = ceilings[i] > ceilings[highest] ? i : highest;
-    /* The likeliest goes first, to raise the bar. */
     for (size_t step = 0; step < count; step++) {
-        const size_t i = step == 0 ? highest : step - (step <= highest);
+        const size_t i = likeliest_first(step, highest);
         if (ceilings[i] >= least && ceilings[i] >= best->score)
             keep_better(best, (feature_score){score_feature(grower, node, features[i]), features[i]});
     }
@@ -171,27 +169,20 @@ static bool has_ceilings(const grower *grower, const growing_node *node, ceiling
     return ceiling_rule_for(&grower->rule, node->total, out);
 }
 
-/* Takes at most GROUP_LANES features. Those with few bins are listed together, as eight take as long as the longest. */
+/* Takes at most GROUP_LANES features. */
 static void score_features(const grower *grower, const growing_node *node, const bool *used, range features,
                            feature_score *best) {
+    if (grower->sketching.is_on) {
+        sketch_find_ceilings(grower, node, used, features);
+        return;
+    }
     ceiling_rule rule;
     const bool bounded = has_ceilings(grower, node, &rule);
-    uint32_t listed[GROUP_LANES], short_ones[GROUP_LANES];
-    size_t count = 0, short_count = 0;
-    for (size_t feature = features.begin; feature < features.end; feature++) {
-        const binned_feature *binned = &grower->bins->features[feature];
-        if (!used[feature])
-            continue;
-        if (!bounded || binned->categorical)
+    for (size_t feature = features.begin; feature < features.end; feature++)
+        if (used[feature] && (!bounded || grower->bins->features[feature].categorical))
             keep_better(best, (feature_score){score_feature(grower, node, feature), feature});
-        else if (binned->bin_count <= FEW_BINS)
-            short_ones[short_count++] = (uint32_t)feature;
-        else
-            listed[count++] = (uint32_t)feature;
-    }
-    memcpy(listed + count, short_ones, short_count * sizeof *listed);
-    if (count + short_count > 0)
-        score_under_ceilings(grower, node, &rule, listed, count + short_count, best);
+    if (bounded)
+        score_under_ceilings(grower, node, &rule, used, features, best);
 }
 
 static void count_group(const evaluation *evaluation, size_t group, size_t worker) {
@@ -225,11 +216,18 @@ static void score_part(void *argument, size_t index, size_t worker) {
     memcpy(evaluation->best[index], best, sizeof best);
 }
 
-static void adopt_split(const grower *grower, growing_node *node, feature_score best) {
-    double gain = best.score > 0 ? best.score - node_score(&grower->rule, node->total) : 0;
+/* Returns whether that score gains enough, and if so sets the node's gain. */
+static bool adopt_gain(const grower *grower, growing_node *node, double score) {
+    double gain = score > 0 ? score - node_score(&grower->rule, node->total) : 0;
     if (gain <= grower->least_gain || gain < grower->options.gamma)
-        return;
+        return false;
     node->gain = (float)fmin(gain * grower->gain_scale, FLT_MAX);
+    return true;
+}
+
+static void adopt_split(const grower *grower, growing_node *node, feature_score best) {
+    if (!adopt_gain(grower, node, best.score))
+        return;
     node->chosen = (split){.score = best.score, .feature = (uint32_t)best.feature};
     uint64_t *right_set = memset(category_set_of(grower, node), 0, grower->set_words * sizeof(uint64_t));
     if (cuts_at_random(grower, best.feature))
@@ -244,6 +242,15 @@ static void choose_split(const evaluation *evaluation, size_t slot) {
     for (size_t part = 0; part < evaluation->parts; part++)
         keep_better(&best, evaluation->best[part][slot]);
     adopt_split(evaluation->grower, evaluation->nodes[slot], best);
+}
+
+static void choose_from_sketches(const evaluation *evaluation, size_t slot) {
+    const grower *grower = evaluation->grower;
+    growing_node *node = evaluation->nodes[slot];
+    const node_workers workers = evaluation->workers;
+    const split best = sketch_best_split(grower, workers.pool, workers.spaces, node, least_score(grower, node));
+    if (adopt_gain(grower, node, best.score))
+        node->chosen = best;
 }
 
 /* Counts just this feature into the node's histogram. */
@@ -322,7 +329,7 @@ static void choose_splits(evaluation *evaluation) {
     pool_run(evaluation->workers.pool, evaluation->parts, score_part, evaluation);
     for (size_t slot = 0; slot < 2; slot++)
         if (evaluation->used[slot])
-            choose_split(evaluation, slot);
+            (evaluation->grower->sketching.is_on ? choose_from_sketches : choose_split)(evaluation, slot);
 }
 
 /* Whether there are enough groups to keep the threads busy, with each feature in one lane. */

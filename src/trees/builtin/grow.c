@@ -5,15 +5,12 @@
  * Ranks must take the nodes in one order, so there all threads share every node. */
 #include "base/random.h"
 #include "trees/builtin/evaluate.h"
+#include "trees/builtin/sketch.h"
 
 #include <string.h>
 
 /* Below this many histogram updates, sharing a node costs more than it saves. */
 enum { LEAST_SHARED_WORK = 1 << 15 };
-
-static size_t sampled_rows(const growing_node *node) {
-    return node->rows.of[SAMPLED_ROWS].end - node->rows.of[SAMPLED_ROWS].begin;
-}
 
 static bool will_split(const growing_node *node) {
     return node->chosen.score > 0;
@@ -173,6 +170,7 @@ void grower_grow(grower *grower, thread_pool *pool, const gradients *gradients, 
         total = sums_subtract(total, sums_at(&gradients->format, gradients->pairs, grower->lists.rows[i]));
     grower_plant_root(grower, rows, total);
     grower->nodes[0].histogram = grower->shared_histograms;
+    sketch_begin_tree(grower, pool, gradients);
 
     if (grower->small) {
         screen_start_tree(grower->small, &grower->rule, gradients);

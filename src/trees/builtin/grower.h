@@ -43,7 +43,16 @@ typedef struct workspace {
     bool *group_started;     /* [groups]: that share is cleared and in use */
     bool *feature_is_used;   /* [2, features]: for two sibling nodes */
     uint32_t *feature_order; /* [features] */
+    double sketch_saving;    /* in the current tree */
 } workspace;
+
+/* See sketch.h. */
+typedef struct sketching {
+    bool is_on; /* for the current tree */
+    gradients sketches;
+    const int64_t *exact_pairs;
+    size_t rest, next_tree; /* the trees for which they last rested, and the first that may have them again */
+} sketching;
 
 typedef struct grower {
     tree_settings options;
@@ -67,6 +76,7 @@ typedef struct grower {
     atomic_size_t node_count;
     histogram_source source;
     split_rule rule;
+    sketching sketching;
 } grower;
 
 /* Whether the rows are few enough to be screened, with no histograms. */
@@ -101,6 +111,10 @@ void grower_apply(const grower *grower, thread_pool *pool, float *margins, size_
 
 /* Appends the grown tree, numbered level by level, with `offset` added to each leaf. */
 bool grower_emit(context *ctx, grower *grower, size_t output, float offset, forest *model);
+
+static inline size_t sampled_rows(const growing_node *node) {
+    return node->rows.of[SAMPLED_ROWS].end - node->rows.of[SAMPLED_ROWS].begin;
+}
 
 static inline uint64_t *category_set_of(const grower *grower, const growing_node *node) {
     return grower->category_sets + (size_t)(node - grower->nodes) * grower->set_words;

@@ -10,8 +10,6 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a block's first lane 
 
 enum { PREFETCH_ROWS = 32 };
 
-typedef int64_t word_pair __attribute__((vector_size(16), aligned(8), may_alias));
-
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 /* Copies two rows' bins to two places of the tile, for two blocks at a time. */

@@ -11,6 +11,8 @@ enum {
     TILE_ROWS = 2048
 };
 
+typedef int64_t word_pair __attribute__((vector_size(16), aligned(8), may_alias));
+
 /* Some rows' bins for one group, rearranged so that each block of lanes is read in order. */
 typedef struct row_tile {
     uint64_t blocks[GROUP_LANES / BLOCK_LANES][TILE_ROWS + 8];
