@@ -68,35 +68,67 @@ static void make_node(fixture *test, size_t words, bool ordinary, made_node *nod
     add_rows(test, node, ordinary ? ROWS : 2 + draw_below(test, ROWS - 1), share, offset);
 }
 
+static void check_ceilings(made_node *node, const ceiling_rule *rule, int64_t *histogram, double most_ratio) {
+    const binned_data bins = {.features = node->features, .slot_counts = node->slot_counts};
+    bool used[FEATURES];
+    memset(used, true, sizeof used);
+    uint32_t features[FEATURES];
+    double ceilings[FEATURES];
+    assert_int_equal(find_ceilings(rule, &bins, histogram, used, (range){0, FEATURES}, features, ceilings), FEATURES);
+    for (size_t i = 0; i < FEATURES; i++) {
+        const double score =
+            split_score_feature(&node->rule, &node->features[features[i]], node->histogram, node->total);
+        expect(ceilings[i] >= score, "%a is below %a", ceilings[i], score);
+        expect(ceilings[i] / score <= most_ratio, "%g is far above %g", ceilings[i], score);
+    }
+}
+
 static void ceilings_are_above_scores_and_usually_close(void **state) {
     fixture *test = *state;
     if (!cpu_has_avx2())
         skip();
     static made_node node;
-    const binned_data bins = {.features = node.features, .slot_counts = node.slot_counts};
-    bool used[FEATURES];
-    memset(used, true, sizeof used);
     size_t bounded = 0;
     for (size_t trial = 0; trial < 2000; trial++) {
-        const bool ordinary = trial < 100;
-        make_node(test, 1 + trial % 2, ordinary, &node);
+        make_node(test, 1 + trial % 2, trial < 100, &node);
         ceiling_rule rule;
         if (!ceiling_rule_for(&node.rule, node.total, &rule))
             continue;
         bounded++;
-        double ceilings[FEATURES];
-        uint32_t features[FEATURES];
-        assert_int_equal(find_ceilings(&rule, &bins, node.histogram, used, (range){0, FEATURES}, features, ceilings),
-                         FEATURES);
-        for (size_t i = 0; i < FEATURES; i++) {
-            const double score =
-                split_score_feature(&node.rule, &node.features[features[i]], node.histogram, node.total);
-            expect(ceilings[i] >= score, "trial %zu: %a is below %a", trial, ceilings[i], score);
-            expect(!ordinary || ceilings[i] <= 1.002 * score, "trial %zu: %g is far above %g", trial, ceilings[i],
-                   score);
-        }
+        check_ceilings(&node, &rule, node.histogram, trial < 100 ? 1.002 : INFINITY);
     }
     assert_in_range(bounded, 1000, 1999);
+}
+
+/* Rounds every slot as badly as can be, and packs the lanes as a histogram of sketches. Returns the error of a sum. */
+static double sketch_histogram(fixture *test, const made_node *node, int64_t *sketches) {
+    enum { SLOT_ERROR = 3 };
+    for (size_t lane = 0; lane < FEATURES; lane++) {
+        const int64_t errors[2] = {draw_below(test, 2) ? SLOT_ERROR : 1 - SLOT_ERROR,
+                                   (int64_t)draw_below(test, 2) * SLOT_ERROR};
+        for (size_t slot = lane * LANE_SLOTS; slot < lane * LANE_SLOTS + node->slot_counts[lane]; slot++)
+            sketches[slot] = ((node->histogram[2 * slot] >> DROPPED_BITS) + errors[0]) * ((int64_t)1 << 32) +
+                             (node->histogram[2 * slot + 1] >> DROPPED_BITS) + errors[1];
+    }
+    return SLOT_ERROR * MOST_BINS;
+}
+
+static void ceilings_allow_for_the_error_of_sketches(void **state) {
+    fixture *test = *state;
+    if (!cpu_has_avx2())
+        skip();
+    static made_node node;
+    static int64_t sketches[FEATURES * LANE_SLOTS];
+    size_t bounded = 0;
+    for (size_t trial = 0; trial < 600; trial++) {
+        make_node(test, 2, trial < 50, &node);
+        ceiling_rule rule;
+        if (!ceiling_rule_for_sketches(&node.rule, node.total, sketch_histogram(test, &node, sketches), &rule))
+            continue;
+        bounded++;
+        check_ceilings(&node, &rule, sketches, trial < 50 ? 1.05 : INFINITY);
+    }
+    assert_in_range(bounded, 150, 599);
 }
 
 enum { WIDTH = 70, TREES = 12 };
@@ -226,6 +258,7 @@ static void exponentials_have_the_same_bits_in_vectors(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         UNIT_TEST(ceilings_are_above_scores_and_usually_close),
+        UNIT_TEST(ceilings_allow_for_the_error_of_sketches),
         UNIT_TEST(sketched_trees_are_the_exact_ones),
         UNIT_TEST(a_bin_is_the_count_of_cuts_that_its_value_reaches),
         UNIT_TEST(exponentials_have_the_same_bits_in_vectors),
