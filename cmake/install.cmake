@@ -47,6 +47,7 @@ install(FILES ${pages}/_snug DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/${SNUG_ZSH
 install(FILES README.md TYPE DOC COMPONENT manual)
 install(DIRECTORY docs deploy examples TYPE DOC COMPONENT manual PATTERN __pycache__ EXCLUDE)
 
+include(${CMAKE_CURRENT_LIST_DIR}/notices.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/deb.cmake)
 
 option(SNUG_FUZZ "Build the libFuzzer targets; needs clang and SNUG_SANITIZE" OFF)

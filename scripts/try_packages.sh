@@ -17,6 +17,16 @@ check_no_asserts() {
     fi
 }
 
+# check_notices NOTICES LIBRARY...: each bundled library, such as libgomp-e985bcbb.so.1, has its notice.
+check_notices() {
+    local notices=$1 library name
+    shift
+    for library in onnx "$@"; do
+        name=$(sed -E 's/(-[0-9a-f]{8})?\..*//' <<<"${library##*/}")
+        grep -qi copyright "$notices/$name.txt" || { echo "The package has no notice for $name." >&2 && return 1; }
+    done
+}
+
 # check_parquet COMMAND RUN TABLE
 check_parquet() {
     "$1" predict "$2" "$3" --keep area_m2 --out "$2.parquet"
@@ -34,6 +44,7 @@ try_deb() {
     PATH=$scratch:$PATH:/usr/sbin:/sbin dpkg --root="$root" --log=/dev/null --force-not-root --force-script-chrootless \
         --install "$build"/snug_*.deb 2>&1 | sed '/files list file for package/d'
     check_no_asserts "$root/usr"
+    check_notices "$root/usr/share/doc/snug/notices" "$root"/usr/lib/*/snug/engines/*.libs/*
     "$root/usr/bin/snug" demo --out demo
     for model in xgboost lightgbm; do
         "$root/usr/bin/snug" train demo/*.csv --target price --model $model --set n_estimators=20 --out $model --json |
@@ -50,6 +61,7 @@ try_wheel() {
     venv/bin/pip install --quiet --disable-pip-version-check "$build"/wheels/snug-*.whl
     cp -r "$build"/engines/{xgboost,lightgbm,carquet}* venv/lib/python3*/site-packages
     check_no_asserts venv/lib
+    check_notices venv/lib/python3*/site-packages/snug/_native/share/doc/snug/notices venv/lib/python3*/site-packages/snug.libs/*
     venv/bin/snug demo --out wheel_demo
     venv/bin/snug train wheel_demo/*.csv --target price --model xgboost --set n_estimators=20 --out by_command
     check_parquet venv/bin/snug by_command wheel_demo/*.csv

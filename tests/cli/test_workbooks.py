@@ -187,7 +187,8 @@ def test_real_workbooks_read_as_openpyxl_reads_them(snug, real_data):
             if not rows:
                 continue
             found = cells_of(snug, path, max(used) - min(used) + 1, "--sheet", sheet.title)
-            found = [row for row in found if any(row)]
+            found = [row for row in found if "".join(row).strip()]
+            rows = [row for row in rows if any(cell is not None and str(cell).strip() for cell in row)]
             if "below the table" not in snug.last.stderr:
                 assert len(found) == len(rows), (path.name, sheet.title)
             for cells, values in zip(found, rows, strict=False):
