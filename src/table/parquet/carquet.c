@@ -92,7 +92,7 @@ static void *resize_block(void *block, size_t bytes, void *user) {
     if (!meter)
         return realloc(block, bytes);
     const size_t others = meter->bytes - size_min(meter->bytes, block ? malloc_usable_size(block) : 0);
-    if (!meter_cover(meter, others + size_min(bytes, SIZE_MAX / 4)))
+    if (!meter_cover(meter, others + size_min(bytes, SIZE_MAX / 4)) && meter->may_refuse)
         return NULL;
     void *moved = realloc(block, bytes);
     meter->bytes = moved ? others + malloc_usable_size(moved) : meter->bytes;

@@ -14,6 +14,9 @@ typedef struct carquet_meter {
     context *ctx;
     size_t bytes, claimed_bytes;
     void *claim;
+    /* A block that passes the budget is a failure in the context, but only the code that reads pages survives being
+     * refused it. The rest is given it, and the caller stops as soon as that returns. */
+    bool may_refuse;
 } carquet_meter;
 
 /* Charges the library's allocations on this thread to the meter, and so to its context, until this is called with NULL.
