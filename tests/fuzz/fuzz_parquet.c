@@ -1,5 +1,5 @@
-/* What snug parses itself around the Parquet library: Arrow's schema, a time zone, a column's values, and a cell that is
- * to be written. The same bytes go to each. */
+/* What snug parses itself around the Parquet library: Arrow's schema, a time zone, a column's values, and a cell that
+ * is to be written. The same bytes go to each. */
 #include "support.h"
 
 #include "table/parquet/arrow_hints.h"

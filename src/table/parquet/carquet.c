@@ -14,7 +14,7 @@
 #include <malloc.h>
 #endif
 
-enum { CLAIM_STEP_BYTES = 64 << 10 };
+enum { CLAIM_STEP_BYTES = 64 << 10, LEAST_SPARE_BYTES = 64 << 10, MOST_SPARE_BYTES = 2 << 20 };
 
 /* The mends know this version's private structs. */
 static const char known_version[] = "0.7.2";
@@ -85,14 +85,39 @@ static bool meter_cover(carquet_meter *meter, size_t bytes) {
     return meter->claim != NULL;
 }
 
+/* Memory that is new from the system costs more than decoding a page into it. */
+static void *take_spare(carquet_meter *meter, size_t bytes) {
+    for (size_t i = 0; i < MOST_SPARE_BLOCKS; i++) {
+        void *spare = meter->spares[i];
+        if (spare && malloc_usable_size(spare) >= bytes && malloc_usable_size(spare) - bytes < bytes / 2) {
+            meter->spares[i] = NULL;
+            return spare;
+        }
+    }
+    return NULL;
+}
+
+/* Returns the block to free in its place, which is the oldest spare, or NULL. */
+static void *keep_spare(carquet_meter *meter, void *block) {
+    for (size_t i = 0; block && i < MOST_SPARE_BLOCKS; i++) {
+        void *older = meter->spares[i];
+        meter->spares[i] = block;
+        block = older;
+    }
+    return block;
+}
+
 static void *resize_block(void *block, size_t bytes, void *user) {
     (void)user;
     carquet_meter *meter = current_meter;
     bytes = size_max(bytes, 1);
     if (!meter)
         return realloc(block, bytes);
+    void *spare = block || bytes < LEAST_SPARE_BYTES ? NULL : take_spare(meter, bytes);
+    if (spare)
+        return spare;
     const size_t others = meter->bytes - size_min(meter->bytes, block ? malloc_usable_size(block) : 0);
-    if (!meter_cover(meter, others + size_min(bytes, SIZE_MAX / 4)) && meter->may_refuse)
+    if (!meter_cover(meter, others + size_min(bytes, SIZE_MAX / 4)) && meter->reads_pages)
         return NULL;
     void *moved = realloc(block, bytes);
     meter->bytes = moved ? others + malloc_usable_size(moved) : meter->bytes;
@@ -106,7 +131,10 @@ static void *allocate_block(size_t bytes, void *user) {
 static void release_block(void *block, void *user) {
     (void)user;
     carquet_meter *meter = current_meter;
-    if (meter)
+    const size_t bytes = malloc_usable_size(block);
+    if (meter && meter->reads_pages && bytes >= LEAST_SPARE_BYTES && bytes <= MOST_SPARE_BYTES)
+        block = keep_spare(meter, block);
+    if (meter && block)
         meter->bytes -= size_min(meter->bytes, malloc_usable_size(block));
     free(block);
     if (meter && meter->bytes < meter->claimed_bytes)
@@ -118,6 +146,8 @@ void carquet_meter_use(carquet_meter *meter) {
 }
 
 void carquet_meter_free(carquet_meter *meter) {
+    for (size_t i = 0; i < MOST_SPARE_BLOCKS; i++)
+        free(meter->spares[i]);
     release(meter->claim);
     *meter = (carquet_meter){.ctx = meter->ctx};
 }

@@ -48,7 +48,7 @@ bool parquet_lane_open(context *ctx, const carquet_api *api, const char *path, p
     out->reader = api->reader_open(path, NULL, &error);
     carquet_meter_use(NULL);
     out->footer_bytes = out->meter.bytes;
-    out->meter.may_refuse = true;
+    out->meter.reads_pages = true;
     return out->reader ? succeeded(ctx) : fail_opening(ctx, path, &error);
 }
 
