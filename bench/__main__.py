@@ -22,6 +22,7 @@ from bench.memory_sweep import memory
 from bench.net_budget import net_budget
 from bench.net_quality import net_quality
 from bench.net_speed import net_speed
+from bench.parquet_speed import parquet_speed
 from bench.predict_speed import predict_speed
 from bench.quality import quality
 from bench.search_scaling import search_scaling
@@ -39,6 +40,7 @@ BENCHMARKS = {
     "scaling": scaling,
     "spilling": spilling,
     "predict_speed": predict_speed,
+    "parquet_speed": parquet_speed,
     "explain_speed": explain_speed,
     "startup": startup,
     "quality": quality,

@@ -44,14 +44,13 @@
 #define CHOICE(words) .type = TYPE_CHOICE, .value = (words)
 
 const snug_setting setting_table[SETTING_COUNT] = {
-    [SET_DATA] =
-        {.name = "data",
-         SOURCE,
-         .type = TYPE_REPEATED,
-         .value = "PATH",
-         .result_neutral = true,
-         .help =
-             "the same as DATA: delimited text (also .gz, or - for standard input), a folder of it, or a SQLite file"},
+    [SET_DATA] = {.name = "data",
+                  SOURCE,
+                  .type = TYPE_REPEATED,
+                  .value = "PATH",
+                  .result_neutral = true,
+                  .help = "the same as DATA: delimited text (also .gz, or - for standard input), Parquet, .xlsx, a "
+                          "folder of one of those, or a SQLite file"},
     [SET_DB_PATH] = {.name = "db-path",
                      SOURCE,
                      .type = TYPE_REPEATED,
@@ -636,9 +635,9 @@ const snug_setting setting_table[SETTING_COUNT] = {
                  OUTPUT,
                  .jobs = FITTING_JOBS "|predict|explain|update|export|" MARKET_JOBS,
                  .value = "PATH",
-                 .help =
-                     "the run's folder (otherwise runs/<date_time>); for predict, explain and market, a CSV file; for "
-                     "export, FILE.onnx or FILE.json"},
+                 .help = "the run's folder (otherwise runs/<date_time>); for predict, explain and market, a CSV or "
+                         ".parquet file; for "
+                         "export, FILE.onnx or FILE.json"},
 
     [SET_REPORT] = {.name = "report",
                     .group = "output",

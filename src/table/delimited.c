@@ -131,13 +131,6 @@ static bool explain_out_of_memory(const text_reader *reader, const row_source *f
     return table_fail_too_large(reader->ctx, table, input_scale(reader, file, index));
 }
 
-static slice stem_of(const char *path) {
-    slice name = slice_of(path_name(path));
-    name.length -= ends_with_folded(name.bytes, ".gz") ? strlen(".gz") : 0;
-    const char *dot = memrchr(name.bytes, '.', name.length);
-    return (slice){name.bytes, dot && dot > name.bytes ? (size_t)(dot - name.bytes) : name.length};
-}
-
 static bool add_stems(context *ctx, table *table) {
     column *stems = table_add_column(ctx, table, slice_of("file"));
     if (!stems)
@@ -147,7 +140,7 @@ static bool add_stems(context *ctx, table *table) {
     buffer stem = {.ctx = ctx};
     for (size_t file = 0; file < table->files.count; file++) {
         buffer_clear(&stem);
-        text_decode(&stem, stem_of(table->files.items[file]));
+        text_decode(&stem, file_stem(table->files.items[file]));
         int32_t code = dictionary_add(ctx, &stems->words, buffer_slice(&stem));
         size_t end = file + 1 < table->files.count ? table->file_starts[file + 1] : table->rows;
         for (size_t row = table->file_starts[file]; row < end; row++)

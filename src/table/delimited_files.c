@@ -1,6 +1,7 @@
 /* The reader of delimited text and workbooks, from files and from folders of them. */
 #include "base/files.h"
 #include "table/delimited.h"
+#include "table/parquet/parts.h"
 #include "table/reader.h"
 
 #include <dirent.h>
@@ -31,12 +32,15 @@ static bool list_folder(context *ctx, const char *folder, text_list *paths) {
     int count = scandir(folder, &entries, is_table_file, by_name);
     if (count < 0)
         return fail(ctx, SNUG_BAD_INPUT, "cannot read the folder %s: %s", folder, strerror(errno));
-    bool ok = count > 0 || fail(ctx, SNUG_BAD_INPUT, "the folder %s holds no .csv, .tsv, .txt or .xlsx files", folder);
+    bool ok = count > 0 ||
+              fail(ctx, SNUG_BAD_INPUT, "the folder %s holds no .csv, .tsv, .txt, .xlsx or Parquet files", folder);
     for (int i = 0; i < count; i++) {
         ok = ok && text_list_add(ctx, paths, slice_of(path_join(folder, entries[i]->d_name).text));
         free(entries[i]);
     }
     free(entries);
+    if (ok && parquet_folder_has_parts(folder))
+        notice(ctx, "%s holds text files, so its Parquet files are left out; name those to read them instead", folder);
     return ok;
 }
 

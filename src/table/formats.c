@@ -15,8 +15,8 @@ typedef struct signature {
 } signature;
 
 static const signature signatures[] = {
-    {"PAR1\x15", "a Parquet file in a pipe or a gzip file"},
-    {"PAR1", "a Parquet file in a pipe or a gzip file", .binary = true},
+    {"PAR1\x15", "Parquet in a pipe or a gzip file"},
+    {"PAR1", "Parquet in a pipe or a gzip file", .binary = true},
     {"PK\3\4", "an .xlsx workbook or a zip archive in a pipe or a gzip file"},
     {"\xd0\xcf\x11\xe0", "an Excel .xls workbook, or one with a password"},
     {"ARROW1", "an Arrow or Feather file"},

@@ -277,8 +277,11 @@ static size_t stored_bytes(char *path) {
     return bytes;
 }
 
-static bool may_be_large(const table_source *source) {
+static bool may_be_large(const context *ctx, const table_source *source) {
     const array_list *arrays = source->arrays;
+    const table_reader *reader = arrays ? &arrays_reader : reader_of_file(source->paths->items[0]);
+    if (reader->most_cell_bytes)
+        return reader->most_cell_bytes(ctx, source) >= source->most_held_bytes;
     size_t bytes = arrays ? arrays->count * arrays->items[0].rows * sizeof(double) : 0;
     for (size_t i = 0; !arrays && i < source->paths->count; i++)
         bytes += source->piped ? source->piped->length : stored_bytes(source->paths->items[i]);
@@ -303,7 +306,7 @@ const char *source_spill_obstacle(const table_source *source) {
 }
 
 static bool read_if_large(context *ctx, const table_source *source, table *out) {
-    if (!may_be_large(source))
+    if (!may_be_large(ctx, source))
         return table_read(ctx, source, out);
     const bool is_first_spilled = !ctx->memory->spill;
     bool is_small;

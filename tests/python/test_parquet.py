@@ -235,6 +235,9 @@ def test_folders_give_their_keys_as_columns(frame, run):
     Path("lr=0.1/parts/_delta_log").mkdir()
     assert "is a Delta Lake table" in command("predict", run, "lr=0.1/parts", status=2).stderr
 
+    Path("lr=0.1/parts/rows.csv").write_text("x\n1\n")
+    assert "its Parquet files are left out" in command("predict", run, "lr=0.1/parts").stderr
+
 
 def test_several_files_are_matched_by_name(run):
     files = [
@@ -302,6 +305,16 @@ def test_blocks_give_what_the_whole_gives():
     assert pq.read_metadata("blocks.parquet").num_row_groups > 1
     assert written["id"].to_pylist() == frame["id"].tolist()
     assert np.array_equal(written["prediction"], trained.predict(frame))
+
+
+def test_a_small_file_of_a_large_table_trains_inside_the_budget():
+    draw = np.random.default_rng(1)
+    frame = pd.DataFrame(draw.random((60000, 40)) < 0.01, dtype=np.int8).add_prefix("x")
+    path = write(frame.assign(y=frame["x0"] + frame["x1"] / 2), compression="zstd")
+    assert os.path.getsize(path) < 1 << 18
+    for out, flags in (("small", SMALL), ("whole", [])):
+        command("train", path, "--target=y", "--model=trees", "--set=n_estimators=3", f"--out={out}", *flags)
+    assert Path("small/model.json").read_bytes() == Path("whole/model.json").read_bytes()
 
 
 def test_predictions_keep_the_types_of_kept_columns(run):

@@ -61,13 +61,24 @@ void parquet_lane_close(parquet_lane *lane) {
     *lane = (parquet_lane){0};
 }
 
-bool parquet_lane_group_rows(const parquet_lane *lane, int32_t group, size_t *out) {
+bool parquet_lane_add_group(const parquet_lane *lane, int32_t group, parquet_size *total) {
     carquet_group_facts facts = {0};
     if (lane->api->reader_row_group_metadata(lane->reader, group, &facts) != CARQUET_OK || facts.rows < 0 ||
         facts.rows > INT32_MAX)
         return fail(lane->ctx, SNUG_BAD_INPUT, "the footer of %s is damaged: it gives a row group %lld rows",
                     lane->path, (long long)facts.rows);
-    *out = (size_t)facts.rows;
+    /* A distinct value that is held as text takes about this many times the bytes that it is stored in. */
+    enum { TEXT_GROWTH = 8 };
+    const int32_t columns = lane->api->schema_num_columns(lane->api->reader_schema(lane->reader));
+    total->rows += (size_t)facts.rows;
+    total->cell_bytes +=
+        (double)facts.rows * (columns + 1) * sizeof(double) + TEXT_GROWTH * fmax(0, (double)facts.bytes);
+    return true;
+}
+
+bool parquet_lane_add_groups(const parquet_lane *lane, parquet_size *total) {
+    for (int32_t group = 0; group < lane->api->reader_num_row_groups(lane->reader); group++)
+        TRY(parquet_lane_add_group(lane, group, total));
     return true;
 }
 

@@ -39,8 +39,15 @@ bool parquet_lane_open(context *ctx, const carquet_api *api, const char *path, p
 /* Closes a lane whose cursors are closed, or that is zeroed, and leaves it zeroed. */
 void parquet_lane_close(parquet_lane *lane);
 
-/* The rows of a row group. False if the file's count makes no sense. */
-bool parquet_lane_group_rows(const parquet_lane *lane, int32_t group, size_t *out);
+typedef struct parquet_size {
+    size_t rows;
+    double cell_bytes; /* the most that they take in a table */
+} parquet_size;
+
+/* Adds the size of a row group to `total`. False if the file's count makes no sense. */
+bool parquet_lane_add_group(const parquet_lane *lane, int32_t group, parquet_size *total);
+/* The same for all of them. */
+bool parquet_lane_add_groups(const parquet_lane *lane, parquet_size *total);
 
 /* Adds those rows to a column, after the table's `rows`. The column has room for them, and is stored as text from
  * now on if they need that. An open cursor is at the stretch's first row. */

@@ -84,10 +84,13 @@ static bool is_not_part(void *user, const char *path, size_t depth) {
     return !is_part(path);
 }
 
-bool parquet_folder_suits(const char *folder) {
+bool parquet_folder_has_parts(const char *folder) {
     context quiet = {0};
-    return walk(&quiet, folder, 0, 0, is_not_text_table, NULL) &&
-           !walk(&quiet, folder, 0, MOST_DEPTH, is_not_part, NULL) && succeeded(&quiet);
+    return !walk(&quiet, folder, 0, MOST_DEPTH, is_not_part, NULL) && succeeded(&quiet);
+}
+
+bool parquet_folder_suits(const char *folder) {
+    return walk(&(context){0}, folder, 0, 0, is_not_text_table, NULL) && parquet_folder_has_parts(folder);
 }
 
 typedef struct listing {

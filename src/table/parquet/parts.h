@@ -13,7 +13,9 @@ typedef struct parquet_parts {
 bool parquet_has_signature(slice head);
 /* Whether the path ends with .parquet, .parq or .pq. */
 bool parquet_is_named(const char *path);
-/* Whether there are Parquet files in the folder or below, and no CSV or TSV files in it. */
+/* Whether there are Parquet files in the folder or below. */
+bool parquet_folder_has_parts(const char *folder);
+/* The same, but only if there is no CSV or TSV file in it. */
 bool parquet_folder_suits(const char *folder);
 
 /* Lists the given files, and those in and below the given folders, in the order of their names. Names that start with

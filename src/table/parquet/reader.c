@@ -43,35 +43,33 @@ typedef struct file_reading {
     atomic_bool reopens; /* some column had to close before the end of its row group */
 } file_reading;
 
-static bool count_file_rows(const parquet_lane *lane, size_t *total) {
-    for (int32_t group = 0; group < lane->api->reader_num_row_groups(lane->reader); group++) {
-        size_t rows;
-        TRY(parquet_lane_group_rows(lane, group, &rows));
-        *total += rows;
-    }
-    return true;
-}
-
 /* This also finds a file that is cut short before any work is done. */
-static bool count_rows(table_reading *whole) {
-    for (size_t i = 0; i < whole->parts.paths.count; i++) {
-        TRY(keep_going(whole->ctx));
+static bool measure_parts(context *ctx, const carquet_api *api, const parquet_parts *parts, parquet_size *total) {
+    for (size_t i = 0; i < parts->paths.count; i++) {
+        TRY(keep_going(ctx));
         parquet_lane lane;
-        const bool ok = parquet_lane_open(whole->ctx, whole->api, whole->parts.paths.items[i], &lane) &&
-                        count_file_rows(&lane, &whole->total_rows);
+        const bool ok =
+            parquet_lane_open(ctx, api, parts->paths.items[i], &lane) && parquet_lane_add_groups(&lane, total);
         parquet_lane_close(&lane);
         TRY(ok);
     }
-    if (whole->total_rows > INT32_MAX)
-        return fail(whole->ctx, SNUG_DOES_NOT_FIT, "%s has more than 2,147,483,647 rows", whole->table->name);
     return true;
 }
 
-static bool open_lanes(file_reading *file) {
+static size_t most_cell_bytes(const context *ctx, const table_source *source) {
+    context trial = context_trial(ctx);
+    const carquet_api *api = carquet_load(&trial);
+    parquet_parts parts = {0};
+    parquet_size total = {0};
+    const bool ok =
+        api && parquet_parts_list(&trial, source->paths, &parts) && measure_parts(&trial, api, &parts, &total);
+    parquet_parts_free(&parts);
+    return ok ? (size_t)fmin(total.cell_bytes, 0x1p62) : 0;
+}
+
+static bool open_lanes(file_reading *file, size_t rows) {
     const table_reading *whole = file->whole;
     const bool streams = whole->source->sink != NULL;
-    size_t rows = 0;
-    TRY(count_file_rows(&file->lanes[0], &rows));
     const size_t footer_room = size_min(whole->room_bytes / FOOTERS_SHARE, streams ? MOST_FOOTER_BYTES : SIZE_MAX);
     size_t wanted = size_min(pool_size(whole->ctx->pool), streams ? MOST_STREAMING_LANES : SIZE_MAX);
     wanted = size_min(wanted, size_min(file->task_count, rows * file->task_count / LANE_CELLS));
@@ -210,7 +208,7 @@ static bool read_group(file_reading *file) {
     return true;
 }
 
-static bool start_file(file_reading *file, size_t index) {
+static bool start_file(file_reading *file, size_t index, size_t rows) {
     const table_reading *whole = file->whole;
     context *ctx = whole->ctx;
     parquet_columns *columns = &file->columns;
@@ -223,7 +221,7 @@ static bool start_file(file_reading *file, size_t index) {
     file->tasks = allocate(ctx, table->column_count, sizeof(column_task));
     TRY(file->tasks);
     file->task_count = table->column_count;
-    TRY(open_lanes(file));
+    TRY(open_lanes(file, rows));
     return deal_columns(file);
 }
 
@@ -232,16 +230,18 @@ static bool read_file_rows(file_reading *file, size_t index) {
     const table_reading *whole = file->whole;
     const parquet_lane *first = &file->lanes[file->lane_count++];
     TRY(parquet_lane_open(whole->ctx, whole->api, file->columns.path, &file->lanes[0]));
-    size_t rows = 0;
-    TRY(count_file_rows(first, &rows));
-    if (rows > whole->total_rows - whole->table->taken_rows - whole->table->rows)
+    parquet_size size = {0};
+    TRY(parquet_lane_add_groups(first, &size));
+    if (size.rows > whole->total_rows - whole->table->taken_rows - whole->table->rows)
         return fail(whole->ctx, SNUG_FAILED, "%s changed while it was being read", whole->table->name);
-    if (rows == 0)
+    if (size.rows == 0)
         return true;
-    TRY(start_file(file, index));
+    TRY(start_file(file, index, size.rows));
     for (parquet_stretch *stretch = &file->stretch; stretch->group < whole->api->reader_num_row_groups(first->reader);
          stretch->group++) {
-        TRY(parquet_lane_group_rows(first, stretch->group, &stretch->group_rows));
+        parquet_size group = {0};
+        TRY(parquet_lane_add_group(first, stretch->group, &group));
+        stretch->group_rows = group.rows;
         TRY(read_group(file));
     }
     return true;
@@ -267,7 +267,11 @@ static bool read_parts(table_reading *whole) {
     context *ctx = whole->ctx;
     table *table = whole->table;
     TRY(parquet_parts_list(ctx, whole->source->paths, &whole->parts));
-    TRY(count_rows(whole));
+    parquet_size total = {0};
+    TRY(measure_parts(ctx, whole->api, &whole->parts, &total));
+    whole->total_rows = total.rows;
+    if (total.rows > INT32_MAX)
+        return fail(ctx, SNUG_DOES_NOT_FIT, "%s has more than 2,147,483,647 rows", table->name);
     TRY(resize(ctx, &table->file_starts, whole->parts.paths.count, sizeof(size_t)));
     table->lacks_query_input = allocate(ctx, whole->parts.paths.count, sizeof(bool));
     TRY(table->lacks_query_input);
@@ -298,4 +302,5 @@ const table_reader parquet_reader = {.format = "Parquet",
                                      .accepts = parquet_has_signature,
                                      .accepts_folder = parquet_folder_suits,
                                      .read = read_parquet,
+                                     .most_cell_bytes = most_cell_bytes,
                                      .reads_several = true};
