@@ -1,6 +1,7 @@
 #include "support.h"
 
-#include "glm/glm.h"
+#include "glm/components.h"
+#include "glm/cross_fit.h"
 
 enum { MOST_CLASSES = 5 };
 
@@ -117,8 +118,60 @@ static void threads_change_no_bit_and_the_memory_is_as_stated(void **state) {
     free_sample(&sample);
 }
 
+/* Rows that vary along two known directions, and along no other. */
+static void components_are_the_directions_of_most_variance(void **state) {
+    enum { ROWS = 200, WIDTH = 4, WANTED = 3 };
+    static const double axes[2][WIDTH] = {{0.5, 0.5, 0.5, 0.5}, {0.5, -0.5, 0.5, -0.5}};
+    float cells[ROWS][WIDTH];
+    for (size_t row = 0; row < ROWS; row++)
+        for (size_t j = 0; j < WIDTH; j++)
+            cells[row][j] = (float)((row & 1 ? 6 : -6) * axes[0][j] + (row & 2 ? 2 : -2) * axes[1][j]);
+    const design design = {.shape = {.rows = ROWS, .dense_width = WIDTH, .width = WIDTH}, .dense = cells[0]};
+    fixture *test = *state;
+    double found[WANTED][WIDTH];
+    expect_ok(test, components_find(&test->ctx, &design, WANTED, found[0]));
+    for (size_t j = 0; j < WIDTH; j++) {
+        for (size_t k = 0; k < 2; k++)
+            assert_true(fabs(found[k][j] * copysign(1, found[k][0]) - axes[k][j]) < 1e-9);
+        assert_true(found[2][j] == 0);
+    }
+}
+
+static void a_score_owes_nothing_to_its_own_label_and_noise_is_penalised_more(void **state) {
+    enum { ROWS = 60, FOLDS = 5 };
+    fixture *test = *state;
+    sample sample;
+    draw_sample(test, ROWS, 3, 0, &sample);
+    uint32_t numbers[ROWS];
+    uint8_t fold_of[ROWS];
+    for (uint32_t row = 0; row < ROWS; row++) {
+        numbers[row] = row;
+        fold_of[row] = (uint8_t)(row % FOLDS);
+    }
+    const folded_rows rows = {
+        .rows = numbers, .count = ROWS, .labels = sample.labels, .fold_of = fold_of, .folds = FOLDS};
+    float scores[2][ROWS];
+    for (size_t i = 0; i < 2; i++) {
+        sample.labels[0] += (float)i * 10;
+        double *coefficients = cross_fit(&test->ctx, &sample.design, &rows, 1, scores[i]);
+        expect_ok(test, coefficients);
+        release(coefficients);
+    }
+    for (size_t row = 0; row < ROWS; row++)
+        assert_int_equal(scores[0][row] == scores[1][row], fold_of[row] == 0);
+    double for_signal, for_noise;
+    expect_ok(test, cross_fit_choose_penalty(&test->ctx, &sample.design, &rows, 1e4, 1e-3, &for_signal));
+    for (size_t row = 0; row < ROWS; row++)
+        sample.labels[row] = (float)draw_unit(test);
+    expect_ok(test, cross_fit_choose_penalty(&test->ctx, &sample.design, &rows, 1e4, 1e-3, &for_noise));
+    assert_true(for_noise > 5 * for_signal);
+    free_sample(&sample);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {UNIT_TEST(no_coefficient_can_be_bettered),
-                                       UNIT_TEST(threads_change_no_bit_and_the_memory_is_as_stated)};
+                                       UNIT_TEST(threads_change_no_bit_and_the_memory_is_as_stated),
+                                       UNIT_TEST(components_are_the_directions_of_most_variance),
+                                       UNIT_TEST(a_score_owes_nothing_to_its_own_label_and_noise_is_penalised_more)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
