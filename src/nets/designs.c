@@ -203,7 +203,7 @@ phrase design_sizes(const settings *settings) {
     if (has_own_list(settings))
         return format_phrase("its own layers");
     if (design_fine_tunes(settings))
-        return format_phrase("its backbone's last %s", format_counted(design_tuned_stages(settings), "stage").text);
+        return format_phrase("%s of its backbone tuned", format_counted(design_tuned_stages(settings), "stage").text);
     if (setting_is(settings, SET_MODEL, "cnn") && setting_given(settings, SET_BACKBONE))
         return format_phrase("its backbone frozen");
     if (is_one_of(setting_text(settings, SET_MODEL), "mlp|cnn"))

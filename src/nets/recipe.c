@@ -1,6 +1,11 @@
 #include "nets/recipe.h"
 
+#include "nets/designs.h"
+
 #include <math.h>
+
+/* A backbone is tuned for few steps, in which a new head must learn all that it can. */
+static const double TUNING_RATE = 0.004;
 
 static const struct {
     const char *name;
@@ -72,6 +77,11 @@ static double number_or(const settings *settings, setting_id id, double otherwis
     return setting_given(settings, id) ? setting_number(settings, id) : otherwise;
 }
 
+static double learning_rate_of(const settings *settings, optimiser_kind kind) {
+    const bool is_hurried = design_fine_tunes(settings) && (kind == OPTIMISER_ADAM || kind == OPTIMISER_ADAMW);
+    return number_or(settings, SET_NET_LEARNING_RATE, is_hurried ? TUNING_RATE : optimisers[kind].learning_rate);
+}
+
 static bool read_optimiser(context *ctx, const settings *settings, recipe *out) {
     const char *name = setting_text(settings, SET_OPTIMIZER);
     const plugin *own = plugin_find(settings->plugins, name, false);
@@ -88,7 +98,7 @@ static bool read_optimiser(context *ctx, const settings *settings, recipe *out) 
                                   (float)setting_number(settings, SET_CLIP_NORM)},
                        .host_update = own ? own->optimizer : NULL,
                        .host_user = own ? own->user : NULL};
-    out->learning_rate = number_or(settings, SET_NET_LEARNING_RATE, optimisers[kind].learning_rate);
+    out->learning_rate = learning_rate_of(settings, kind);
     return true;
 }
 
@@ -112,7 +122,7 @@ bool recipe_read(context *ctx, const settings *settings, const dataset_shape *sh
 
 bool recipe_add_defaults(context *ctx, const settings *settings, task_spec task, json_t *values) {
     const optimiser_kind kind = find_optimiser(settings);
-    const double rate = number_or(settings, SET_NET_LEARNING_RATE, optimisers[kind].learning_rate);
+    const double rate = learning_rate_of(settings, kind);
     const double decay = number_or(settings, SET_WEIGHT_DECAY, optimisers[kind].weight_decay);
     TRY(json_put(ctx, values, "learning_rate", json_real(rate)));
     TRY(json_put(ctx, values, "weight_decay", json_real(decay)));

@@ -19,7 +19,8 @@ SAVED = ROOT / "tests" / "saved_runs"
 @pytest.mark.parametrize("saved", sorted(SAVED.glob("*/")), ids=lambda run: run.name)
 def test_a_loaded_run_outlives_its_folder_in_threads_and_in_a_pickle(saved):
     timed = (saved / "history.csv").exists()
-    path = SAVED / ("slate.csv" if timed else "../pytorch/photos.csv" if "cnn" in saved.name else "rows.csv")
+    has_images = "cnn" in saved.name or "backbone" in saved.name
+    path = SAVED / ("slate.csv" if timed else "../pytorch/photos.csv" if has_images else "rows.csv")
     run = snug.load(shutil.copytree(saved, "run"))
     shutil.rmtree("run")
     try:
