@@ -59,7 +59,7 @@ static bool load_model(snug_model *model, const char *folder, slice given_bytes)
         return false;
     }
     TRY(pipeline_open_bytes(ctx, folder ? folder : "the saved model", bytes, &model->pipeline));
-    if (model->pipeline.learner->predict_on)
+    if (model->pipeline.learner->predict_on || model->pipeline.embedder)
         TRY(choose_kernels(ctx, &model->device));
     return record_reader_make(ctx, &model->pipeline, &model->records);
 }

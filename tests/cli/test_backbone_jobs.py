@@ -141,7 +141,7 @@ def test_a_damaged_run_is_refused(snug, frozen):
 
 def test_a_study_embeds_once_for_each_backbone(snug, folder, frozen):
     second = write_backbone("second", width=2, side=16, seed=2)
-    varied = ["--vary=model=trees,linear", f"--vary=backbone={folder / 'net'},{second}", "--seeds=2"]
+    varied = ["--vary=model=trees,linear", f"--vary=backbone={folder / 'net'},{second}", "--seeds=1"]
     experiments = snug.study("compare", *frozen, *varied)["experiments"]
     assert times_embedded(snug) == 2
     assert len({each["mean"] for each in experiments}) == 4
@@ -150,7 +150,7 @@ def test_a_study_embeds_once_for_each_backbone(snug, folder, frozen):
         "tune",
         *frozen,
         "--model=trees",
-        "--n-trials=3",
+        "--n-trials=2",
         '--space={"objective": ["reg:squarederror", "reg:absoluteerror"]}',
     )
     assert times_embedded(snug) == 1

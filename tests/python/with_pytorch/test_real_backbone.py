@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import snug
 import timm
 import torch
 from PIL import Image, ImageDraw
 from safetensors.torch import load_file
-
-import snug
 
 NAME = "timm/resnet18.a1_in1k"
 
