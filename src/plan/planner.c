@@ -106,12 +106,13 @@ static bool check_gpu_fit(context *ctx, const plan *plan) {
 
 static bool refuse(context *ctx, const plan *plan) {
     return fail(ctx, SNUG_DOES_NOT_FIT,
-                "%s of %s need %s (%s), but only %s may be used (%s); give it more memory, %sfewer rows "
-                "(--query) or fewer columns (--features)",
+                "%s of %s need %s (%s), but only %s may be used (%s); give it more memory, %sfewer rows%s or fewer "
+                "columns (--features)",
                 format_counted(plan->job.rows, "row").text, format_counted(plan->job.width, "feature").text,
                 format_needed_bytes(plan_bytes(plan)).text, plan_memory_parts(plan).text,
                 format_bytes(plan->allowance.budget_bytes).text, plan->allowance.budget_reason.text,
-                plan->learner.memory_advice ? format_phrase("%s, ", plan->learner.memory_advice).text : "");
+                plan->learner.memory_advice ? format_phrase("%s, ", plan->learner.memory_advice).text : "",
+                plan->job.disk_bytes ? "" : " (--query)");
 }
 
 /* Images get what room is left. */

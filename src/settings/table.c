@@ -608,7 +608,7 @@ const snug_setting setting_table[SETTING_COUNT] = {
                        HARDWARE,
                        .value = "DIR",
                        .not_inherited = true,
-                       .help = "where to keep what does not fit in memory"},
+                       .help = "where to keep what does not fit in memory; by default, the run's folder"},
     [SET_ISA] = {.name = "isa",
                  HARDWARE,
                  CHOICE("auto|avx512|avx2|portable"),

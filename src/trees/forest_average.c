@@ -10,6 +10,7 @@ void *forest_average_start(context *ctx, const settings *settings, const dataset
     if (!average)
         return NULL;
     *average = paged_forest_new(shape, setting_text(settings, SET_OUT));
+    average->spilled.spill_folder = setting_text(settings, SET_SPILL_DIR);
     average->page.base_score = task_is_binary(task_of_shape(shape)) ? 0.5F : 0;
     return average;
 }

@@ -22,7 +22,7 @@ void *lightgbm_average_start(context *ctx, const settings *settings, const datas
         return NULL;
     }
     *average =
-        (lightgbm_average){.text.run_folder = setting_text(settings, SET_OUT), .width = shape->width, .gains = gains};
+        (lightgbm_average){.text = {.run_folder = setting_text(settings, SET_OUT), .spill_folder = setting_text(settings, SET_SPILL_DIR)}, .width = shape->width, .gains = gains};
     return average;
 }
 

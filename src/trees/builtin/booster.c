@@ -334,6 +334,7 @@ static void *builtin_start(context *ctx, const fit_request *request) {
                                 .request = *request,
                                 .metric = choose_metric(request->settings, task_of_shape(shape)),
                                 .positive_weight = (float)setting_number(request->settings, SET_SCALE_POS_WEIGHT)};
+    booster->trees.spilled.spill_folder = setting_text(request->settings, SET_SPILL_DIR);
     if (peers)
         booster->share = (share){.rank = peers->rank,
                                  .other_ranks = peers->count - 1,
