@@ -70,6 +70,12 @@ static size_t most_held_bytes(const session *session) {
     return shares_rows ? size_min(bytes, MOST_BYTES_ON_A_RANK) : bytes;
 }
 
+/* A missing engine or device has the same status. */
+static bool is_over_budget(const context *ctx) {
+    return atomic_load(&ctx->status) == SNUG_DOES_NOT_FIT && ctx->blame == CAUSE_OTHER &&
+           strstr(ctx->message, "may be used");
+}
+
 static bool plan_here_or_there(session *session, table_source source, const loading_steps *steps, spill_file *spill) {
     context *ctx = session->ctx;
     const size_t peak_bytes = atomic_load(&ctx->memory->peak_bytes);
@@ -77,7 +83,7 @@ static bool plan_here_or_there(session *session, table_source source, const load
     source.most_held_bytes = most_held_bytes(session);
     if (steps->plan(steps->state, &source))
         return true;
-    if (atomic_load(&ctx->status) != SNUG_DOES_NOT_FIT || spill->file.folder || source_has_pipe(&source))
+    if (!is_over_budget(ctx) || spill->file.folder || source_has_pipe(&source))
         return false;
     if (steps->undo(steps->state) < LEAST_SPILLED_BYTES)
         return false;
