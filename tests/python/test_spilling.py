@@ -20,7 +20,7 @@ def test_a_frame_trains_the_same_model_from_disk():
     frame["y"] = frame.x0 + codes % 7 > 3
     os.mkdir("spill")
     held = snug.train(frame, "y", n_estimators=3, threads=1)
-    spilled = snug.train(frame, "y", n_estimators=3, threads=1, memory="16M", spill_dir="spill")
+    spilled = snug.train(frame, "y", n_estimators=3, threads=1, memory="25M", spill_dir="spill")
     assert ("disk_bytes" in held["plan"], "disk_bytes" in spilled["plan"]) == (False, True)
     types = {column["name"]: column["type"] for column in spilled["columns"]}
     assert [types[name] for name in ("postcode", "account", "day")] == ["category", "category", "date"]
