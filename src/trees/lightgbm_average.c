@@ -21,8 +21,10 @@ void *lightgbm_average_start(context *ctx, const settings *settings, const datas
         release(gains);
         return NULL;
     }
-    *average =
-        (lightgbm_average){.text = {.run_folder = setting_text(settings, SET_OUT), .spill_folder = setting_text(settings, SET_SPILL_DIR)}, .width = shape->width, .gains = gains};
+    *average = (lightgbm_average){
+        .text = {.run_folder = setting_text(settings, SET_OUT), .spill_folder = setting_text(settings, SET_SPILL_DIR)},
+        .width = shape->width,
+        .gains = gains};
     return average;
 }
 

@@ -38,7 +38,9 @@ def test_a_job_keeps_to_its_budget_or_is_refused_before_training(snug):
     flags = [write_table("data.csv", make_rows(150000)), "--set", "n_estimators=20", "--threads", 2]
     needed = snug.json("plan", *flags, "--target", "y")["plan"]["bytes"]
     assert snug.train(*flags, "--memory", needed)["peak_bytes"] <= needed
-    snug.refuses("train", *flags, "--target", "y", "--memory", needed * 0.8, saying=["need", "--memory"], status=3)
+    spilled = snug.train(*flags, "--memory", needed * 0.8)
+    assert (spilled["peak_bytes"] <= needed * 0.8, "disk_bytes" in spilled["plan"]) == (True, True)
+    snug.refuses("train", *flags, "--target", "y", "--memory", "12M", saying=["need", "--memory"], status=3)
     assert "training" not in snug.last.stderr
     snug.refuses("train", *flags, "--target", "y", "--memory", "7M", saying="only 7 MiB may be used", status=3)
 
