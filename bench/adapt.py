@@ -47,7 +47,7 @@ def adapt_net(name: str) -> list[Result]:
         ),
         Result(
             f"{name}: time over the plain loop's, when it fits",
-            f"{speed['over_plain']:.3f}",
+            f"{speed['over_plain']:.3f} (the plain loop over itself: {speed['plain_over_itself']:.3f})",
             f"under {MOST_SLOWDOWN}",
             speed["over_plain"] < MOST_SLOWDOWN,
         ),

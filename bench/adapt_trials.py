@@ -1,11 +1,13 @@
 """One measurement of snug.torch, as JSON: python -m bench.adapt_trials sizes|growth|speed NET [BUDGET]."""
 
 import json
+import random
 import re
 import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from operator import truediv
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -17,7 +19,7 @@ from bench.adapt_nets import CASES, Case, largest_difference, plain_step
 from bench.allocator_peak import allocator_peak
 
 HAND_PICKED_PARTS = (4, 5, 8, 16, 32)
-RACES, PAIRS, FITTING_SHARE = 4, 100, 16
+RACES, FITTING_RACES, FITTING_SHARE = 4, 200, 32
 
 
 def sizes(case: Case) -> dict[str, Any]:
@@ -50,10 +52,11 @@ def growth(case: Case, budget: int) -> dict[str, Any]:
 
 
 def race(rivals: list[Callable[[], object]], rounds: int) -> list[list[float]]:
-    """Each one's seconds. They take turns, in both orders, after a round that is not timed."""
+    """Each one's seconds. They take turns in shuffled orders, after a round that is not timed."""
     seconds: list[list[float]] = [[] for _ in rivals]
-    for index in range(rounds + 1):
-        for rival, times in list(zip(rivals, seconds, strict=True))[:: 1 if index % 2 else -1]:
+    draw = random.Random(0)
+    for _ in range(rounds + 1):
+        for rival, times in draw.sample(list(zip(rivals, seconds, strict=True)), len(rivals)):
             start = time.perf_counter()
             rival()
             times.append(time.perf_counter() - start)
@@ -68,13 +71,15 @@ def speed(case: Case, budget: int) -> dict[str, Any]:
     ours, *theirs = map(min, race([partial(step, *batch), *by_hand], RACES))
     x, y = (part[: case.batch // FITTING_SHARE] for part in batch)
     fitting = snug.torch.adapt(model, optimizer, cross_entropy, (x, y), device="cpu")
-    adapted, plain = race([partial(fitting, x, y), partial(plain_step, model, optimizer, x, y)], PAIRS)
+    plain_loop = partial(plain_step, model, optimizer, x, y)
+    adapted, plain, again = race([partial(fitting, x, y), plain_loop, plain_loop], FITTING_RACES)
     return {
         "micro_batch": step.plan.micro_batch,
         "seconds": ours,
         "seconds_by_parts": dict(zip(HAND_PICKED_PARTS, theirs, strict=True)),
         "over_best": min(theirs) / ours,
-        "over_plain": median(one / other for one, other in zip(adapted, plain, strict=True)),
+        "over_plain": median(map(truediv, adapted, plain)),
+        "plain_over_itself": median(map(truediv, again, plain)),
     }
 
 

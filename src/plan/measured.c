@@ -101,11 +101,13 @@ static size_t most_rows(const measured_plan *plan, bool recompute) {
     return rows >= fewest_rows(needs) ? rows : 0;
 }
 
-/* Each micro-batch also reads and writes every gradient, so large weights call for more rows. */
+/* Each micro-batch also reads and writes every gradient, so large weights call for more rows. The heap's holes make
+ * activations take about three times their size, and handing those back is slower than taking fewer rows. */
 static size_t quickest_cpu_rows(const measured_plan *plan, bool recompute) {
     const snug_needs *needs = plan->needs;
     const size_t least_bytes = activation_bytes(needs, fewest_rows(needs), recompute, true);
-    const size_t quick_bytes = size_max(size_max(2, plan->threads) * QUICK_THREAD_BYTES, 4 * needs->gradient_bytes);
+    const size_t useful_bytes = size_max(size_max(2, plan->threads) * QUICK_THREAD_BYTES, 4 * needs->gradient_bytes);
+    const size_t quick_bytes = size_min(useful_bytes, size_max(QUICK_THREAD_BYTES, plan->budget_bytes / 3));
     return rows_within(needs, least_bytes + quick_bytes, recompute, true);
 }
 

@@ -151,7 +151,7 @@ def check_with_model(prober: Prober) -> LossFacts:
             losses.append(loss.detach())
             counts.append(counted_targets(loss))
     whole, first, second = losses
-    if prober.draws_random:
+    if prober.drawn_from:
         return LossFacts(LossKind.UNKNOWN if None in counts else LossKind.COUNTED)
     if are_close(whole, 0.4 * first + 0.6 * second):
         return LossFacts(LossKind.MEAN)

@@ -1,5 +1,6 @@
 """Measures everything that the planner needs to know of a model, its optimiser and its loss."""
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -13,7 +14,7 @@ from snug.torch._coupling import LossFacts, LossKind, examine_loss, examine_mode
 from snug.torch._growth import Peak, Traces
 from snug.torch._probing import Prober, first_line, is_out_of_memory
 from snug.torch._recompute import Recomputation
-from snug.torch._state import Slot, slots_of
+from snug.torch._state import Slot, Source, slots_of
 from snug.torch._task import (
     NARROW_TYPES,
     Batch,
@@ -25,6 +26,8 @@ from snug.torch._task import (
     weights_of,
 )
 from snug.torch._tracing import bytes_of
+
+COARSENESSES = (1, 0.5, 0.75, 1.5, 2.5)
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Needs:
     model_coupling: str
     loss: LossFacts
     changing: list[Slot]
-    draws_random: bool
+    drawn_from: list[Source]
     writes_inputs: bool
 
 
@@ -133,6 +136,18 @@ def trace_recomputed(request: Request, prober: Prober, recomputation: Recomputat
         return f"the model failed under checkpoints ({first_line(error):.150})"
 
 
+def choose_recomputation(request: Request, prober: Prober, is_thorough: bool) -> tuple[Recomputation, Traces | str]:
+    """Thoroughly, it measures parts of several lengths, and takes those that need least for the whole batch."""
+    norms = [module for module in prober.task.modules if isinstance(module, _BatchNorm)]
+    slots = dict.fromkeys([*prober.changing, *slots_of(norms)])
+    tried: list[tuple[Recomputation, Traces | str]] = []
+    for coarseness in COARSENESSES if is_thorough else COARSENESSES[:1]:
+        candidate = Recomputation(prober.task.model, slots, coarseness)
+        if all(candidate.parts != earlier.parts for earlier, _ in tried):
+            tried.append((candidate, trace_recomputed(request, prober, candidate)))
+    return min(tried, key=lambda each: math.inf if isinstance(each[1], str) else each[1].peaks()[0](prober.rows))
+
+
 def gradient_bytes(request: Request, traces: Traces, rows: int) -> int:
     """A weight that these rows left unused may be used by others. DDP keeps a second copy, in its buckets."""
     sparse = traces.large.sparse_weights
@@ -145,15 +160,16 @@ def measure(request: Request, example: Batch, precision: str, is_estimate: bool)
     """`is_estimate` if the plan is for another kind of device than the model is on, whose autocast cannot be run."""
     narrowed = is_estimate and precision in NARROW_TYPES
     prober, plain = find_task(request, example, "fp32" if is_estimate else precision)
-    norms = [module for module in prober.task.modules if isinstance(module, _BatchNorm)]
-    recomputation = Recomputation(prober.task.model, dict.fromkeys([*prober.changing, *slots_of(norms)]))
-    recomputed = trace_recomputed(request, prober, recomputation)
+    model_coupling, loss = examine_model(prober), examine_loss(prober)
+    if request.loss_couples_rows:
+        loss = replace(loss, kind=LossKind.COUPLED)
+    is_best_whole = bool(model_coupling) or loss.kind is not LossKind.MEAN
+    recomputation, recomputed = choose_recomputation(request, prober, is_best_whole)
     peaks = {
         (recompute, accumulates): peak
         for recompute, traces in ((False, plain), (True, plain if isinstance(recomputed, str) else recomputed))
         for accumulates, peak in zip((False, True), traces.peaks(narrowed), strict=True)
     }
-    loss = examine_loss(prober)
     return Needs(
         task=prober.task,
         rows=prober.rows,
@@ -163,9 +179,9 @@ def measure(request: Request, example: Batch, precision: str, is_estimate: bool)
         cast_bytes=request.weight_bytes // 2 if narrowed else 0,
         recomputation=recomputation,
         no_recompute_reason=recomputed if isinstance(recomputed, str) else "",
-        model_coupling=examine_model(prober),
-        loss=replace(loss, kind=LossKind.COUPLED) if request.loss_couples_rows else loss,
+        model_coupling=model_coupling,
+        loss=loss,
         changing=list(prober.changing),
-        draws_random=prober.draws_random,
+        drawn_from=list(prober.drawn_from),
         writes_inputs=prober.writes_inputs,
     )

@@ -83,13 +83,13 @@ class Passes:
         """The loss sees every row's output. Each part is then run again, and takes its share of that gradient."""
         device, layout = self.task.device, self.needs.loss.output_layout
         inputs = [take(batch[0], self.task.layout[0], cut) for cut in cuts]
-        buffers, at_start = SavedBuffers(self.needs.changing), RandomState(device)
+        buffers, at_start = SavedBuffers(self.needs.changing), RandomState(self.needs.drawn_from)
         with autocasting(device, self.precision):
             whole = join([map_tensors(cut_off, self.forward(x, is_last=False)) for x in inputs], layout)
             loss = self.task.loss_fn(whole, moved(batch[1], device))
         wanted = [tensor for tensor in tensors_in(whole) if tensor.requires_grad]
         found = torch.autograd.grad(self.scaled(loss), wanted, retain_graph=True, allow_unused=True)
-        gradients, at_end = dict(zip(wanted, found, strict=True)), RandomState(device)
+        gradients, at_end = dict(zip(wanted, found, strict=True)), RandomState(self.needs.drawn_from)
         buffers.restore()
         at_start.restore()
         for x, cut in zip(inputs, cuts, strict=True):

@@ -14,6 +14,7 @@ from snug._handle import Job
 from snug._library import ActivationCallback, RawNeeds, RawSplit, library
 from snug._settings import spell
 from snug.torch._coupling import LossKind
+from snug.torch._heap import HeapLimit
 from snug.torch._needs import Needs, Request, measure
 from snug.torch._optimizer import measure_optimizer, state_bytes
 from snug.torch._task import Batch
@@ -153,7 +154,8 @@ class Planner:
 
     def plan(self, example: Batch) -> Plan:
         is_estimate = self.request.device.type != self.device.type
-        self.needs: Needs = measure(self.request, example, self.precision, is_estimate)
+        with HeapLimit().held_to(0):
+            self.needs: Needs = measure(self.request, example, self.precision, is_estimate)
         self.gathers_outputs = self.needs.loss.kind is LossKind.COUPLED and self.needs.loss.peak is not None
         try:
             facts = ask(self.request, self.raw_needs())

@@ -12,7 +12,7 @@ from torch import Tensor
 from snug._errors import BadInputError
 from snug.torch._batches import map_tensors, tensors_in
 from snug.torch._growth import Traces
-from snug.torch._state import RandomState, Slot, gradients_set_aside, modules_kept, slots_of
+from snug.torch._state import RandomState, Slot, Source, gradients_set_aside, modules_kept, random_sources, slots_of
 from snug.torch._task import Batch, Task, autocasting
 from snug.torch._tracing import Tracer, storage_of
 
@@ -47,9 +47,12 @@ class Prober:
     rows: int
     precision: str = "fp32"
     # What its runs have seen.
-    draws_random: bool = False
+    drawn_from: set[Source] = field(default_factory=set)
     writes_inputs: bool = False
     changing: dict[Slot, None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.sources = random_sources(self.task.device)
 
     def first_rows(self, count: int) -> list[int]:
         """In order, with repeats if the example is shorter."""
@@ -58,7 +61,7 @@ class Prober:
     @contextlib.contextmanager
     def trial(self) -> Iterator[Tracer]:
         """Whatever runs inside changes no weight, gradient, buffer, attribute or random state."""
-        modules, tracer, random_state = self.task.modules, Tracer(), RandomState(self.task.device)
+        modules, tracer, random_state = self.task.modules, Tracer(), RandomState(self.sources)
         buffers = {slot: slot.get() for slot in slots_of(modules)}
         with contextlib.ExitStack() as stack:
             stack.callback(random_state.restore)
@@ -71,7 +74,7 @@ class Prober:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
             with tracer, tracer.saving_little():
                 yield tracer
-            self.draws_random = self.draws_random or random_state.has_moved()
+            self.drawn_from.update(random_state.drawn_from())
             for slot, tensor in buffers.items():
                 if slot.get() is not tensor or (tensor is not None and id(storage_of(tensor)) in tracer.changed):
                     self.changing[slot] = None

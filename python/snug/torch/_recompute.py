@@ -45,12 +45,13 @@ def run_chain(links: Iterable[Forward], value: Any) -> Any:
 class Recomputation:
     """A context, in which the model's parts have checkpointed `forward` methods. Outside it the model is as it was."""
 
-    def __init__(self, model: nn.Module, changing: Iterable[Slot]) -> None:
+    def __init__(self, model: nn.Module, changing: Iterable[Slot], coarseness: float = 1) -> None:
         self.changing = list(changing)
         self.forwards: dict[nn.Module, Forward] = {}
+        self.parts: list[list[nn.Module]] = []
         self.replaced: dict[nn.Module, Forward | None] = {}
         # With n layers in parts of k, the parts' inputs and one part's activations take least near k = sqrt(n).
-        self.part_layers = max(2, math.sqrt(1.7 * len(layers_in(model))))
+        self.part_layers = max(2, coarseness * math.sqrt(1.7 * len(layers_in(model))))
         if not isinstance(model, ScriptModule):
             self.divide(model)
 
@@ -103,6 +104,7 @@ class Recomputation:
             yield self.checkpointed(functools.partial(run_chain, part), part)
 
     def checkpointed(self, forward: Forward, modules: list[nn.Module]) -> Forward:
+        self.parts.append(modules)
         inside = {each for module in modules for each in module.modules()}
         slots = [slot for slot in self.changing if slot.module in inside]
 

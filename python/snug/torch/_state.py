@@ -2,7 +2,8 @@
 
 import contextlib
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ class SavedBuffers:
     def __init__(self, slots: list[Slot]) -> None:
         self.slots = slots
         self.tensors = [slot.get() for slot in slots]
-        self.values = [None if tensor is None else tensor.detach().clone() for tensor in self.tensors]
+        self.values = [None if tensor is None else tensor.data.clone() for tensor in self.tensors]
 
     def restore(self) -> None:
         for slot, tensor, value in zip(self.slots, self.tensors, self.values, strict=True):
@@ -52,30 +53,40 @@ class SavedBuffers:
                 slot.put(tensor)
 
 
-class RandomState:
-    """PyTorch's, for the CPU and the device, and Python's and NumPy's."""
+class Source(NamedTuple):
+    """Of random numbers."""
 
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
-        self.backend = None if device.type in ("cpu", "meta") else torch.get_device_module(device)
-        self.of_torch = [torch.get_rng_state(), *([self.backend.get_rng_state(device)] if self.backend else [])]
-        self.of_python = random.getstate()
-        self.of_numpy: Any = np.random.get_state()
+    get: Callable[[], Any]
+    put: Callable[[Any], object]
+
+
+def random_sources(device: torch.device) -> list[Source]:
+    """Python's, NumPy's, and PyTorch's for the CPU and the device."""
+    sources = [
+        Source(random.getstate, random.setstate),
+        Source(np.random.get_state, np.random.set_state),
+        Source(torch.get_rng_state, torch.set_rng_state),
+    ]
+    if device.type not in ("cpu", "meta"):
+        backend = torch.get_device_module(device)
+        sources.append(Source(partial(backend.get_rng_state, device), partial(backend.set_rng_state, device=device)))
+    return sources
+
+
+def are_equal(state: Any, other: Any) -> bool:
+    return bool(torch.equal(state, other)) if isinstance(state, Tensor) else all(map(np.array_equal, state, other))
+
+
+class RandomState:
+    def __init__(self, sources: Iterable[Source]) -> None:
+        self.states = [(source, source.get()) for source in sources]
 
     def restore(self) -> None:
-        torch.set_rng_state(self.of_torch[0])
-        if self.backend:
-            self.backend.set_rng_state(self.of_torch[1], self.device)
-        random.setstate(self.of_python)
-        np.random.set_state(self.of_numpy)
+        for source, state in self.states:
+            source.put(state)
 
-    def has_moved(self) -> bool:
-        now = RandomState(self.device)
-        return not (
-            all(map(torch.equal, self.of_torch, now.of_torch))
-            and self.of_python == now.of_python
-            and all(map(np.array_equal, self.of_numpy, now.of_numpy))
-        )
+    def drawn_from(self) -> list[Source]:
+        return [source for source, state in self.states if not are_equal(state, source.get())]
 
 
 @contextlib.contextmanager

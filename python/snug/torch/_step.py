@@ -4,6 +4,7 @@ import contextlib
 import gc
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -11,7 +12,8 @@ from torch import Tensor, nn
 
 from snug._errors import BadInputError, DoesNotFitError
 from snug._handle import log
-from snug.torch._batches import arrays_in, even_cuts, placed, row_counts, shapes_in
+from snug.torch._batches import Layout, arrays_in, even_cuts, placed, row_counts, shapes_in
+from snug.torch._heap import HeapLimit
 from snug.torch._needs import Request
 from snug.torch._optimizer import needs_closure
 from snug.torch._passes import Passes
@@ -21,6 +23,7 @@ from snug.torch._state import RandomState, SavedBuffers
 from snug.torch._task import Batch, as_batch
 
 MOST_REMEMBERED_SHAPES = 1024
+NOTHING = contextlib.nullcontext()
 
 
 @contextlib.contextmanager
@@ -49,40 +52,82 @@ def move_to(request: Request, device: torch.device) -> None:
         if isinstance(module, nn.Module):
             module.to(device)
     for weight in request.weights:
-        weight.data = weight.data.to(device)
+        weight.grad, weight.data = None, weight.data.to(device)
     if request.optimizer.state:  # loading puts each tensor where its weight is
         request.optimizer.load_state_dict(request.optimizer.state_dict())
+
+
+def cells_of(batch: Batch, layout: Layout) -> int:
+    leaves = [leaf for leaf, dim in placed(batch, layout) if dim is not None]
+    return sum(math.prod(array.shape) for array in arrays_in(leaves))
+
+
+@dataclass
+class Setup:
+    """A plan, for batches of up to its example's rows, with rows up to their size."""
+
+    planner: Planner
+    plan: Plan
+    passes: Passes
+    row_cells: float
+
+    def cuts(self, batch: Batch) -> list[slice] | None:
+        """None if the batch is larger, or is laid out otherwise."""
+        needs = self.planner.needs
+        try:
+            counts = row_counts(batch, needs.task.layout)
+        except (LookupError, TypeError):
+            return None
+        if len(counts) > 1 or 0 in counts:
+            raise BadInputError(f"a batch needs as many rows in each tensor, and some; this one has {sorted(counts)}")
+        rows = min(counts, default=0)
+        if not 0 < rows <= needs.rows or cells_of(batch, needs.task.layout) / rows > self.row_cells:
+            return None
+        return even_cuts(rows, self.plan.micro_batch, needs.fewest_rows)
+
+    def run(self, batch: Batch, cuts: list[slice]) -> Tensor:
+        self.passes.is_synchronising = False
+        with self.planner.needs.recomputation if self.plan.recompute else NOTHING:
+            if len(cuts) == 1:
+                return self.passes.whole(batch)
+            return (self.passes.gathered if self.planner.gathers_outputs else self.passes.weighted)(batch, cuts)
 
 
 class Step:
     """`step(x, y)` trains on that batch, and returns its loss as a tensor with no graph.
 
-    `plan` is the plan in force, and `scaler` the GradScaler under fp16, or else None.
+    `scaler` is the GradScaler under fp16, and otherwise None.
     """
 
     def __init__(self, request: Request, example: Batch, clip_norm: float | None, scheduler: Any) -> None:
         self.request, self.clip_norm, self.scheduler = request, clip_norm, scheduler
         self.model, self.optimizer = request.model, request.optimizer
         self.has_closure = needs_closure(self.optimizer)
-        self.planner = Planner(request)
-        if self.has_closure and self.planner.precision == "fp16":
+        self.heap_limit = HeapLimit()
+        planner = Planner(request)
+        if self.has_closure and planner.precision == "fp16":
             raise BadInputError(f'{type(self.optimizer).__name__} cannot have its loss scaled; give precision="fp32"')
-        move_to(request, self.planner.device)
-        self.scaler = torch.amp.GradScaler(self.planner.device.type) if self.planner.precision == "fp16" else None
-        self.sets_arithmetic = self.planner.device.type == "cuda" and self.planner.precision in ("fp32", "tf32")
+        move_to(request, planner.device)
+        self.device = planner.device
+        self.scaler = torch.amp.GradScaler(self.device.type) if planner.precision == "fp16" else None
+        self.sets_arithmetic = self.device.type == "cuda" and planner.precision in ("fp32", "tf32")
         self.said: set[str] = set()
-        self.shrunk_to = math.inf
-        self.make_plan(example)
+        self.shrunk_bytes = math.inf
+        self.setups: list[Setup] = []
+        self.known: dict[Any, tuple[Setup, list[slice]]] = {}  # by a batch's shapes
+        trained = sum(weight.requires_grad for weight in self.optimised_weights())
+        self.planned_for = self.model.training, trained
+        self.setup = self.add_setup(planner, example)
+        self.heap_limit.own_the_growth()
+
+    @property
+    def plan(self) -> Plan:
+        """That of the latest batch."""
+        return self.setup.plan
 
     def __call__(self, *batch: Any) -> Tensor:
         if len(batch) != 2:
             batch = as_batch(batch)
-        if self.sets_arithmetic:
-            with cuda_arithmetic(self.plan.precision == "tf32"):
-                return self.train_on(batch)
-        return self.train_on(batch)
-
-    def train_on(self, batch: Any) -> Tensor:
         if self.has_closure:
             loss = self.optimizer.step(lambda: self.find_gradients(batch))
         else:
@@ -96,121 +141,97 @@ class Step:
             self.scheduler.step()
         return loss
 
-    def make_plan(self, example: Batch) -> None:
-        plan = self.planner.plan(example)
-        while plan.micro_batch > self.shrunk_to and (smaller := self.planner.shrink(plan, plan.micro_batch)):
-            plan = smaller
-        self.needs = self.planner.needs
-        self.passes = Passes(self.model, self.request.ddp, self.needs, plan.precision, self.scaler)
-        self.row_cells = self.cells_of(example, self.needs.rows)
-        self.planned_for = self.model.training, self.trained_count()
-        self.follow(plan)
+    def optimised_weights(self) -> list[Tensor]:
+        return [weight for group in self.optimizer.param_groups for weight in group["params"]]
 
-    def follow(self, plan: Plan) -> None:
-        self.plan = plan
-        self.known_cuts: dict[Any, list[slice]] = {}
+    def add_setup(self, planner: Planner, example: Batch) -> Setup:
+        plan = planner.plan(example)
+        while plan.bytes > self.shrunk_bytes and (smaller := planner.shrink(plan, plan.micro_batch)):
+            plan = smaller
+        self.announce(plan)
+        needs = planner.needs
+        passes = Passes(self.model, self.request.ddp, needs, plan.precision, self.scaler)
+        self.setups.append(Setup(planner, plan, passes, cells_of(example, needs.task.layout) / needs.rows))
+        return self.setups[-1]
+
+    def announce(self, plan: Plan) -> None:
         for notice in plan.notices:
             if (gist := notice.partition(";")[0]) not in self.said:
                 log.warning("%s", notice)
                 self.said.add(gist)
 
-    def trained_count(self) -> int:
-        return sum(weight.requires_grad for group in self.optimizer.param_groups for weight in group["params"])
-
-    def cells_of(self, batch: Batch, rows: int) -> float:
-        """Of one row's inputs and targets."""
-        leaves = [leaf for leaf, dim in placed(batch, self.needs.task.layout) if dim is not None]
-        return sum(math.prod(array.shape) for array in arrays_in(leaves)) / rows
-
-    def cut(self, batch: Batch) -> list[slice]:
-        """Plans again for a batch that is larger than the plan's, or is laid out otherwise."""
-        try:
-            counts = row_counts(batch, self.needs.task.layout)
-        except (LookupError, TypeError):
-            counts = set()
-        if len(counts) > 1 or 0 in counts:
-            raise BadInputError(f"a batch needs as many rows in each tensor, and some; this one has {sorted(counts)}")
-        rows = min(counts, default=0)
-        if not 0 < rows <= self.plan.batch_size or self.cells_of(batch, rows) > self.row_cells:
-            self.make_plan(batch)
-            rows = self.plan.batch_size
-        return even_cuts(rows, self.plan.micro_batch, self.needs.fewest_rows)
+    def choose_setup(self, batch: Batch) -> tuple[Setup, list[slice]]:
+        for setup in self.setups:
+            if cuts := setup.cuts(batch):
+                return setup, cuts
+        setup = self.add_setup(Planner(self.request), batch)
+        return setup, even_cuts(setup.plan.batch_size, setup.plan.micro_batch, setup.planner.needs.fewest_rows)
 
     def cuts_for(self, batch: Batch) -> list[slice]:
+        """It also takes up the setup that they belong to."""
         shapes = shapes_in(batch)
-        cuts = self.known_cuts.get(shapes)
-        if cuts is None:
-            cuts = self.cut(batch)
-            if len(self.known_cuts) < MOST_REMEMBERED_SHAPES:
-                self.known_cuts[shapes] = cuts
+        if (found := self.known.get(shapes)) is None:
+            found = self.choose_setup(batch)
+            if len(self.known) < MOST_REMEMBERED_SHAPES:
+                self.known[shapes] = found
+        self.setup, cuts = found
         return cuts
 
     def drop_gradients(self) -> int:
         """Returns the count of weights that are trained."""
         count = 0
-        for group in self.optimizer.param_groups:
-            for weight in group["params"]:
-                weight.grad = None
-                count += weight.requires_grad
+        for weight in self.optimised_weights():
+            weight.grad = None
+            count += weight.requires_grad
         return count
 
-    def find_gradients(self, batch: Batch) -> Tensor:
-        if (self.model.training, self.drop_gradients()) != self.planned_for:
-            self.planner = Planner(self.request)
-            self.make_plan(batch)
-        cuts = self.cuts_for(batch)
-        buffers = SavedBuffers(self.needs.changing) if self.needs.changing else None
-        random_state = RandomState(self.needs.task.device) if self.needs.draws_random else None
-        while (loss := self.attempt(batch, cuts, [buffers, random_state])) is None:
-            self.free_memory()
-            cuts = self.cuts_for(batch)
+    def find_gradients(self, batch: Any) -> Tensor:
+        if (mode := (self.model.training, self.drop_gradients())) != self.planned_for:
+            self.planned_for, self.setups, self.known = mode, [], {}
+        while (loss := self.attempt(batch, self.cuts_for(batch))) is None:
+            gc.collect()  # now that the exception has gone, whose frames held the activations
+            if self.device.type != "cpu":
+                torch.get_device_module(self.device).empty_cache()
         if self.clip_norm is not None:
             if self.scaler:
                 self.scaler.unscale_(self.optimizer)
-            weights = [weight for group in self.optimizer.param_groups for weight in group["params"]]
-            nn.utils.clip_grad_norm_(weights, self.clip_norm)
+            nn.utils.clip_grad_norm_(self.optimised_weights(), self.clip_norm)
         return loss
 
-    def attempt(self, batch: Batch, cuts: list[slice], saved: list[SavedBuffers | RandomState | None]) -> Tensor | None:
-        """None if memory ran out. What was `saved` is then restored, and there is a smaller plan."""
-        self.passes.is_synchronising = False
+    def surroundings(self, plan: Plan) -> contextlib.AbstractContextManager[None]:
+        if self.sets_arithmetic:
+            return cuda_arithmetic(plan.precision == "tf32")
+        if plan.device == "cpu" and HeapLimit.could_pass(plan.bytes, plan.budget_bytes):
+            return self.heap_limit.held_to(plan.budget_bytes)
+        return NOTHING
+
+    def attempt(self, batch: Batch, cuts: list[slice]) -> Tensor | None:
+        """None if memory ran out. All is then as it was, but for a smaller plan."""
+        needs = self.setup.planner.needs
+        buffers = SavedBuffers(needs.changing) if needs.changing else None
+        random_state = RandomState(needs.drawn_from) if needs.drawn_from else None
         try:
-            if self.plan.recompute:
-                with self.needs.recomputation:
-                    return self.run_passes(batch, cuts)
-            return self.run_passes(batch, cuts)
+            with self.surroundings(self.setup.plan):
+                return self.setup.run(batch, cuts)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
-            for each in filter(None, saved):
-                each.restore()
+            self.drop_gradients()
+            for saved in filter(None, (buffers, random_state)):
+                saved.restore()
             self.shrink(cuts[0].stop, error)
         return None
 
-    def run_passes(self, batch: Batch, cuts: list[slice]) -> Tensor:
-        if len(cuts) == 1:
-            return self.passes.whole(batch)
-        return self.passes.gathered(batch, cuts) if self.planner.gathers_outputs else self.passes.weighted(batch, cuts)
-
     def shrink(self, rows: int, error: BaseException) -> None:
-        self.drop_gradients()
-        smaller = self.planner.shrink(self.plan, rows)
+        smaller = self.setup.planner.shrink(self.plan, rows)
         problem = f"memory ran out with micro-batches of {rows:,}"
-        if self.passes.is_synchronising:
+        if self.setup.passes.is_synchronising:
             hindrance = "while DDP was exchanging gradients, which cannot be replayed; give a smaller memory="
             raise DoesNotFitError(f"{problem} {hindrance} ({first_line(error)})") from error
         if not smaller:
             sizes = f"the plan was for {self.plan.bytes / (1 << 20):,.1f} MiB"
             raise DoesNotFitError(f"{problem}, and nothing needs less; {sizes} ({first_line(error)})") from error
-        recomputed = ", with recomputation" if smaller.recompute else ""
-        log.warning(
-            "%s; the whole batch is replayed in micro-batches of %s%s", problem, smaller.micro_batch, recomputed
-        )
-        self.shrunk_to = smaller.micro_batch
-        self.follow(smaller)
-
-    def free_memory(self) -> None:
-        """Once the exception has gone, whose frames held the activations."""
-        gc.collect()
-        if self.planner.device.type != "cpu":
-            torch.get_device_module(self.planner.device).empty_cache()
+        remedy = f"micro-batches of {smaller.micro_batch:,}{', with recomputation' if smaller.recompute else ''}"
+        log.warning("%s; the whole batch is replayed in %s", problem, remedy)
+        self.announce(smaller)
+        self.setup.plan, self.shrunk_bytes, self.known = smaller, smaller.bytes, {}

@@ -208,7 +208,9 @@ def test_a_larger_batch_or_row_or_model_is_planned_afresh():
     assert twins.plan.micro_batch == 8
     twins.agree_on(long)
     assert twins.step.plan.micro_batch < 8
-    twins.agree_on(many, short)
+    twins.agree_on(short)
+    assert twins.step.plan == twins.plan
+    twins.agree_on(many)
     frozen = twins.step.plan
     assert frozen.batch_size == 64
     for each in (twins.model, twins.plain):
@@ -251,6 +253,13 @@ def test_cudas_arithmetic_is_set_only_during_a_step():
     twins.model.register_forward_hook(lambda *_: seen.append(torch.backends.cudnn.conv.fp32_precision))
     twins.agree_on(rows())
     assert (seen, torch.backends.cudnn.conv.fp32_precision) == (["ieee"], "tf32")
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+def test_a_scripted_model():
+    twins = Twins(mlp(), rows())
+    twins.step = snug.torch.adapt(torch.jit.script(twins.model), twins.optimizer, twins.loss_fn, rows(), micro_batch=8)
+    twins.agree_on(rows())
 
 
 def test_a_compiled_model():

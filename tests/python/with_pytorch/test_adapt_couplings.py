@@ -25,6 +25,16 @@ def test_batch_norm_is_recomputed_whole_with_its_statistics_updated_once(caplog)
     assert (model[1].num_batches_tracked, caplog.text) == (2, "")
 
 
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_short_chain_is_recomputed_in_its_best_parts(in_place):
+    model, batch = mlp(nn.BatchNorm1d, width=64, depth=6), rows(2048)
+    for index in range(2, len(model), 3):
+        model[index] = nn.ReLU(in_place)
+    twins = Twins(model, batch, memory=plan_of(model, batch).bytes * 2 // 3)
+    assert (twins.plan.micro_batch, twins.plan.recompute) == (2048, True)
+    twins.agree_on(batch)
+
+
 def test_a_split_of_batch_norm_is_reported_with_the_memory_that_would_avoid_it(caplog):
     model, batch = mlp(nn.BatchNorm1d, width=64), rows(1024)
     plan = plan_of(model, batch, memory="300K")

@@ -173,3 +173,15 @@ def test_the_manual_and_the_example_run():
     printed = subprocess.check_output([sys.executable, ROOT / "examples/adapt_pytorch.py"], text=True)
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", printed)]
     assert losses[-1] < losses[0] / 2
+
+
+GROWTH = """
+import snug.torch, torch
+from bench.adapt_nets import Case, resnet
+from bench.adapt_trials import growth
+print(growth(Case(resnet, 16, 8, lambda rows: torch.randn(rows, 3, 128, 128)), 80 << 20)["growth"] >> 20)
+"""
+
+
+def test_the_process_grows_by_little_more_than_the_budget():
+    assert int(subprocess.check_output([sys.executable, "-c", GROWTH], cwd=ROOT)) <= 80 + 150
