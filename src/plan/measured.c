@@ -5,7 +5,9 @@ enum {
     /* Starting a micro-batch's ops takes about as long as computing this many bytes of activations. */
     TURN_BYTES = 2 << 20,
     /* On the CPU, activations beyond this for each thread leave the cache, and their pages are mapped afresh. */
-    QUICK_THREAD_BYTES = 32 << 20
+    QUICK_THREAD_BYTES = 32 << 20,
+    /* Below this, the starts of the micro-batches add up. */
+    LEAST_QUICK_BYTES = 40 << 20
 };
 
 static phrase device_name(const device_choice *device) {
@@ -107,7 +109,7 @@ static size_t quickest_cpu_rows(const measured_plan *plan, bool recompute) {
     const snug_needs *needs = plan->needs;
     const size_t least_bytes = activation_bytes(needs, fewest_rows(needs), recompute, true);
     const size_t useful_bytes = size_max(size_max(2, plan->threads) * QUICK_THREAD_BYTES, 4 * needs->gradient_bytes);
-    const size_t quick_bytes = size_min(useful_bytes, size_max(QUICK_THREAD_BYTES, plan->budget_bytes / 3));
+    const size_t quick_bytes = size_min(useful_bytes, size_max(LEAST_QUICK_BYTES, plan->budget_bytes / 3));
     return rows_within(needs, least_bytes + quick_bytes, recompute, true);
 }
 

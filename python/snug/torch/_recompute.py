@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from torch import nn
-from torch.jit import ScriptModule
 from torch.utils.checkpoint import checkpoint
 
 from snug.torch._batches import tensors_in
@@ -19,6 +18,10 @@ CONTAINERS = (nn.Sequential, nn.ModuleList, nn.ModuleDict)
 
 def layers_in(module: nn.Module) -> list[nn.Module]:
     return [each for each in module.modules() if not each._modules]
+
+
+def is_scripted(module: nn.Module) -> bool:
+    return type(module).__module__.startswith("torch.jit")
 
 
 def is_chain(module: nn.Module) -> bool:
@@ -52,7 +55,7 @@ class Recomputation:
         self.replaced: dict[nn.Module, Forward | None] = {}
         # With n layers in parts of k, the parts' inputs and one part's activations take least near k = sqrt(n).
         self.part_layers = max(2, coarseness * math.sqrt(1.7 * len(layers_in(model))))
-        if not isinstance(model, ScriptModule):
+        if not is_scripted(model):
             self.divide(model)
 
     def __enter__(self) -> None:
@@ -72,7 +75,7 @@ class Recomputation:
         if isinstance(module, nn.ModuleList | nn.ModuleDict):
             return True
         holds_container = any(isinstance(each, CONTAINERS) for each in module.modules())
-        return holds_container and len(layers_in(module)) > self.part_layers and not isinstance(module, ScriptModule)
+        return holds_container and len(layers_in(module)) > self.part_layers and not is_scripted(module)
 
     def divide(self, module: nn.Module) -> None:
         if is_chain(module):
@@ -82,7 +85,7 @@ class Recomputation:
         for child in module.children():
             if self.is_too_large(child) and not (repeats and not isinstance(child, CONTAINERS)):
                 self.divide(child)
-            elif is_block(child) and not works_in_place(child) and not isinstance(child, ScriptModule):
+            elif is_block(child) and not works_in_place(child) and not is_scripted(child):
                 self.forwards[child] = self.checkpointed(child.forward, [child])
 
     def links_of(self, chain: nn.Sequential) -> Iterator[Forward]:

@@ -256,6 +256,7 @@ def test_cudas_arithmetic_is_set_only_during_a_step():
 
 
 @pytest.mark.filterwarnings("ignore:.*deprecated")
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
 def test_a_scripted_model():
     twins = Twins(mlp(), rows())
     twins.step = snug.torch.adapt(torch.jit.script(twins.model), twins.optimizer, twins.loss_fn, rows(), micro_batch=8)
