@@ -8,7 +8,7 @@
 #include "device/cpu/kernels/gemm.h"
 #include "device/cpu/winograd.h"
 
-enum { FILTER_SIDE = 3, FILTER_TAPS = 9, CACHE_LINE_FLOATS = 16 };
+enum { FILTER_SIDE = 3, FILTER_TAPS = 9 };
 
 /* Some tiles, numbered through all of the rows, and their scratch. */
 typedef struct winograd_pass {
