@@ -97,6 +97,7 @@ static void share_cpu(embedding_job *job, const footprint *takes, size_t decodin
     const size_t worker_bytes = takes->fixed_bytes + decoding_bytes;
     job->workers =
         size_min(size_min(pool_size(job->ctx->pool), count), size_max(1, room / (worker_bytes + takes->image_bytes)));
+    ASSERT(job->workers > 0);
     const size_t share = room / job->workers, fitting = (share - size_min(share, worker_bytes)) / takes->image_bytes;
     const size_t most = size_max(1, size_min(takes->most_images, fitting));
     job->micro_batch = divide_up(count, job->workers * divide_up(count, job->workers * most));
@@ -106,6 +107,7 @@ static void share_cpu(embedding_job *job, const footprint *takes, size_t decodin
 static void share_gpu(embedding_job *job, const footprint *takes, size_t decoding_bytes) {
     device_options *options = &job->options;
     const size_t half = memory_room_bytes(job->ctx) / 2;
+    ASSERT(takes->host_image_bytes > 0);
     const size_t room = options->budget_bytes - size_min(options->budget_bytes, takes->fixed_bytes);
     const size_t fitting = size_min(room / takes->image_bytes, half / takes->host_image_bytes);
     job->workers = 1;
