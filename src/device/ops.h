@@ -119,7 +119,8 @@ typedef enum op_kind {
     OP_CONVOLUTION_BACKWARD_INPUT,   /* dx, dy, w, padded */
     OP_CONVOLUTION_BACKWARD_WEIGHTS, /* dw, dy, x */
     /* Only the CPU has this. y, x, w, scratch (of fused_convolution_cells for each row), bias[width], and optionally a
-     * shortcut of y's shape: the sum of the convolution and those two, with `relu`. */
+     * shortcut of y's shape: the sum of the convolution and those two, with `relu`. Where it suits_winograd,
+     * the bias may be absent too; and if `index` is 1, y and x are dx and dy of the convolution that has w. */
     OP_FUSED_CONVOLUTION,
     /* y, stats[rows, GROUP_STATS, width], x, gain, bias. A norm over each of `count` groups of channels, with `relu`,
      * and the greatest of each square of side `index`, which is 1 or 2. */

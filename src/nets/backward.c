@@ -49,7 +49,7 @@ static void emit_convolution(const backward_step *s) {
     const node *each = s->each;
     EMIT(w, op_of_node(w, OP_CONVOLUTION_BACKWARD_WEIGHTS, each), gradient_of(each->weight), s->dy, s->x);
     const op to_input = op_of_node(w, OP_CONVOLUTION_BACKWARD_INPUT, each);
-    if (s->dx.slot)
+    if (s->dx.slot && !emit_by_winograd(w, each, true, s->dx, s->dy))
         EMIT(w, to_input, s->dx, s->dy, each->weight, padded_image_for(w, &to_input));
 }
 

@@ -64,6 +64,19 @@ tensor padded_image_for(op_writer *w, const op *convolution) {
     return cells ? fresh_tensor(w, cells) : (tensor){0};
 }
 
+bool emit_by_winograd(op_writer *w, const node *each, bool backward, tensor to, tensor from) {
+    op made = op_of_node(w, OP_FUSED_CONVOLUTION, each);
+    if (backward) {
+        made.width = made.in_width;
+        made.in_width = each->width;
+        made.index = 1;
+    }
+    if (!each->by_winograd || w->lowering->card || !suits_winograd(&made))
+        return false;
+    EMIT(w, made, to, from, each->weight, fresh_tensor(w, fused_convolution_cells(&made)));
+    return true;
+}
+
 /* The nodes that read one tensor position by position. */
 static void emit_layer(op_writer *w, const node *each, node_state *state, tensor x) {
     const node *input = &w->net->nodes[each->inputs[0]];
@@ -97,7 +110,8 @@ static void emit_layer(op_writer *w, const node *each, node_state *state, tensor
         break;
     default: {
         const op convolution = op_of_node(w, OP_CONVOLUTION, each);
-        EMIT(w, convolution, y, x, each->weight, padded_image_for(w, &convolution));
+        if (!emit_by_winograd(w, each, false, y, x))
+            EMIT(w, convolution, y, x, each->weight, padded_image_for(w, &convolution));
     }
     }
 }

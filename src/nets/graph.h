@@ -64,6 +64,7 @@ typedef struct node {
     size_t readers;    /* how many inputs of later nodes it is */
     bool relu;         /* set only by fusion, or for a fixed convolution */
     bool has_shortcut; /* a fixed convolution's */
+    bool by_winograd;  /* a convolution's, where that suits. It rounds otherwise, so saved kinds of net go without */
 } node;
 
 static inline size_t node_cells(const node *each) {

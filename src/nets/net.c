@@ -5,7 +5,12 @@
 
 #include <math.h>
 
-enum { CPU_PREDICTING_ROWS = 96, CPU_PREDICTING_BYTES = 1 << 20, GPU_PREDICTING_BYTES = 256 << 20 };
+enum {
+    CPU_PREDICTING_ROWS = 96,
+    CPU_SHARING_ROWS = 6,
+    CPU_PREDICTING_BYTES = 1 << 20,
+    GPU_PREDICTING_BYTES = 256 << 20
+};
 
 bool net_build(context *ctx, net *model, const dataset_shape *shape, size_t flag_count) {
     model->shape = *shape;
@@ -119,12 +124,14 @@ bool net_least_predicting_bytes(context *ctx, const graph *layers, const dataset
     return ok;
 }
 
-static void plan_predicting_on_cpu(context *ctx, size_t row_floats, predicting *out) {
+/* Rows stay in the cache, unless fetching the weights for each would cost more. */
+static void plan_predicting_on_cpu(context *ctx, const graph *layers, size_t row_floats, predicting *out) {
+    const size_t value_floats = layers->floats[SLOT_WEIGHTS] + layers->floats[SLOT_CONSTANTS];
+    const size_t quick = size_max(divide_up(CPU_PREDICTING_BYTES, row_floats * sizeof(float)),
+                                  size_min(CPU_SHARING_ROWS, value_floats / row_floats));
     const size_t rows = size_max(1, memory_room_bytes(ctx) / 2 / (row_floats * sizeof(float)));
     out->options.lanes = size_min(pool_size(ctx->pool), rows);
-    out->micro_batch =
-        size_min(size_min(CPU_PREDICTING_ROWS, divide_up(CPU_PREDICTING_BYTES, row_floats * sizeof(float))),
-                 rows / size_max(1, out->options.lanes));
+    out->micro_batch = size_min(size_min(CPU_PREDICTING_ROWS, quick), rows / size_max(1, out->options.lanes));
 }
 
 /* As many rows at a time as are quick, or as fit in half of the memory that is left. It is always in fp32, so that a
@@ -145,7 +152,7 @@ static bool plan_predicting(context *ctx, const net *model, const dataset *rows,
     if (ok && where->link)
         plan_predicting_on_gpu(ctx, model, rows, &list, row_floats, out);
     else if (ok)
-        plan_predicting_on_cpu(ctx, row_floats, out);
+        plan_predicting_on_cpu(ctx, &model->layers, row_floats, out);
     release(list.ops);
     return ok;
 }

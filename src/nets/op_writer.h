@@ -59,6 +59,9 @@ static inline op op_over(op_kind kind, const node *input, size_t width) {
 op op_of_node(const op_writer *w, op_kind kind, const node *each);
 /* The scratch that a convolution needs on the CPU, if any. */
 tensor padded_image_for(op_writer *w, const op *convolution);
+/* Appends a trained convolution, or `backward` its input's gradient, if it is to go by Winograd's method. Yields
+ * whether it did. */
+bool emit_by_winograd(op_writer *w, const node *each, bool backward, tensor to, tensor from);
 
 #define EMIT(w, made, ...) emit_with(w, made, (tensor[OP_TENSORS]){__VA_ARGS__})
 /* Appends an op with these tensors, and any scratch that a GPU needs for it. */

@@ -8,9 +8,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, write_table
 from devices import POCL, cuda
 from PIL import Image, ImageOps
+from test_nets import tensors as saved_tensors
 from tiny_resnet import make_config, make_photo, make_tensors, safetensors, write_backbone
 
 REFERENCES = [json.loads(line) for line in (ROOT / "tests/pytorch/resnet_reference.jsonl").read_text().splitlines()]
@@ -220,3 +221,24 @@ def test_a_bad_config_or_folder_is_refused_by_name(program):
     assert "several other .safetensors files" in program(folder, "copy", 1, 0, "out", status=2).stderr
     Path("empty").mkdir()
     assert "empty has no model.safetensors" in program("empty", "copy", 1, 0, "out", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("device", "precision", "tolerance"), [("opencl", "fp32", 1e-3), ("cuda", "fp32", 1e-3), ("cuda", "fp16", 0.1)]
+)
+def test_a_gpu_fine_tunes_as_the_cpu_does(snug, device, precision, tolerance):
+    """With cuBLAS in 16 bits, the trained stage reads a narrow copy of its weights, and the fixed ones have none."""
+    write_backbone("net", width=2, side=9)
+    for seed in range(4):
+        make_photo(seed=seed).save(f"{seed}.png")
+    write_table("photos.csv", [{"photo": f"{seed}.png", "y": seed + 0.5} for seed in range(4)])
+    words = ["photos.csv", "--image=photo", "--backbone=net", "--model=cnn", "--epochs=1", "--valid-fraction=0"]
+    words += ["--set=layers=mean", "--set=optimizer=sgd", "--set=schedule=constant", "--threads=1"]
+    variables = cuda(checked=False) if device == "cuda" else POCL | {"SNUG_GPU_CHECK": "off"}
+    runs = [
+        snug.train(*words, "--set=lr=1e-30"),
+        snug.train(*words, "--set=lr=0.1"),
+        snug.train(*words, "--set=lr=0.1", f"--device={device}", f"--precision={precision}", env=variables),
+    ]
+    start, wanted, found = (saved_tensors(run)["backbone.layer4.0.conv1.weight"] for run in runs)
+    assert math.dist(found, wanted) < tolerance * math.dist(start, wanted)

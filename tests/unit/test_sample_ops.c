@@ -247,6 +247,17 @@ static void check_fused_convolution_of(bench *b, size_t rows, size_t side, slidi
     expect_same_bytes(fuse(b, x, w, bias, shortcut), shared, cells, "y");
 }
 
+static void check_winograd_gradient(bench *b, size_t side, size_t in, size_t out) {
+    b->spec = (op){.width = out, .in_width = in, .window = {3, 1, 1}};
+    const size_t cells = set_images(b, 2, side, side), in_cells = cells / out * in;
+    float *dy = make(b, cells), *w = make(b, 9 * in * out), *plain = make(b, in_cells), *dx = make(b, in_cells);
+    RUN(b, OP_CONVOLUTION_BACKWARD_INPUT, plain, dy, w, make_padded(b, OP_CONVOLUTION_BACKWARD_INPUT));
+    b->spec.width = in, b->spec.in_width = out, b->spec.index = 1;
+    RUN(b, OP_FUSED_CONVOLUTION, dx, dy, w, make(b, b->rows * fused_convolution_cells(&b->spec)));
+    for (size_t i = 0; i < in_cells; i++)
+        expect_near(dx[i], plain[i], "an input's gradient");
+}
+
 /* The bench's long shapes become Winograd's with several passes, panels and blocks of channels. */
 static void check_fused_convolution(bench *b) {
     static const sliding_window usual[] = {{3, 1, 1}, {3, 2, 1}, {1, 1, 0}, {1, 2, 0}, {7, 2, 3}};
@@ -257,6 +268,8 @@ static void check_fused_convolution(bench *b) {
         check_fused_convolution_of(b, 3, 7, usual[0], 16, 64);
     else if (b->in_width > 100)
         check_fused_convolution_of(b, 2, 5, usual[0], 80, 32);
+    else if (b->rows % 9 == 0)
+        check_winograd_gradient(b, 4 + b->width % 3, 32 << b->width % 2, b->in_width % 2 ? 80 : 16);
     else if (window.stride == 1 && window.size == 3 && b->rows % 2)
         check_fused_convolution_of(b, 2, 4 + b->width % 6, window, 16, 32);
     else

@@ -30,8 +30,9 @@ static inline size_t fused_convolution_cells(const op *of) {
     if (!suits_winograd(of))
         return convolution_padded_cells(of);
     const size_t across = divide_up(of->side, WINOGRAD_TILE), tiles = size_min(across * across, WINOGRAD_MOST_TILES);
+    const size_t sum_lines = size_min(tiles * (of->width / WINOGRAD_WIDEST_PANEL), WINOGRAD_MOST_TILES);
     return WINOGRAD_POINTS * (winograd_plane_step(WINOGRAD_DEPTH, WINOGRAD_WIDEST_PANEL) +
-                              winograd_plane_step(tiles, WINOGRAD_WIDEST_PANEL) +
+                              winograd_plane_step(sum_lines, WINOGRAD_WIDEST_PANEL) +
                               divide_up(of->in_width, WINOGRAD_DEPTH) * winograd_plane_step(tiles, WINOGRAD_DEPTH));
 }
 

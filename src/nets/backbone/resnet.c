@@ -41,6 +41,8 @@ static size_t add_unit(const stage_builder *b, node made, const char *name) {
     if (!b->tuned)
         return graph_fixed_convolution(b->ctx, b->net, made, whole.text);
     size_t latest = graph_convolution(b->ctx, b->net, made.inputs[0], made.width, made.window, whole.text);
+    if (succeeded(b->ctx))
+        b->net->nodes[latest].by_winograd = true;
     latest = graph_affine(b->ctx, b->net, latest, format_phrase("%saffine.", whole.text).text);
     if (made.has_shortcut)
         latest = graph_plain(b->ctx, b->net, (node){NODE_ADD, .inputs = {latest, made.inputs[1]}});

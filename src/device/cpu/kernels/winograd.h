@@ -14,8 +14,9 @@ enum { FILTER_SIDE = 3, FILTER_TAPS = 9 };
 typedef struct winograd_pass {
     const kernel_call *call;
     range tiles;
+    size_t panels;                            /* of outputs, at a time */
     float *filters;                           /* [WINOGRAD_POINTS, WINOGRAD_DEPTH, PANEL_WIDTH] */
-    float *sums;                              /* [WINOGRAD_POINTS, tiles, PANEL_WIDTH] */
+    float *sums;                              /* [WINOGRAD_POINTS, panels, tiles, PANEL_WIDTH] */
     float *inputs;                            /* [blocks of channels, WINOGRAD_POINTS, tiles, WINOGRAD_DEPTH] */
     size_t filter_step, sum_step, input_step; /* from point to point */
 } winograd_pass;
@@ -96,12 +97,25 @@ static void transform_inputs(const winograd_pass *pass, size_t tile, range chann
     }
 }
 
+/* From one input channel to a panel of outputs. `taps` has a panel's width every `tap_step` floats. */
+ALWAYS_INLINE void transform_filter(float *taps, size_t tap_step, float *to) {
+    const size_t step = winograd_plane_step(WINOGRAD_DEPTH, PANEL_WIDTH);
+    for (size_t at = 0; at < PANEL_WIDTH; at += VECTOR_FLOATS) {
+        vector halfway[WINOGRAD_SIDE][FILTER_SIDE];
+        for (size_t j = 0; j < FILTER_SIDE; j++)
+            spread_taps(*vector_at(taps, j * tap_step + at), *vector_at(taps, (FILTER_SIDE + j) * tap_step + at),
+                        *vector_at(taps, (FILTER_TAPS - FILTER_SIDE + j) * tap_step + at), (float *)&halfway[0][j],
+                        (size_t)FILTER_SIDE * VECTOR_FLOATS);
+        for (size_t i = 0; i < WINOGRAD_SIDE; i++)
+            spread_taps(halfway[i][0], halfway[i][1], halfway[i][2], to + i * WINOGRAD_SIDE * step + at, step);
+    }
+}
+
 /* The filters from a block of input channels to a panel of outputs. */
 static void transform_filters(const winograd_pass *pass, range channels, size_t column) {
     enum { CHANNELS_AHEAD = 4 };
     const op *of = pass->call->of;
-    const size_t out = of->width, tap_step = of->in_width * out,
-                 step = winograd_plane_step(WINOGRAD_DEPTH, PANEL_WIDTH);
+    const size_t out = of->width, tap_step = of->in_width * out;
     for (size_t channel = channels.begin; channel < channels.end; channel++) {
         float *taps = pass->call->tensors[2] + channel * out + column;
         const float *ahead = taps + size_min(CHANNELS_AHEAD, of->in_width - 1 - channel) * out;
@@ -109,23 +123,30 @@ static void transform_filters(const winograd_pass *pass, range channels, size_t 
             __builtin_prefetch(ahead + tap * tap_step);
             __builtin_prefetch(ahead + tap * tap_step + PANEL_WIDTH - 1);
         }
-        for (size_t at = 0; at < PANEL_WIDTH; at += VECTOR_FLOATS) {
-            vector halfway[WINOGRAD_SIDE][FILTER_SIDE];
-            for (size_t j = 0; j < FILTER_SIDE; j++)
-                spread_taps(*vector_at(taps, j * tap_step + at), *vector_at(taps, (FILTER_SIDE + j) * tap_step + at),
-                            *vector_at(taps, (FILTER_TAPS - FILTER_SIDE + j) * tap_step + at), (float *)&halfway[0][j],
-                            (size_t)FILTER_SIDE * VECTOR_FLOATS);
-            float *to = pass->filters + (channel - channels.begin) * PANEL_WIDTH + at;
-            for (size_t i = 0; i < WINOGRAD_SIDE; i++)
-                spread_taps(halfway[i][0], halfway[i][1], halfway[i][2], to + i * WINOGRAD_SIDE * step, step);
-        }
+        transform_filter(taps, tap_step, pass->filters + (channel - channels.begin) * PANEL_WIDTH);
+    }
+}
+
+/* The same for an input's gradient, whose filters are the convolution's, transposed and with their taps reversed. */
+static void transform_reversed_filters(const winograd_pass *pass, range channels, size_t column) {
+    enum { AT_ONCE = TENSOR_ALIGNMENT };
+    _Alignas(64) float taps[FILTER_TAPS][AT_ONCE * PANEL_WIDTH];
+    const size_t in = pass->call->of->in_width, tap_step = in * pass->call->of->width;
+    for (size_t first = channels.begin; first < channels.end; first += AT_ONCE) {
+        const float *corner = pass->call->tensors[2] + column * in + first;
+        for (size_t tap = 0; tap < FILTER_TAPS; tap++)
+            pack_panel((matrix){.values = corner + tap * tap_step, .row_step = 1, .column_step = in}, AT_ONCE,
+                       PANEL_WIDTH, taps[FILTER_TAPS - 1 - tap]);
+        for (size_t i = 0; i < AT_ONCE; i++)
+            transform_filter((float *)taps + i * PANEL_WIDTH, COUNT_OF(taps[0]),
+                             pass->filters + (first + i - channels.begin) * PANEL_WIDTH);
     }
 }
 
 /* Adds a block of channels' part to each point's sums. */
-static void multiply_points(const winograd_pass *pass, const float *inputs, range channels) {
+static void multiply_points(const winograd_pass *pass, const float *inputs, range channels, float *sums) {
     for (size_t point = 0; point < WINOGRAD_POINTS; point++)
-        multiply_tiles(strip_at(pass->sums + point * pass->sum_step, PANEL_WIDTH, channels.begin > 0),
+        multiply_tiles(strip_at(sums + point * pass->sum_step, PANEL_WIDTH, channels.begin > 0),
                        (sweep){.a = {inputs + point * pass->input_step, WINOGRAD_DEPTH, 1},
                                .panel = pass->filters + point * pass->filter_step,
                                .depth = channels.end - channels.begin,
@@ -134,7 +155,7 @@ static void multiply_points(const winograd_pass *pass, const float *inputs, rang
 }
 
 /* One tile's outputs for a panel, with the bias, the shortcut and the ReLU. */
-static void transform_outputs(const winograd_pass *pass, size_t tile, size_t column) {
+static void transform_outputs(const winograd_pass *pass, size_t tile, size_t column, float *sums) {
     const op *of = pass->call->of;
     float *y = pass->call->tensors[0], *bias = pass->call->tensors[4], *shortcut = pass->call->tensors[5];
     const tile_corner corner = corner_of(of, tile);
@@ -144,11 +165,10 @@ static void transform_outputs(const winograd_pass *pass, size_t tile, size_t col
     const size_t first = ((corner.row * side + corner.line) * side + corner.column) * width + column;
     const vector floor = splat(of->relu ? 0 : -INFINITY);
     for (size_t at = 0; at < PANEL_WIDTH; at += VECTOR_FLOATS) {
-        float *sums = pass->sums + (tile - pass->tiles.begin) * PANEL_WIDTH + at;
-        const vector shift = *vector_at(bias, column + at);
+        const vector shift = bias ? *vector_at(bias, column + at) : (vector){0};
         vector halfway[WINOGRAD_SIDE][WINOGRAD_TILE];
         for (size_t j = 0; j < WINOGRAD_SIDE; j++)
-            gather_outputs(sums + j * step, WINOGRAD_SIDE * step, halfway[j]);
+            gather_outputs(sums + j * step + at, WINOGRAD_SIDE * step, halfway[j]);
         for (size_t i = 0; i < lines; i++) {
             vector line[WINOGRAD_TILE];
             gather_outputs((float *)&halfway[0][i], (size_t)WINOGRAD_TILE * VECTOR_FLOATS, line);
@@ -161,6 +181,25 @@ static void transform_outputs(const winograd_pass *pass, size_t tile, size_t col
     }
 }
 
+/* Neighbouring panels take each block of channels in turn, as their filters lie on the same pages. */
+static void convolve_panels(const winograd_pass *pass, range panels) {
+    const op *of = pass->call->of;
+    const size_t panel_step = (pass->tiles.end - pass->tiles.begin) * PANEL_WIDTH;
+    for (size_t block = 0; block < divide_up(of->in_width, WINOGRAD_DEPTH); block++) {
+        const range channels = range_chunk(of->in_width, WINOGRAD_DEPTH, block);
+        for (size_t panel = panels.begin; panel < panels.end; panel++) {
+            (of->index ? transform_reversed_filters : transform_filters)(pass, channels, panel * PANEL_WIDTH);
+            multiply_points(pass, pass->inputs + block * WINOGRAD_POINTS * pass->input_step, channels,
+                            pass->sums + (panel - panels.begin) * panel_step);
+        }
+    }
+    for (size_t tile = pass->tiles.begin; tile < pass->tiles.end; tile++)
+        for (size_t panel = panels.begin; panel < panels.end; panel++)
+            transform_outputs(pass, tile, panel * PANEL_WIDTH,
+                              pass->sums + (panel - panels.begin) * panel_step +
+                                  (tile - pass->tiles.begin) * PANEL_WIDTH);
+}
+
 static void convolve_tiles(const winograd_pass *pass) {
     const op *of = pass->call->of;
     const size_t blocks = divide_up(of->in_width, WINOGRAD_DEPTH), block_step = WINOGRAD_POINTS * pass->input_step;
@@ -168,15 +207,8 @@ static void convolve_tiles(const winograd_pass *pass) {
         for (size_t block = 0; block < blocks; block++)
             transform_inputs(pass, tile, range_chunk(of->in_width, WINOGRAD_DEPTH, block),
                              pass->inputs + block * block_step + (tile - pass->tiles.begin) * WINOGRAD_DEPTH);
-    for (size_t column = 0; column < of->width; column += PANEL_WIDTH) {
-        for (size_t block = 0; block < blocks; block++) {
-            const range channels = range_chunk(of->in_width, WINOGRAD_DEPTH, block);
-            transform_filters(pass, channels, column);
-            multiply_points(pass, pass->inputs + block * block_step, channels);
-        }
-        for (size_t tile = pass->tiles.begin; tile < pass->tiles.end; tile++)
-            transform_outputs(pass, tile, column);
-    }
+    for (size_t group = 0; group < divide_up(of->width / PANEL_WIDTH, pass->panels); group++)
+        convolve_panels(pass, range_chunk(of->width / PANEL_WIDTH, pass->panels, group));
 }
 
 /* Those rows of an OP_FUSED_CONVOLUTION, in their own scratch. An output does not depend on the other rows. */
@@ -185,12 +217,15 @@ static void winograd_convolution(const kernel_call *call, range rows) {
     const size_t tiles = (rows.end - rows.begin) * across * across, passes = divide_up(tiles, WINOGRAD_MOST_TILES);
     for (size_t i = 0; i < passes; i++) {
         const range some = aligned_part(tiles, 6, passes, i);
+        const size_t count = some.end - some.begin,
+                     panels = size_min(WINOGRAD_MOST_TILES / count, call->of->width / PANEL_WIDTH);
         winograd_pass pass = {.call = call,
+                              .panels = panels,
                               .tiles = {first + some.begin, first + some.end},
                               .filters = call->tensors[3] + rows.begin * fused_convolution_cells(call->of),
                               .filter_step = winograd_plane_step(WINOGRAD_DEPTH, PANEL_WIDTH),
-                              .sum_step = winograd_plane_step(some.end - some.begin, PANEL_WIDTH),
-                              .input_step = winograd_plane_step(some.end - some.begin, WINOGRAD_DEPTH)};
+                              .sum_step = winograd_plane_step(panels * count, PANEL_WIDTH),
+                              .input_step = winograd_plane_step(count, WINOGRAD_DEPTH)};
         pass.sums = pass.filters + WINOGRAD_POINTS * pass.filter_step;
         pass.inputs = pass.sums + WINOGRAD_POINTS * pass.sum_step;
         convolve_tiles(&pass);
