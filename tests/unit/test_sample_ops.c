@@ -269,7 +269,7 @@ static void check_fused_convolution(bench *b) {
     else if (b->in_width > 100)
         check_fused_convolution_of(b, 2, 5, usual[0], 80, 32);
     else if (b->rows % 9 == 0)
-        check_winograd_gradient(b, 4 + b->width % 3, 32 << b->width % 2, b->in_width % 2 ? 80 : 16);
+        check_winograd_gradient(b, 4 + b->width % 3, 32 * (1 + b->width % 2), b->in_width % 2 ? 80 : 16);
     else if (window.stride == 1 && window.size == 3 && b->rows % 2)
         check_fused_convolution_of(b, 2, 4 + b->width % 6, window, 16, 32);
     else

@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import snug
 import timm
 import torch
 from PIL import Image
 from safetensors.torch import load_file
-
-import snug
 
 sys.path += [str(Path(__file__).resolve().parents[2] / folder) for folder in ("cli", "pytorch")]
 from save_resnet_reference import narrow_model
