@@ -19,7 +19,7 @@ ROWS = 100_000
 COLUMNS = 50
 CLASSES = 6
 REPEATS = 5
-FIT_REPEATS = 3
+FIT_REPEATS = 3  # after the first, only the peer that is quickest so far runs again
 
 
 @dataclass
@@ -74,12 +74,14 @@ def race_fit(entry: FitRace) -> Result:
     task = "regression" if entry.task == "regression" else "classification"
     ours: list[float] = []
     peers: dict[str, list[dict[str, float]]] = {name: [] for name in fit_peer.PEERS}
+    racing = list(peers)
     for _ in range(FIT_REPEATS):
         trained = train_snug(data, threads, "--task", task, rounds=entry.rounds, rate=fit_peer.RATE)
         ours.append(trained.json()["seconds"]["fit"])
-        for name, runs in peers.items():
+        for name in racing:
             command = ("-m", "bench.fit_peer", name, entry.task, data, test, entry.rounds, threads)
-            runs.append(run(sys.executable, *command).json())
+            peers[name].append(run(sys.executable, *command).json())
+        racing = [min(peers, key=lambda name: median(each["fit"] for each in peers[name]))]
     predicted = predict(test).to_numpy()
     predictions = predicted[:, -CLASSES:] if entry.task == "multiclass" else predicted[:, -1]
     rmse = fit_peer.held_out_rmse(predictions.astype(float), pd.read_csv(test)["y"].to_numpy())

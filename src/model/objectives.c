@@ -43,10 +43,10 @@ static void copy_margins(task_spec task, const float *margins, size_t rows, floa
 
 static void logistic_gradients(const gradient_request *request, range rows, float *gradients, float *hessians) {
     const dataset *train = request->train;
-    const float weight_by_label[2] = {1, request->positive_weight};
+    const float positive_weight = request->positive_weight;
     for (size_t row = rows.begin; row < rows.end; row++) {
         const float predicted = request->predictions[row], label = train->labels[row];
-        const float weight = weight_of(train, row) * weight_by_label[(int)label];
+        const float weight = weight_of(train, row) * (label >= 1 ? positive_weight : 1);
         gradients[row] = (predicted - label) * weight;
         hessians[row] = floored(predicted * (1 - predicted)) * weight;
     }

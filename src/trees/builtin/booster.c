@@ -4,6 +4,7 @@
  * together. Only it keeps the trees. */
 #include "base/memory.h"
 #include "model/baselines.h"
+#include "trees/builtin/class_growers.h"
 #include "trees/builtin/losses.h"
 #include "trees/builtin/margins.h"
 #include "trees/builtin/needs.h"
@@ -36,6 +37,7 @@ typedef struct booster {
     /* The rows are either in pages, or held in the rest. */
     paged_grower *paged;
     gradients gradients;
+    class_growers classes;        /* if there are any, in place of the grower and the gradients */
     float *margins, *predictions; /* [training then validation rows, outputs] */
 } booster;
 
@@ -139,6 +141,7 @@ static bool take_bins(context *ctx, const binning_request *request, booster *boo
 static void drop_training_state(booster *booster) {
     paged_grower_free(booster->paged);
     grower_free(&booster->grower);
+    class_growers_free(&booster->classes);
     gradients_free(&booster->gradients);
     if (!booster->borrows_bins)
         bins_free(&booster->bins);
@@ -162,8 +165,12 @@ static void builtin_free(void *model) {
 static bool hold_rows(context *ctx, const binning_request *binning, const tree_settings *options, booster *booster) {
     const dataset_shape *shape = &booster->request.train->shape;
     TRY(take_bins(ctx, binning, booster));
-    TRY(gradients_new(ctx, shape, &booster->share, &booster->gradients));
-    TRY(grower_new(ctx, shape, &booster->bins, options, &booster->grower));
+    TRY(class_growers_new(ctx, shape, &booster->bins, options, booster->request.plan->learner.shared_bytes,
+                          &booster->classes));
+    if (booster->classes.count == 0) {
+        TRY(gradients_new(ctx, shape, &booster->share, &booster->gradients));
+        TRY(grower_new(ctx, shape, &booster->bins, options, &booster->grower));
+    }
     const size_t cells = all_rows(booster) * outputs_of(booster);
     TRY(resize(ctx, &booster->margins, cells, sizeof(float)));
     if (!objective_of_shape(shape)->identity_link)
@@ -217,17 +224,35 @@ static bool grow_tree(context *ctx, booster *booster, size_t index, size_t outpu
     return succeeded(ctx);
 }
 
-static bool keep_tree(context *ctx, booster *booster, size_t output) {
+static bool keep_tree(context *ctx, booster *booster, grower *grown, size_t output) {
     const float offset = booster->trees.tree_count < outputs_of(booster) ? (float)booster->offsets[output] : 0;
-    TRY(grower_emit(ctx, &booster->grower, output, offset, &booster->trees.page));
+    TRY(grower_emit(ctx, grown, output, offset, &booster->trees.page));
     return paged_forest_added(ctx, &booster->trees);
 }
 
+static bool grow_classes_at_once(context *ctx, booster *booster, size_t first_tree) {
+    class_growers *team = &booster->classes;
+    const class_round round = {.request = {.train = booster->request.train,
+                                           .predictions = booster->predictions,
+                                           .positive_weight = booster->positive_weight},
+                               .first_tree = first_tree,
+                               .margins = booster->margins};
+    for (size_t turn = 0; turn < divide_up(outputs_of(booster), team->count); turn++) {
+        const range classes = range_chunk(outputs_of(booster), team->count, turn);
+        TRY(class_growers_grow(ctx, team, &round, classes));
+        for (size_t output = classes.begin; output < classes.end; output++)
+            TRY(keep_tree(ctx, booster, &team->growers[output - classes.begin], output));
+    }
+    return refresh_predictions(ctx, booster);
+}
+
 static bool grow_round(context *ctx, booster *booster, size_t first_tree) {
+    if (booster->classes.count > 0)
+        return grow_classes_at_once(ctx, booster, first_tree);
     for (size_t output = 0; output < outputs_of(booster); output++) {
         TRY(grow_tree(ctx, booster, first_tree + output, output));
         if (booster->share.rank == 0)
-            TRY(keep_tree(ctx, booster, output));
+            TRY(keep_tree(ctx, booster, &booster->grower, output));
     }
     return refresh_predictions(ctx, booster);
 }

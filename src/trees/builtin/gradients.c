@@ -1,5 +1,6 @@
 #include "trees/builtin/gradients.h"
 
+#include "base/avx2.h"
 #include "base/memory.h"
 
 #include <math.h>
@@ -88,8 +89,8 @@ static inline int64_t nearest_integer(double value) {
     return bits - 0x4338000000000000;
 }
 
-sums gradients_round(const sum_format *format, const float *gradient, const float *hessian, size_t rows,
-                     int64_t *pairs) {
+static inline __attribute__((always_inline)) sums round_rows(const sum_format *format, const float *gradient,
+                                                             const float *hessian, size_t rows, int64_t *pairs) {
     const sum_format own = *format;
     const double gradient_scale = 1 / own.gradient_unit, hessian_scale = 1 / own.hessian_unit;
     int64_t totals[2] = {0, 0};
@@ -101,6 +102,18 @@ sums gradients_round(const sum_format *format, const float *gradient, const floa
         totals[1] += pairs[2 * row + 1] = nearest_integer(hessian[row] * hessian_scale);
     }
     return sums_at(&own, totals, 0);
+}
+
+AVX2 static sums round_rows_avx2(const sum_format *format, const float *gradient, const float *hessian, size_t rows,
+                                 int64_t *pairs) {
+    return round_rows(format, gradient, hessian, rows, pairs);
+}
+
+sums gradients_round(const sum_format *format, const float *gradient, const float *hessian, size_t rows,
+                     int64_t *pairs) {
+    if (cpu_has_avx2())
+        return round_rows_avx2(format, gradient, hessian, rows, pairs);
+    return round_rows(format, gradient, hessian, rows, pairs);
 }
 
 /* The smallest power of two in whose units `total` is below 2^bits. */
@@ -153,20 +166,24 @@ static void round_stripe(void *argument, size_t own, size_t worker) {
                         rows.end - rows.begin, gradients->pairs + rows.begin * gradients->format.words);
 }
 
-bool gradients_update(context *ctx, gradients *gradients, const dataset *train, const float *predictions, size_t output,
-                      float positive_weight) {
+bool gradients_update_on(context *ctx, thread_pool *pool, gradients *gradients, const gradient_request *request) {
     const share *share = &gradients->share;
-    gradient_work work = {
-        .gradients = gradients,
-        .request = {.train = train, .predictions = predictions, .output = output, .positive_weight = positive_weight},
-        .rows = share_rows(share, train->shape.rows)};
+    const dataset *train = request->train;
+    gradient_work work = {.gradients = gradients, .request = *request, .rows = share_rows(share, train->shape.rows)};
     const size_t stripes = share_stripes(share, train->shape.rows);
-    pool_run(ctx->pool, stripes, differentiate_stripe, &work);
+    pool_run(pool, stripes, differentiate_stripe, &work);
     TRY(gradients_choose_units(ctx, share, gradients->sizes, divide_up(train->shape.rows, STRIPE_ROWS),
                                &gradients->format));
-    pool_run(ctx->pool, stripes, round_stripe, &work);
+    pool_run(pool, stripes, round_stripe, &work);
     gradients->total = (sums){0, 0};
     for (size_t i = 0; i < stripes; i++)
         gradients->total = sums_add(gradients->total, gradients->rounded[i]);
     return true;
+}
+
+bool gradients_update(context *ctx, gradients *gradients, const dataset *train, const float *predictions, size_t output,
+                      float positive_weight) {
+    const gradient_request request = {
+        .train = train, .predictions = predictions, .output = output, .positive_weight = positive_weight};
+    return gradients_update_on(ctx, ctx->pool, gradients, &request);
 }

@@ -51,6 +51,8 @@ void gradients_free(gradients *gradients);
  * is [this rank's rows, output_width]. Fails if they have diverged. */
 bool gradients_update(context *ctx, gradients *gradients, const dataset *train, const float *predictions, size_t output,
                       float positive_weight);
+/* The same on another pool than the context's, which may be NULL. */
+bool gradients_update_on(context *ctx, thread_pool *pool, gradients *gradients, const gradient_request *request);
 
 /* The steps of that, for a caller that holds only some stripes at a time. First, the gradients of the one stripe that
  * `request` holds. `hessian` is written only with two words. */

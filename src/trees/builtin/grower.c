@@ -61,7 +61,8 @@ static bool workspace_new(context *ctx, const grower *grower, size_t rows, works
 
 bool grower_new(context *ctx, const dataset_shape *shape, const binned_data *bins, const tree_settings *options,
                 grower *out) {
-    size_t threads = options->screened ? 1 : pool_size(ctx->pool), nodes = most_nodes(shape->rows, options);
+    size_t threads = options->screened || options->one_thread ? 1 : pool_size(ctx->pool),
+           nodes = most_nodes(shape->rows, options);
     *out =
         (grower){.options = *options,
                  .least_gain = ldexp(LEAST_GAIN, 2 * options->target_exponent),

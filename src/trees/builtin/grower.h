@@ -20,6 +20,7 @@ typedef struct tree_settings {
     bool avx2;
     bool screened;       /* for at most SMALL_TABLE_ROWS rows. It takes one thread and one histogram, and grows the same
                             trees. */
+    bool one_thread;     /* whatever the context's pool */
     bool paged;          /* the rows and the histograms are the caller's */
     double most_hessian; /* of one row; 0 if that is not known */
     int target_exponent; /* gains are judged and saved as if the target were divided by 2 to this power */
@@ -106,6 +107,8 @@ void grower_plant_root(grower *grower, row_ranges rows, sums total);
 /* Makes the children of a node that has chosen a split, and returns the left one. */
 growing_node *grower_add_children(grower *grower, growing_node *node, const row_ranges rows[2]);
 
+/* Finds the grown tree's leaf value for those rows. The result is indexed by row, and lasts until the next tree. */
+const float *grower_row_values(const grower *grower, range own);
 /* Adds the grown tree's leaf values to `margins[row * stride]`, for training and validation rows. */
 void grower_apply(const grower *grower, thread_pool *pool, float *margins, size_t stride);
 

@@ -23,15 +23,9 @@ static size_t first_at_least(const uint32_t *rows, range within, size_t row) {
     return within.begin;
 }
 
-/* The leaves' values are first put in the rows' order, as the margins of many classes are too large to visit at random.
- */
-static void apply_part(void *argument, size_t index, size_t worker) {
-    (void)worker;
-    const leaf_work *work = argument;
-    const grower *grower = work->grower;
+const float *grower_row_values(const grower *grower, range own) {
     const uint32_t *rows = grower->lists.rows;
     float *values = (float *)grower->lists.sides[0];
-    const range own = range_part(grower->bins->rows + grower->bins->valid_rows, work->parts, index);
     const growing_node *end = grower->nodes + atomic_load(&grower->node_count);
     for (const growing_node *node = grower->nodes; node < end; node++) {
         const float value = node->leaf_value;
@@ -41,6 +35,15 @@ static void apply_part(void *argument, size_t index, size_t worker) {
                 values[rows[i]] = value;
         }
     }
+    return values;
+}
+
+/* The margins of many classes are too large to visit at random, so they are taken in order. */
+static void apply_part(void *argument, size_t index, size_t worker) {
+    (void)worker;
+    const leaf_work *work = argument;
+    const range own = range_part(work->grower->bins->rows + work->grower->bins->valid_rows, work->parts, index);
+    const float *values = grower_row_values(work->grower, own);
     for (size_t row = own.begin; row < own.end; row++)
         work->margins[row * work->stride] += values[row];
 }
