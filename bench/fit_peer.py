@@ -6,6 +6,7 @@ Usage: python -m bench.fit_peer PEER TASK TRAIN_CSV TEST_CSV ROUNDS THREADS
 import json
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -54,7 +55,7 @@ def fit_scikit_learn(fit: Fit) -> Predictor:
     return (lambda rows: predict(rows)[:, 1]) if fit.task == "binary" else predict
 
 
-PEERS = {
+PEERS: dict[str, Callable[[Fit], Predictor]] = {
     "xgboost": fit_xgboost,
     "lightgbm": fit_lightgbm,
     "lightgbm-quantised": partial(fit_lightgbm, use_quantized_grad=True),
