@@ -15,8 +15,6 @@ typedef struct signature {
 } signature;
 
 static const signature signatures[] = {
-    {"PAR1\x15", "Parquet in a pipe or a gzip file"},
-    {"PAR1", "Parquet in a pipe or a gzip file", .binary = true},
     {"PK\3\4", "an .xlsx workbook or a zip archive in a pipe or a gzip file"},
     {"\xd0\xcf\x11\xe0", "an Excel .xls workbook, or one with a password"},
     {"ARROW1", "an Arrow or Feather file"},
@@ -100,6 +98,11 @@ static bool is_binary(slice head) {
 }
 
 bool formats_refuse_by_signature(context *ctx, const char *path, slice head) {
+    if (head.length > 4 && memcmp(head.bytes, "PAR1", 4) == 0 && (head.bytes[4] == '\x15' || is_binary(head)))
+        return fail(
+            ctx, SNUG_BAD_INPUT,
+            "%s is Parquet, which is read from its end, and so not from a pipe or a gzip file; give the plain file",
+            path);
     for (size_t i = 0; i < COUNT_OF(signatures); i++)
         if (has_signature(head, &signatures[i]))
             return refuse(ctx, path, signatures[i].format);

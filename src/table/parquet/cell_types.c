@@ -47,8 +47,8 @@ static bool scan_scaled(slice text, size_t scale, size_t most_digits, __int128_t
 static bool store_integer(declared_type type, __int128_t value, char *out) {
     const int64_t wide = (int64_t)value;
     const int32_t narrow = (int32_t)value;
-    const size_t bytes = stored_type_of(type).value_bytes;
-    memcpy(out, bytes == sizeof wide ? (const void *)&wide : &narrow, size_min(bytes, sizeof wide));
+    const size_t bytes = stored_type_of(type).physical == PHYSICAL_INT64 ? sizeof wide : sizeof narrow;
+    memcpy(out, bytes == sizeof wide ? (const void *)&wide : &narrow, bytes);
     const __int128_t count = (__int128_t)1 << (type.bits ? type.bits : 8 * bytes);
     return type.kind == DECLARED_UNSIGNED ? value >= 0 && value < count : value >= -count / 2 && value < count / 2;
 }
@@ -108,7 +108,7 @@ static bool convert_cell(declared_type type, slice text, bool is_declared, char 
     double real;
     switch (type.kind) {
     case DECLARED_BOOLEAN:
-        *out = slice_is_folded(text, "true");
+        *out = (char)slice_is_folded(text, "true");
         return *out || slice_is_folded(text, "false");
     case DECLARED_SIGNED:
     case DECLARED_UNSIGNED:

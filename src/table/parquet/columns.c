@@ -133,6 +133,8 @@ static bool choose_column(context *ctx, const offered_columns *offered, size_t i
 static bool choose_columns(context *ctx, const parquet_columns *columns, const offered_columns *offered,
                            chosen_columns *out) {
     const size_t count = offered->named.column_count;
+    if (columns->fields.count == 0 || !offered->origins)
+        return fail(ctx, SNUG_BAD_INPUT, "%s has no columns", columns->path);
     TRY(resize(ctx, &out->offered_at, count, sizeof(size_t)));
     TRY(resize(ctx, &out->column_at, count, sizeof(size_t)));
     TRY(resize(ctx, &out->layout.looks_plain, count, sizeof(bool)));
@@ -144,8 +146,6 @@ static bool choose_columns(context *ctx, const parquet_columns *columns, const o
         if (is_wanted(columns->source, offered, i))
             TRY(is_left_out ? mention_left_out(ctx, columns, offered, i) : choose_column(ctx, offered, i, out));
     }
-    if (columns->fields.count == 0)
-        return fail(ctx, SNUG_BAD_INPUT, "%s has no columns", columns->path);
     if (first_readable == SIZE_MAX)
         return fail(ctx, SNUG_BAD_INPUT, "%s has no column that snug reads: \"%s\" holds %s", columns->path,
                     offered->named.columns[0].name, columns->fields.items[0].left_out);

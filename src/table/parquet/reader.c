@@ -40,6 +40,7 @@ typedef struct file_reading {
     column_task *tasks; /* [task_count], one for each of the table's columns */
     size_t task_count;
     parquet_stretch stretch;
+    atomic_size_t next_turn;
     atomic_bool reopens; /* some column had to close before the end of its row group */
 } file_reading;
 
@@ -116,30 +117,40 @@ static bool fill_column(context *ctx, const table *table, size_t count, const ch
     return true;
 }
 
-static void read_lane(void *argument, size_t index, size_t worker) {
-    (void)worker;
-    file_reading *file = argument;
+static void read_column(file_reading *file, parquet_lane *lane, size_t index) {
     const table_reading *whole = file->whole;
     const table *table = whole->table;
     const range rows = file->stretch.rows;
-    parquet_lane *lane = &file->lanes[index];
-    const size_t allowance = size_min(whole->room_bytes / PAGES_SHARE, MOST_PAGE_BYTES) / file->lane_count;
-    for (size_t i = 0; i < file->task_count && succeeded(whole->ctx); i++) {
-        parquet_cursor *cursor = &file->tasks[i].cursor;
-        if (file->tasks[i].lane != index)
-            continue;
-        if (!cursor->field) {
-            fill_column(whole->ctx, table, rows.end - rows.begin, file->columns.origins[i].word, &table->columns[i]);
-            continue;
-        }
-        parquet_cursor_read(lane, cursor, &file->stretch, table, &table->columns[i]);
-        const bool is_done = rows.end == file->stretch.group_rows;
-        if (!is_done && lane->meter.bytes <= lane->footer_bytes + allowance)
-            continue;
-        parquet_cursor_close(lane, cursor);
-        if (!is_done)
-            atomic_store(&file->reopens, true);
+    parquet_cursor *cursor = &file->tasks[index].cursor;
+    if (!succeeded(whole->ctx))
+        return;
+    if (!cursor->field) {
+        fill_column(whole->ctx, table, rows.end - rows.begin, file->columns.origins[index].word,
+                    &table->columns[index]);
+        return;
     }
+    parquet_cursor_read(lane, cursor, &file->stretch, table, &table->columns[index]);
+    const size_t allowance = size_min(whole->room_bytes / PAGES_SHARE, MOST_PAGE_BYTES) / file->lane_count;
+    const bool is_done = rows.end == file->stretch.group_rows;
+    if (!is_done && lane->meter.bytes <= lane->footer_bytes + allowance)
+        return;
+    parquet_cursor_close(lane, cursor);
+    if (!is_done)
+        atomic_store(&file->reopens, true);
+}
+
+/* A column that is read in pieces stays with its lane. Otherwise a lane takes whichever is next, from the last, where
+ * the target tends to be, and tends to be slow. */
+static void read_lane(void *argument, size_t index, size_t worker) {
+    (void)worker;
+    file_reading *file = argument;
+    const range rows = file->stretch.rows;
+    const bool is_whole = rows.end - rows.begin == file->stretch.group_rows;
+    for (size_t turn; is_whole && (turn = atomic_fetch_add(&file->next_turn, 1)) < file->task_count;)
+        read_column(file, &file->lanes[index], file->task_count - 1 - turn);
+    for (size_t i = 0; !is_whole && i < file->task_count; i++)
+        if (file->tasks[i].lane == index)
+            read_column(file, &file->lanes[index], i);
 }
 
 static size_t row_bytes(const table *table) {
@@ -199,6 +210,7 @@ static bool read_group(file_reading *file) {
                                       is_first ? FIRST_ROWS : choose_stretch_rows(whole, word_bytes));
         stretch->rows = (range){stretch->rows.end, stretch->rows.end + count};
         TRY(make_room(whole, count));
+        atomic_store(&file->next_turn, 0);
         pool_run(whole->ctx->pool, file->lane_count, read_lane, file);
         TRY(succeeded(whole->ctx));
         for (size_t row = stretch->rows.begin; row < stretch->rows.end; row++)
@@ -289,6 +301,8 @@ static bool read_parquet(context *ctx, const table_source *source, table *out) {
                            .offers = {.sink = source->sink}};
     if (!whole.api)
         return fail_within(ctx, out->name);
+    if (source->sheet)
+        notice(ctx, "%s is not a workbook, so --sheet is not used for it", out->name);
     out->has_typed_files = true;
     out->rules.decimal = '\0';
     out->rules.usual_decimal = '.';

@@ -124,24 +124,36 @@ static void convert_integers(const parquet_field *field, const void *values, siz
             out[i] = is_signed ? (double)wide[i] : (double)(uint64_t)wide[i];
 }
 
-bool parquet_numbers(const parquet_field *field, const void *values, size_t count, double *out) {
+/* Its sign is set if the value's size is over `largest`. Unlike a comparison, this can be gathered in vectors. */
+static uint64_t excess_bits(double value, double largest) {
+    const double room = largest - fabs(isnan(value) ? 0 : value);
+    uint64_t bits;
+    memcpy(&bits, &room, sizeof bits);
+    return bits;
+}
+
+bool parquet_numbers(const parquet_field *field, const void *values, size_t count, double *restrict out) {
     const bool is_integer = field->type.kind == DECLARED_SIGNED || field->type.kind == DECLARED_UNSIGNED;
+    const double largest = is_integer ? 0x1p53 - 1 : LARGEST_NUMBER;
+    uint64_t excess = 0;
+    if (field->physical == PHYSICAL_DOUBLE) {
+        for (size_t i = 0; i < count; i++) {
+            out[i] = ((const double *)values)[i] + 0.0;
+            excess |= excess_bits(out[i], largest);
+        }
+        return excess >> 63 == 0;
+    }
     if (is_integer)
         convert_integers(field, values, count, out);
-    else if (field->physical == PHYSICAL_DOUBLE)
-        for (size_t i = 0; i < count; i++)
-            out[i] = ((const double *)values)[i] + 0.0;
     else if (field->physical == PHYSICAL_FLOAT)
         for (size_t i = 0; i < count; i++)
             out[i] = ((const float *)values)[i] + 0.0;
     else
         for (size_t i = 0; i < count; i++)
             out[i] = number_at(field, (const char *)values + i * field->value_bytes);
-    const double largest = is_integer ? 0x1p53 - 1 : LARGEST_NUMBER;
-    double beyond = 0;
     for (size_t i = 0; i < count; i++)
-        beyond = fabs(out[i]) > largest ? 1 : beyond;
-    return beyond == 0;
+        excess |= excess_bits(out[i], largest);
+    return excess >> 63 == 0;
 }
 
 double float_as_written(float value) {
