@@ -88,7 +88,7 @@ static bool deal_columns(file_reading *file) {
     size_t *loads = allocate(file->whole->ctx, file->lane_count, sizeof *loads);
     TRY(loads);
     for (size_t turn = 0; turn < 2 * file->task_count; turn++) {
-        const size_t index = turn % file->task_count;
+        const size_t index = turn < file->task_count ? turn : turn - file->task_count;
         const bool is_text = table->columns[index].stored_as_text;
         if (is_text != (turn < file->task_count))
             continue;
