@@ -12,6 +12,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from snug.torch._batches import Layout, map_tensors, parts_of, take, tensors_in, with_parts
 from snug.torch._growth import Peak
 from snug.torch._probing import Prober
+from snug.torch._state import modules_kept
 from snug.torch._task import moved
 
 MOST_CHECKED_ROWS, MOST_CHECKING_BYTES = 4096, 16 << 20
@@ -172,8 +173,12 @@ def examine_loss(prober: Prober) -> LossFacts:
 def mixes_rows(prober: Prober) -> bool:
     """Whether the first row's output depends on its neighbours. Both runs make the same random draws."""
     try:
-        beside_others, beside_itself = prober.output(prober.first_rows(3)), prober.output([0, 0, 0])
-        of_two = prober.output(prober.first_rows(2))
+        recurrent = [module for module in prober.task.modules if isinstance(module, nn.RNNBase)]
+        with modules_kept(recurrent):
+            for module in recurrent:  # on a packed batch, a row's dropout would move with the others' lengths
+                module.training = False
+            beside_others, beside_itself = prober.output(prober.first_rows(3)), prober.output([0, 0, 0])
+            of_two = prober.output(prober.first_rows(2))
         for two, one, other in zip(*map(tensors_in, (of_two, beside_others, beside_itself)), strict=True):
             dims = [dim for dim in range(one.ndim) if (two.shape[dim], one.shape[dim]) == (2, 3)]
             if dims and one.shape == other.shape and not are_close(one.select(dims[0], 0), other.select(dims[0], 0)):

@@ -217,8 +217,10 @@ class Step:
             if not is_out_of_memory(error):
                 raise
             self.drop_gradients()
-            for saved in filter(None, (buffers, random_state)):
-                saved.restore()
+            if buffers:
+                buffers.restore()
+            if random_state:
+                random_state.restore()
             self.shrink(cuts[0].stop, error)
         return None
 

@@ -67,6 +67,17 @@ def test_a_model_that_mixes_rows_is_found_through_its_dropout():
     assert "depends on the other rows" in plan_of(centring, rows(), micro_batch=6).notices[0]
 
 
+def test_a_packed_lstm_with_dropout_does_not_mix_rows():
+    def forward(self, x, lengths):
+        packed = nn.utils.rnn.pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
+        return self.lstm(packed)[1][0][-1]
+
+    model = Calls(forward, lstm=nn.LSTM(5, 8, 2, dropout=0.5, batch_first=True))
+    batch = (torch.randn(23, 9, 5), 1 + (3 + 4 * torch.arange(23)) % 9), rows()[1]
+    assert plan_of(model, batch, micro_batch=6).notices == []
+    assert model.lstm.training
+
+
 def test_a_buffer_that_each_call_updates():
     model = mlp(depth=4)
     nn.utils.parametrizations.spectral_norm(model[2], n_power_iterations=1)
