@@ -30,6 +30,7 @@ from bench.series import series_quality, series_scaling, series_speed
 from bench.speed import fit_speed, scaling, speed
 from bench.spilling import spilling
 from bench.startup import startup
+from bench.tree_ranks import tree_ranks
 from bench.tuning import tuning
 from bench.verdicts import verdicts
 from bench.walk_scaling import walk_scaling
@@ -68,6 +69,7 @@ BENCHMARKS = {
     "chain_arbitrage": chain_arbitrage,
     "chain_smiles": chain_smiles,
     "backtest_ranks": backtest_ranks,
+    "tree_ranks": tree_ranks,
     "walk_scaling": walk_scaling,
     "verdicts": verdicts,
     "tuning": tuning,

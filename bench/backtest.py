@@ -9,7 +9,7 @@ from statistics import median
 import numpy as np
 import pandas as pd
 
-from bench.harness import MIB, REAL_DATA, ROOT, SNUG, WORK, Result, Timed, run, usable_threads
+from bench.harness import MIB, REAL_DATA, ROOT, SNUG, WORK, Result, Timed, mpirun, run, usable_threads
 from bench.quality import has_real_data
 
 GAME_LOGS = REAL_DATA / "nba" / "game_logs_2023-24.csv"
@@ -91,9 +91,8 @@ def backtest_ranks() -> list[Result]:
 
     def on_ranks(count: int) -> float:
         shutil.rmtree(WORK / "run", ignore_errors=True)
-        loopback = ["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
         words = ["backtest", GAME_LOGS, *ROLES, *MARCH, *PER_PLAYER, "--threads", 1, "--out", WORK / "run"]
-        return run("mpirun", "--allow-run-as-root", "--use-hwthread-cpus", *loopback, "-n", count, SNUG, *words).seconds
+        return run(*mpirun(count), SNUG, *words).seconds
 
     one, two = map(median, zip(*([on_ranks(1), on_ranks(2)] for _ in range(5)), strict=True))
     print(f"per player, on ranks of one thread: {one:.2f} s on one, {two:.2f} s on two")

@@ -50,6 +50,12 @@ def run(*command: object, **variables: str) -> Timed:
     return Timed(seconds, done.stdout, done.stderr)
 
 
+def mpirun(ranks: int) -> list[str]:
+    """The words that start a command on that many ranks of this host, over loopback."""
+    loopback = ["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
+    return ["mpirun", "--allow-run-as-root", "--use-hwthread-cpus", *loopback, "-n", str(ranks)]
+
+
 def usable_threads() -> int:
     return int(run(SNUG, "detect", "--json").json()["cpu"]["threads"])
 

@@ -3,8 +3,10 @@
 #include "base/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The system caches a write as one unit, and maps all of that unit when any of it is touched. */
@@ -137,4 +139,33 @@ bool spill_array_finish(context *ctx, spill_array *array, void *slot) {
     replace_block(slot, block);
     *array = (spill_array){0};
     return true;
+}
+
+spill_loan spill_array_lend(const context *ctx, const spill_array *array) {
+    const int descriptor = ctx->memory->spill->file.descriptor;
+    struct stat status = {0};
+    fstat(descriptor, &status);
+    return (spill_loan){.process = (uint64_t)getpid(),
+                        .descriptor = (uint64_t)descriptor,
+                        .device = (uint64_t)status.st_dev,
+                        .inode = status.st_ino,
+                        .offset = array->offset,
+                        .bytes = array->bytes};
+}
+
+/* The file has no name but that of the lender's descriptor. In another container, that may be some other file's. */
+bool spill_array_borrow(context *ctx, const spill_loan *loan, void *slot) {
+    const phrase path = format_phrase("/proc/%ju/fd/%ju", (uintmax_t)loan->process, (uintmax_t)loan->descriptor);
+    struct stat status;
+    if (stat(path.text, &status) != 0 || (uint64_t)status.st_dev != loan->device || status.st_ino != loan->inode)
+        return false;
+    scratch_file file = {.folder = ctx->memory->spill->file.folder, .descriptor = open(path.text, O_RDWR | O_CLOEXEC)};
+    if (file.descriptor < 0)
+        return false;
+    void *block;
+    const bool ok = map_block(ctx, &file, loan->offset, loan->bytes, &block);
+    scratch_file_close(&file);
+    if (ok)
+        replace_block(slot, block);
+    return ok;
 }

@@ -39,4 +39,15 @@ bool spill_array_append(context *ctx, spill_array *array, const void *bytes, siz
 /* Makes the array a block, at `slot`, in place of the one there. */
 bool spill_array_finish(context *ctx, spill_array *array, void *slot);
 
+/* What lets another process on this host map an array that has stopped growing. */
+typedef struct spill_loan {
+    uint64_t process, descriptor, device, inode, offset, bytes;
+} spill_loan;
+
+/* It can be taken up until this process ends its spilling. The block then lasts as long as either keeps it. */
+spill_loan spill_array_lend(const context *ctx, const spill_array *array);
+/* As spill_array_finish, for the lender's array, whose bytes both then share. False, with no failure, if this process
+ * cannot reach the file. */
+bool spill_array_borrow(context *ctx, const spill_loan *loan, void *slot);
+
 #endif

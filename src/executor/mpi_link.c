@@ -44,6 +44,8 @@ bool mpi_open(context *ctx, mpi_link *out) {
 }
 
 void mpi_close(mpi_link *mpi) {
+    if (mpi->host)
+        mpi->MPI_Comm_free(&mpi->host);
     mpi->MPI_Comm_free(&mpi->ranks);
     if (mpi->is_ours)
         mpi->MPI_Finalize();

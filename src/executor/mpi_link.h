@@ -16,6 +16,8 @@ typedef struct mpi_status {
     X(MPI_Init_thread, int *count, char ***words, int wanted, int *granted)                                            \
     X(MPI_Finalize, void)                                                                                              \
     X(MPI_Comm_dup, void *from, void **to)                                                                             \
+    X(MPI_Comm_split, void *from, int group, int order, void **to)                                                     \
+    X(MPI_Ibcast, void *values, int count, void *type, int root, void *ranks, void **request)                          \
     X(MPI_Comm_free, void **ranks)                                                                                     \
     X(MPI_Comm_set_errhandler, void *ranks, void *handler)                                                             \
     X(MPI_Comm_rank, void *ranks, int *rank)                                                                           \
@@ -35,6 +37,7 @@ typedef struct mpi_link {
     MPI_FUNCTIONS(MPI_POINTER)
     void *world, *bytes, *floats, *words, *sum, *returning_errors;
     void *ranks;  /* snug's own copy of the world */
+    void *host;   /* those of its ranks that are on this host; or NULL */
     bool is_ours; /* snug started MPI, and so ends it */
 } mpi_link;
 

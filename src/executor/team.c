@@ -33,14 +33,18 @@ static bool count_local_ranks(context *ctx, team *ranks) {
     const rank_location here = locate_self();
     rank_location *all = allocate(ctx, ranks->size, sizeof *all);
     bool ok = all && team_all_gather(ctx, ranks, &here, sizeof here, all);
+    size_t first_local = ranks->rank;
     for (size_t rank = 0; ok && rank < ranks->size; rank++) {
         const bool is_local = text_equal(all[rank].host, here.host);
+        first_local = is_local ? size_min(first_local, rank) : first_local;
         ranks->local_rank += is_local && rank < ranks->rank;
         ranks->local_size += is_local;
         ranks->core_sharers += is_local && all[rank].cores == here.cores;
     }
     release(all);
-    return ok;
+    ranks->has_parted = ranks->local_size < 2 || ranks->local_size > MEETING_WORDS;
+    mpi_link *mpi = ranks->mpi;
+    return ok && MPI_CALL(ctx, mpi, MPI_Comm_split, mpi->ranks, (int)first_local, (int)ranks->rank, &mpi->host);
 }
 
 static void team_free(team *ranks) {
@@ -74,6 +78,7 @@ typedef struct readiness {
 
 bool team_start(context *ctx, team *ranks, uint64_t fingerprint, size_t workers) {
     ASSERT(!ranks->started);
+    team_meet_on_host(ranks, ranks->rank, (uint64_t[MEETING_WORDS]){0}); /* any that is still reading goes on alone */
     readiness own = {.fingerprint = fingerprint, .workers = workers, .status = atomic_load(&ctx->status)};
     snprintf(own.cause, sizeof own.cause, "%s", ctx->message);
     readiness *all = calloc(ranks->size, sizeof *all); /* the budget may be what has failed */

@@ -4,6 +4,7 @@
 #define SNUG_EXECUTOR_TEAM_H
 
 #include "base/buffer.h"
+#include "table/neighbours.h"
 
 typedef struct mpi_link mpi_link;
 
@@ -19,8 +20,10 @@ typedef struct team {
     size_t core_sharers;           /* ranks that may run on just the same cores as this one, itself included */
     peer *peers;                   /* [size] */
     bool started, working;
-    bool ended;         /* it has received MESSAGE_END */
-    bool in_collective; /* the others are waiting for this rank in a collective call */
+    bool lacks_own_core; /* its cores are fewer than their sharers */
+    bool has_parted;     /* from the others on its host, or it has none; see table/neighbours.h */
+    bool ended;          /* it has received MESSAGE_END */
+    bool in_collective;  /* the others are waiting for this rank in a collective call */
 } team;
 
 typedef enum message_kind {
@@ -67,5 +70,9 @@ bool team_broadcast(context *ctx, const team *ranks, float *values, size_t count
 bool team_reduce_sum(context *ctx, const team *ranks, float *values, size_t count);
 /* Collective: replaces each word, on every rank, by its sum over them. */
 bool team_sum_words(context *ctx, const team *ranks, uint64_t *words, size_t count);
+
+/* The `meet` and `deliver` of table/neighbours.h, among the ranks of this host. */
+bool team_meet_on_host(team *ranks, uint64_t token, uint64_t *words);
+bool team_deliver_on_host(context *ctx, team *ranks, const parcel *parcels, size_t count);
 
 #endif

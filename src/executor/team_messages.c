@@ -1,19 +1,23 @@
 /* A team's messages and collective calls, over MPI. */
 #include "base/clock.h"
+#include "base/random.h"
 #include "executor/mpi_link.h"
 #include "executor/team.h"
 
 #include <sched.h>
+#include <string.h>
 
 enum { ANY = -1, MAX_FLOATS = 1 << 28, MAX_WORDS = 1 << 16 };
 
-/* A training step follows the last one closely, so a receiver spins this long before it sleeps. */
-static const double SPINNING_SECONDS = 0.02;
+/* One step follows another closely, so a rank that waits first keeps its core, then offers it to others, and only then
+ * sleeps. */
+static const double SPINNING_SECONDS = 0.0005, YIELDING_SECONDS = 0.02;
 
-static void pause_since(double start_seconds, long nanoseconds) {
-    if (clock_seconds() > start_seconds + SPINNING_SECONDS)
+static void pause_since(const team *ranks, double start_seconds, long nanoseconds) {
+    const double waited_seconds = clock_seconds() - start_seconds;
+    if (waited_seconds > YIELDING_SECONDS)
         nanosleep(&(struct timespec){0, nanoseconds}, NULL);
-    else
+    else if (waited_seconds > SPINNING_SECONDS || ranks->lacks_own_core)
         sched_yield();
 }
 
@@ -37,7 +41,7 @@ bool team_receive(context *ctx, team *ranks, bool waiting, message *out) {
     mpi_status from;
     int found = 0;
     while (MPI_CALL(ctx, mpi, MPI_Iprobe, ANY, ANY, mpi->ranks, &found, &from) && !found && waiting)
-        pause_since(start_seconds, 1000000);
+        pause_since(ranks, start_seconds, 1000000);
     uint64_t head[3];
     if (!found)
         return false;
@@ -80,25 +84,56 @@ bool team_reduce_sum(context *ctx, const team *ranks, float *values, size_t coun
     return true;
 }
 
-/* A blocking call would spin, and keep its core from any rank that shares it. */
-static bool await_request(context *ctx, const mpi_link *mpi, void **request) {
+/* A blocking call would spin for ever, and keep its core from any rank that shares it. */
+static bool await_request(context *ctx, const team *ranks, void **request) {
     const double start_seconds = clock_seconds();
-    for (int done = 0;; pause_since(start_seconds, 20000)) {
-        TRY(MPI_CALL(ctx, mpi, MPI_Test, request, &done, NULL));
+    for (int done = 0;; pause_since(ranks, start_seconds, 20000)) {
+        TRY(MPI_CALL(ctx, ranks->mpi, MPI_Test, request, &done, NULL));
         if (done)
             return true;
     }
 }
 
 /* MPI takes a copy of what it sums, outside the budget, so that is kept small. */
-bool team_sum_words(context *ctx, const team *ranks, uint64_t *words, size_t count) {
+static bool sum_words_among(context *ctx, const team *ranks, void *group, uint64_t *words, size_t count) {
     const mpi_link *mpi = ranks->mpi;
     const void *in_place = (const void *)1;
     for (size_t first = 0; first < count; first += MAX_WORDS) {
         void *request;
         TRY(MPI_CALL(ctx, mpi, MPI_Iallreduce, in_place, words + first, (int)size_min(MAX_WORDS, count - first),
-                     mpi->words, mpi->sum, mpi->ranks, &request));
-        TRY(await_request(ctx, mpi, &request));
+                     mpi->words, mpi->sum, group, &request));
+        TRY(await_request(ctx, ranks, &request));
     }
+    return true;
+}
+
+bool team_sum_words(context *ctx, const team *ranks, uint64_t *words, size_t count) {
+    return sum_words_among(ctx, ranks, ranks->mpi->ranks, words, count);
+}
+
+/* The tokens' hashes add up to a multiple of this rank's only if they are all the same. */
+bool team_meet_on_host(team *ranks, uint64_t token, uint64_t *words) {
+    if (ranks->has_parted)
+        return false;
+    const uint64_t hash = random_bits(token, 0);
+    uint64_t all[1 + MEETING_WORDS] = {hash};
+    memcpy(all + 1, words, MEETING_WORDS * sizeof *words);
+    context quiet = {0};
+    const bool was_heard = sum_words_among(&quiet, ranks, ranks->mpi->host, all, COUNT_OF(all));
+    memcpy(words, all + 1, MEETING_WORDS * sizeof *words);
+    ranks->has_parted = !was_heard || all[0] != hash * ranks->local_size;
+    return !ranks->has_parted;
+}
+
+bool team_deliver_on_host(context *ctx, team *ranks, const parcel *parcels, size_t count) {
+    const mpi_link *mpi = ranks->mpi;
+    void *requests[MOST_PARCELS];
+    ranks->has_parted = true; /* unless all goes well */
+    for (size_t i = 0; i < count; i++)
+        TRY(MPI_CALL(ctx, mpi, MPI_Ibcast, parcels[i].bytes, (int)parcels[i].count, mpi->bytes, (int)parcels[i].sender,
+                     mpi->host, &requests[i]));
+    for (size_t i = 0; i < count; i++)
+        TRY(await_request(ctx, ranks, &requests[i]));
+    ranks->has_parted = false;
     return true;
 }

@@ -9,6 +9,7 @@
 #include "pipeline/saved_backbone.h"
 #include "plan/resume.h"
 #include "problem/identity.h"
+#include "runtime/neighbours.h"
 #include "runtime/placing.h"
 #include "settings/inherit.h"
 
@@ -48,7 +49,9 @@ static bool take_steps(run_job *job, const job_steps *steps, void *state) {
     TRY(runtime_note_choice(ctx, &session->runtime, session->result));
     if (!job->run)
         return present_plan(ctx, &job->result, presentation_of(session));
-    job->identity = identity_of(ctx, &session->settings, session->job_name, job->problem);
+    neighbours others;
+    job->identity = identity_of(ctx, &session->settings, session->job_name, job->problem,
+                                runtime_neighbours(&session->runtime, &others));
     TRY(job->identity);
     if (steps->identify)
         TRY(steps->identify(state, job->identity));

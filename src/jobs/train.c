@@ -11,6 +11,7 @@
 #include "pipeline/save_history.h"
 #include "present/gather.h"
 #include "problem/default_model.h"
+#include "runtime/neighbours.h"
 #include "runtime/placing.h"
 #include "search/portfolio.h"
 
@@ -40,6 +41,15 @@ static bool load_problem(train_job *train, const table_source *source) {
     return ok && problem_spill(session->ctx, &train->problem);
 }
 
+/* Only rank 0 knows that a run began under an earlier snug's rules, so it goes on with such trees alone, as they began.
+ */
+static fit_layout choose_layout(const train_job *train, const table_source *source) {
+    const session *session = train->job->session;
+    const bool is_old = source->rules.version_1 || source->rules.before_seasons;
+    const bool goes_on_alone = session->runtime.ranks && is_old && !family_of(&session->settings)->has_batches;
+    return train->is_brief || goes_on_alone ? LAYOUT_LOCAL : LAYOUT_SHARED;
+}
+
 static bool load_and_plan(void *state, const table_source *source) {
     train_job *train = state;
     run_job *job = train->job;
@@ -51,7 +61,7 @@ static bool load_and_plan(void *state, const table_source *source) {
     TRY(problem_embed(ctx, job->embeddings, problem));
     const training_spec spec = {.problem = problem,
                                 .settings = &session->settings,
-                                .layout = train->is_brief ? LAYOUT_LOCAL : LAYOUT_SHARED,
+                                .layout = choose_layout(train, source),
                                 .refit = problem->refit};
     TRY(training_begin(ctx, &spec, training));
     TRY(problem_advise(ctx, problem, &training->fold->schema, training->fold->rows.train));
@@ -80,7 +90,10 @@ static bool plan_training(run_job *job, void *state) {
     train->job = job;
     TRY(session_use_threads(session));
     const loading_steps steps = {.plan = load_and_plan, .undo = undo_planning, .state = train};
-    TRY(plan_with_spilling(session, job->source, &steps, &train->spill));
+    neighbours others;
+    table_source source = *job->source;
+    source.neighbours = runtime_neighbours(&session->runtime, &others);
+    TRY(plan_with_spilling(session, &source, &steps, &train->spill));
     TRY(check_disk_room(session, &training->plan));
     notices_give(ctx, &training->plan.notices);
     TRY(result_begin(ctx, RESULT_TRAIN, problem, &session->settings, &training->fold->schema, &training->plan,
@@ -142,10 +155,9 @@ static bool lead_training(void *state) {
     runtime *runtime = &session->runtime;
     training *training = &train->training;
     if (runtime->ranks && training->plan.ranks == 0)
-        notice(ctx,
-               "the engine %s does not share a fit among ranks, as --model trees and the nets do, so rank 0 does this "
-               "one alone",
-               training->plan.learner.engine);
+        notice(ctx, "%s, so rank 0 does this one alone",
+               learner_of(&training->plan)->assist ? "this training is not shared among ranks"
+                                                   : "only the built-in trees and the nets share a fit among ranks");
     TRY(train_check_files_free(job, &train->problem, &training->plan));
     TRY(runtime_decode_images(ctx, runtime, &session->settings, &training->plan, &train->problem.images));
     if (!train->is_brief)

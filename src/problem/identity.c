@@ -6,6 +6,7 @@
 #include "base/state_stream.h"
 #include "runs/ledger.h"
 #include "settings/resume.h"
+#include "table/neighbours.h"
 #include "table/on_disk.h"
 
 #include <math.h>
@@ -32,18 +33,45 @@ static uint64_t hash_column(const column *cells, size_t rows) {
     return sum;
 }
 
+static bool borrows_columns(const table *table) {
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].is_borrowed)
+            return true;
+    return false;
+}
+
+/* Hashes the typed columns among MEETING_WORDS from `first`. A borrowed one is left to the neighbour that wrote it. */
+static void hash_some_columns(const table *table, size_t first, const neighbours *neighbours, uint64_t *out) {
+    const column *columns = table->columns + first;
+    const size_t count = size_min(table->column_count - first, MEETING_WORDS);
+    uint64_t shared[MEETING_WORDS] = {0}, token = random_bits(table->rows, first);
+    for (size_t i = 0; i < count; i++) {
+        token = random_bits(token, columns[i].type);
+        if (columns[i].type != COLUMN_UNTYPED && !columns[i].is_borrowed)
+            shared[i] = out[i] = hash_column(&columns[i], table->rows);
+    }
+    const bool has_met =
+        has_neighbours(neighbours) && borrows_columns(table) && neighbours->meet(neighbours->user, token, shared);
+    for (size_t i = 0; i < count; i++)
+        if (columns[i].type != COLUMN_UNTYPED && columns[i].is_borrowed)
+            out[i] = has_met ? shared[i] : hash_column(&columns[i], table->rows);
+}
+
 static json_t *hash_to_json(uint64_t hash) {
     return json_string(format_phrase("%016jx", (uintmax_t)hash).text);
 }
 
 /* Training has settled exactly the columns that it reads. The position counts too, as it breaks ties. */
-static json_t *hash_columns(context *ctx, const problem *problem) {
+static json_t *hash_columns(context *ctx, const problem *problem, const neighbours *neighbours) {
     json_t *hashes = json_object();
+    uint64_t sums[MEETING_WORDS] = {0};
     for (size_t i = 0, used = 0; i < problem->data.column_count; i++) {
         const column *cells = &problem->data.columns[i], *in_valid_file = table_find(&problem->valid_data, cells->name);
+        if (i % MEETING_WORDS == 0)
+            hash_some_columns(&problem->data, i, neighbours, sums);
         if (cells->type == COLUMN_UNTYPED)
             continue;
-        json_put(ctx, hashes, cells->name, hash_to_json(random_bits(hash_column(cells, problem->data.rows), used++)));
+        json_put(ctx, hashes, cells->name, hash_to_json(random_bits(sums[i % MEETING_WORDS], used++)));
         if (in_valid_file)
             json_put(ctx, hashes, format_phrase("%.200s (of --valid)", cells->name).text,
                      hash_to_json(hash_column(in_valid_file, problem->valid_data.rows)));
@@ -66,7 +94,8 @@ static bool shapes_the_experiment(const char *name, const char *model) {
     return id == SETTING_COUNT || !setting_table[id].result_neutral;
 }
 
-json_t *identity_of(context *ctx, const settings *settings, const char *job_name, const problem *problem) {
+json_t *identity_of(context *ctx, const settings *settings, const char *job_name, const problem *problem,
+                    const neighbours *neighbours) {
     json_t *all = settings_to_json(ctx, settings, text_equal(job_name, "demo") ? "train" : job_name),
            *kept = json_object(), *value;
     const char *name;
@@ -79,9 +108,9 @@ json_t *identity_of(context *ctx, const settings *settings, const char *job_name
             json_put(ctx, kept, name, json_incref(value));
     }
     json_decref(all);
-    return json_finished(ctx, json_pack("{so so sO? si}", "settings", kept, "columns", hash_columns(ctx, problem),
-                                        "recipe", problem->history.recipe.description, IDENTITY_RULES_KEY,
-                                        problem->data.rules.version_1 ? 1 : 2));
+    return json_finished(
+        ctx, json_pack("{so so sO? si}", "settings", kept, "columns", hash_columns(ctx, problem, neighbours), "recipe",
+                       problem->history.recipe.description, IDENTITY_RULES_KEY, problem->data.rules.version_1 ? 1 : 2));
 }
 
 /* A checkpoint starts with its header. */

@@ -10,7 +10,8 @@
 
 /* {"settings": {name: value}, "columns": {name: hash}, "recipe"}. A hash changes with any value, and not with its
  * spelling. */
-json_t *identity_of(context *ctx, const settings *settings, const char *job_name, const problem *problem);
+json_t *identity_of(context *ctx, const settings *settings, const char *job_name, const problem *problem,
+                    const struct neighbours *neighbours);
 
 /* One hash for all of the columns. */
 phrase identity_fingerprint(json_t *identity);

@@ -8,8 +8,9 @@
 
 /* Ranks on one host split its memory, and those on the same cores split them. */
 static void take_rank_share(runtime *runtime) {
-    const team *ranks = runtime->ranks;
+    team *ranks = runtime->ranks;
     machine *host = &runtime->host;
+    ranks->lacks_own_core = host->threads < ranks->core_sharers;
     runtime->gpu_turn = ranks->local_rank;
     runtime->gpu_takers = ranks->local_size;
     if (ranks->core_sharers > 1)

@@ -245,7 +245,8 @@ static bool read_one(text_reader *reader, size_t index) {
                        .keep_empty_rows = reader->source->keep_every_row,
                        .quiet = reader->second_pass,
                        .offer = reader->source->sink ? offer_block : NULL,
-                       .offer_user = reader};
+                       .offer_user = reader,
+                       .neighbours = reader->source->neighbours};
     file_columns columns = {.source = reader->source, .path = file.path, .layout = &layout};
     const buffer *piped = reader->pipes[index].ctx ? &reader->pipes[index] : NULL;
     file.stream = stream_open(reader->ctx, reader->paths->items[index], piped, reader->source);

@@ -5,46 +5,16 @@
 
 #include "base/memory.h"
 #include "base/pool.h"
-#include "table/asides.h"
+#include "base/random.h"
 #include "table/blocks.h"
 #include "table/cell.h"
+#include "table/pieces.h"
 
 #include <math.h>
 #include <string.h>
 
-enum {
-    PIECE_BYTES = 1 << 17,
-    PIECES_PER_THREAD = 4,
-    OFFERED_PIECES = 32,
-    MAX_PIECES = 64,
-    MAX_RECORD_BYTES = 64 << 20
-};
+enum { PIECE_BYTES = 1 << 17, PIECES_PER_THREAD = 4, OFFERED_PIECES = 32, MAX_RECORD_BYTES = 64 << 20 };
 enum { LEAST_ADDED_CELLS = 256 }; /* and not rows, as a piece of a wide table may have only one */
-
-typedef union cell {
-    double number; /* infinite for a cell that is not one */
-    struct {
-        uint32_t offset; /* within the piece */
-        uint32_t length : 31, quoted : 1;
-    } word;
-} cell;
-
-typedef enum parse_error { NO_PARSE_ERROR, RAGGED_ROW, UNCLOSED_QUOTE, LONG_CELL } parse_error;
-
-typedef struct piece {
-    char *begin, *end;
-    cell *cells;         /* [rows, width] */
-    uint32_t *row_lines; /* [rows]: lines of the piece before each */
-    size_t rows, lines, empty_rows;
-    size_t filled_rows; /* up to the last that is not empty */
-    parse_error error;  /* in the record after `lines` */
-    size_t error_width; /* its cells, or those before the long one */
-    size_t error_lines; /* that it spans */
-    bool has_words;     /* in a column of numbers */
-    aside_tallies asides;
-    sequel sequel; /* of the record after `lines`, at `stop`, unless its kind is SEQUEL_ROWS */
-    const char *stop;
-} piece;
 
 typedef struct row_reader {
     context *ctx;
@@ -56,6 +26,8 @@ typedef struct row_reader {
     size_t piece_count, lines, empty_rows, filled_rows;
     const char *whole_end; /* of the block's last whole line */
     aside_tallies asides;
+    uint64_t file_token; /* by which neighbours know it */
+    bool is_wanted[MAX_PIECES];
 } row_reader;
 
 static char decimal_of(const layout *layout) {
@@ -282,7 +254,7 @@ static void store_column(void *argument, size_t position, size_t worker) {
     if (target->stored_as_text) {
         if (reserve(reader->ctx, &target->codes, total, sizeof(int32_t)))
             store_words(reader, target, position);
-    } else if (reserve(reader->ctx, &target->numbers, total, sizeof(double))) {
+    } else if (reserve(reader->ctx, &target->numbers, total, sizeof(double)) && !target->is_borrowed) {
         store_numbers(reader, target, position);
     }
 }
@@ -321,12 +293,40 @@ static bool offer_rows(row_reader *reader) {
     return true;
 }
 
+static void parse_wanted_piece(void *argument, size_t index, size_t worker) {
+    if (((const row_reader *)argument)->is_wanted[index])
+        parse_piece(argument, index, worker);
+}
+
+/* Parses this process's part of the pieces, and then any that its neighbours did not send. */
+static void parse_with_neighbours(row_reader *reader) {
+    const neighbours *neighbours = reader->source->neighbours;
+    const size_t count = reader->piece_count;
+    bool is_parsed[MAX_PIECES];
+    for (size_t i = 0; i < count; i++)
+        is_parsed[i] = reader->is_wanted[i] = piece_owner(neighbours, i, count) == neighbours->rank;
+    pool_run(reader->ctx->pool, count, parse_wanted_piece, reader);
+    const piece_exchange exchange = {.neighbours = neighbours,
+                                     .token = random_bits(reader->file_token, reader->source->parsed_bytes),
+                                     .pieces = reader->pieces,
+                                     .count = count,
+                                     .width = reader->width,
+                                     .as_text = reader->as_text};
+    pieces_exchange(reader->ctx, &exchange, is_parsed);
+    for (size_t i = 0; i < count; i++)
+        reader->is_wanted[i] = !is_parsed[i];
+    pool_run(reader->ctx->pool, count, parse_wanted_piece, reader);
+}
+
 /* Stores the pieces, down to the first that stops short. That one is then the last. */
 static bool parse_pieces(row_reader *reader) {
     context *ctx = reader->ctx;
     table *table = reader->data;
     TRY(offer_rows(reader));
-    pool_run(ctx->pool, reader->piece_count, parse_piece, reader);
+    if (has_neighbours(reader->source->neighbours))
+        parse_with_neighbours(reader);
+    else
+        pool_run(ctx->pool, reader->piece_count, parse_piece, reader);
     if (reader->source->offer && succeeded(ctx))
         TRY(reparse_words(reader));
     size_t rows = table->rows;
@@ -389,13 +389,25 @@ static bool skip_sequel(const row_reader *reader, const piece *last, size_t bloc
     return true;
 }
 
+/* A piece's cells can take four times its text. Together they get an eighth of the memory that is left. Neighbours must
+ * cut the same blocks. */
+static size_t choose_block_pieces(row_reader *reader) {
+    const row_source *source = reader->source;
+    const bool is_shared = has_neighbours(source->neighbours);
+    const size_t affordable = size_max(1, memory_room_bytes(reader->ctx) / 8 / (5 * (size_t)PIECE_BYTES));
+    const size_t wanted =
+        source->offer || is_shared ? OFFERED_PIECES : PIECES_PER_THREAD * pool_size(reader->ctx->pool);
+    const size_t pieces = size_min(size_min(MAX_PIECES, affordable), wanted);
+    if (!is_shared)
+        return pieces;
+    reader->file_token = neighbours_file_token(source->neighbours, source->path);
+    return neighbours_least(source->neighbours, reader->file_token, pieces);
+}
+
 static bool read_blocks(row_reader *reader) {
     row_source *source = reader->source;
     buffer *text = source->text;
-    /* A piece's cells can take four times its text. Together they get an eighth of the memory that is left. */
-    size_t affordable = size_max(1, memory_room_bytes(reader->ctx) / 8 / (5 * (size_t)PIECE_BYTES));
-    const size_t wanted = source->offer ? OFFERED_PIECES : PIECES_PER_THREAD * pool_size(reader->ctx->pool);
-    size_t max_pieces = size_min(size_min(MAX_PIECES, affordable), wanted);
+    const size_t max_pieces = choose_block_pieces(reader);
     size_t block_bytes = max_pieces * PIECE_BYTES + PIECE_BYTES / 2;
     for (size_t used = source->layout->body_offset;;) {
         source->parsed_bytes += used;

@@ -24,6 +24,7 @@ typedef struct row_source {
     /* If not NULL, it is called between blocks, and the text is read only once: `needs_text` stays unset. */
     block_offer *offer;
     void *offer_user;
+    const struct neighbours *neighbours; /* that parse a part of each block; or NULL */
 } row_source;
 
 /* Appends to the columns in `column_at` and to `table->lines`, and counts the rows in `table->rows`. */

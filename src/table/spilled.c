@@ -5,6 +5,7 @@
 #include "table/on_disk.h"
 #include "table/piped.h"
 #include "table/read.h"
+#include "table/shared_columns.h"
 
 #include <fts.h>
 #include <math.h>
@@ -43,6 +44,8 @@ typedef struct spiller {
     size_t file_count;
     size_t dictionary_bytes; /* that each column may keep */
     double blocks;           /* about how many there will be */
+    column_sharing sharing;
+    bool lacks_column; /* which a neighbour was to write */
     bool has_begun;
     bool is_small; /* the reading was ended, as the table will fit in memory */
 } spiller;
@@ -54,14 +57,16 @@ static bool close_dictionary(context *ctx, spilled_column *out) {
     return spill_array_append(ctx, &out->word_starts, known->starts, (known->count + 1) * sizeof(size_t), 1);
 }
 
-/* Gives each of the block's words its code in the whole column, where `known` is full. */
+/* Gives each of the block's words its code in the whole column, where `known` is full. Words that seldom
+ * repeat within a block are not worth looking for. */
 static bool add_later_words(context *ctx, const spiller *spiller, const dictionary *words, int32_t *codes,
                             spilled_column *out) {
     buffer bytes = {.ctx = ctx};
     size_t *ends = allocate(ctx, words->count, sizeof *ends), added = 0;
+    const bool seldom_repeat = 10 * words->count > 9 * spiller->data->rows;
     for (size_t code = 0; ends && code < words->count; code++) {
         const slice word = dictionary_word(words, code);
-        codes[code] = dictionary_find(&out->known, word);
+        codes[code] = seldom_repeat ? NO_WORD : dictionary_find(&out->known, word);
         if (codes[code] != NO_WORD)
             continue;
         codes[code] = (int32_t)out->word_count++;
@@ -124,6 +129,9 @@ static bool append_column(context *ctx, spiller *spiller, column *column) {
     out->rows += data->rows;
     if (column->stored_as_text)
         return append_text(ctx, spiller, column, out);
+    column->is_borrowed = column_is_borrowed(&spiller->sharing, column, (size_t)(out - spiller->columns));
+    if (column->is_borrowed)
+        return true;
     return spill_array_append(ctx, &out->cells, column->numbers, data->rows * sizeof(double), spiller->blocks);
 }
 
@@ -180,6 +188,10 @@ static bool finish_column(context *ctx, spiller *spiller, column *column) {
     spilled_column *from;
     TRY(find_column(ctx, spiller, column, &from));
     column->spill = spiller->source->spill;
+    const size_t index = (size_t)(from - spiller->columns);
+    spiller->lacks_column = !column_share(ctx, &spiller->sharing, from->rows, index, &from->cells, column);
+    if (column->is_borrowed)
+        return !spiller->lacks_column;
     if (!column->stored_as_text)
         return spill_array_finish(ctx, &from->cells, &column->numbers);
     TRY(spill_array_finish(ctx, &from->cells, &column->codes));
@@ -203,6 +215,7 @@ static bool finish_table(context *ctx, spiller *spiller) {
     TRY(append_block(ctx, spiller));
     for (size_t i = 0; i < data->column_count; i++)
         TRY(finish_column(ctx, spiller, &data->columns[i]));
+    column_sharing_end(&spiller->sharing);
     if (data->lines)
         TRY(spill_array_finish(ctx, &spiller->lines, &data->lines));
     for (size_t file = 0; file < data->files.count; file++)
@@ -222,13 +235,20 @@ static void spiller_free(spiller *spiller) {
 
 /* One pass over the source. The table is left unfinished if a column is respelt, and empty if it `is_small`. */
 static bool read_blocks(context *ctx, const table_source *source, table *out, bool *is_small) {
-    spiller spiller = {.source = source, .data = out};
+    spiller spiller = {.source = source, .data = out, .sharing = column_sharing_of(source)};
     table_source in_blocks = *source;
     in_blocks.sink = &(block_sink){.offer = take_block, .user = &spiller};
     bool ok = table_read(ctx, &in_blocks, out);
     if (ok && !has_respelt_column(out) && (spiller.has_begun || table_cell_bytes(out) > source->most_held_bytes))
         ok = finish_table(ctx, &spiller);
     spiller_free(&spiller);
+    if (spiller.lacks_column && succeeded(ctx)) {
+        notice(ctx, "the ranks of this host could not share one copy of %s on disk, so it is read again", out->name);
+        in_blocks = *source;
+        in_blocks.neighbours = NULL;
+        table_free(out);
+        return read_blocks(ctx, &in_blocks, out, is_small);
+    }
     *is_small = spiller.is_small;
     if (!spiller.is_small)
         return ok;

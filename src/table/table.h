@@ -48,6 +48,7 @@ typedef struct column {
     bool unnamed; /* its header cell was empty */
     bool stored_as_text;
     bool declared_category;   /* by its source, whatever its words look like */
+    bool is_borrowed;         /* a neighbour keeps its numbers on disk, so a reader need not fill them in */
     bool is_respelt;          /* some of its words were read as plain numbers, and then spelt again */
     bool holds_strings;       /* its source has types, and gives it that one */
     time_unit source_unit;    /* of its plain numbers, if its source says */
@@ -159,6 +160,7 @@ typedef struct table_source {
      * that are in `unused`; but none that another list here names. Neither applies under a query. */
     const text_list *used, *unused;
     const char *amounts; /* one of `text_columns` that may be plain numbers after all, if some are not whole; or NULL */
+    const struct neighbours *neighbours; /* that split the reading; or NULL */
     const block_sink *sink; /* or NULL. It is offered nothing under a query, unless the source is a database */
     /* For table_read_or_spill: where a table of over `most_held_bytes` may go; or NULL. */
     struct spill_file *spill;

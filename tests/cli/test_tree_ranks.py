@@ -33,6 +33,14 @@ def learnt(result):
     return Path(result["run"], "model.json").read_bytes(), result["metrics"], result["rounds"]
 
 
+def finish(process):
+    with process:
+        try:
+            return process.communicate(timeout=120)
+        finally:
+            process.terminate()
+
+
 def settings(**values):
     return [f"--set={name}={value}" for name, value in values.items()]
 
@@ -71,10 +79,64 @@ def test_ranks_share_the_rows_of_a_time_series(snug):
 
 def test_an_engine_that_cannot_share_says_so(snug, data):
     words = ["train", data, "--target=y", "--model=linear"]
-    with launch(snug, 2, *words, "--out=shared") as process:
-        output, errors = process.communicate(timeout=60)
+    output, errors = finish(launch(snug, 2, *words, "--out=shared"))
     assert "rank 0 does this one alone" in errors
     assert json.loads(output)["metrics"] == snug.json(*words, "--out=alone")["metrics"]
+
+
+@pytest.fixture(scope="module")
+def wide_lines():
+    """Its cells take 17 MiB, so that ranks keep them on disk. Its text is several blocks, and is not all rows."""
+    draw = random.Random(2)
+    header = ",".join(["note", *(f"x{column}" for column in range(60)), "y"])
+    cells = [draw.choices(["1.5", "-999", "", *map(str, range(40))], k=60) for _ in range(500)]
+    lines = [f"n{row % 7},{','.join(cells[row % 500])},{row % 500 + draw.randrange(50)}" for row in range(37000)]
+    lines[9000] = lines[9000].replace("n5", '"two\nlines"')
+    lines[20000:20000] = ["", header]
+    return [header, *lines, "", "Source: made up"]
+
+
+WIDE = ["--target=y", "--na=-999", ONE_THREAD, *settings(n_estimators=2, max_depth=3)]
+
+
+def write_lines(path, lines):
+    Path(path).write_text("\n".join(lines) + "\n")
+    return path
+
+
+def on_unlike_ranks(snug, first, second):
+    """The result and the notices of two ranks, each with flags of its own."""
+    snug.runs += 1
+    both = [*WIDE, f"--out=run{snug.runs}"]
+    output, errors = finish(
+        launch(snug, 1, "train", *first, *both, "--json", ":", "-n", 1, snug.program, "train", *second, *both)
+    )
+    assert output, errors
+    return json.loads(output), errors
+
+
+def notes(errors):
+    return [line for line in errors.splitlines() if line.startswith("note: ")]
+
+
+def test_the_ranks_of_a_host_read_one_table_between_them(snug, wide_lines):
+    wide = write_lines("wide.csv", wide_lines)
+    alone = snug.json("train", wide, *WIDE, "--out=alone")
+    assert len(notes(snug.last.stderr)) >= 2
+    shared, errors = on_unlike_ranks(snug, [wide], [wide])
+    assert (learnt(shared), notes(errors)) == (learnt(alone), notes(snug.last.stderr))
+    assert 8 << 20 < shared["plan"]["disk_bytes"] < 12 << 20  # rank 0 wrote half of the columns
+
+    apart, _ = on_unlike_ranks(snug, [wide], [shutil.copy(wide, "copy.csv")])
+    assert learnt(apart) == learnt(alone)
+    assert apart["plan"]["disk_bytes"] > 16 << 20
+
+
+def test_a_fault_in_another_ranks_part_of_the_text_has_its_line(snug, wide_lines):
+    lines = [*wide_lines[:19000], "n1,2,3", *wide_lines[19000:]]
+    errors = on_ranks(snug, 2, "train", write_lines("wide.csv", lines), *WIDE, status=2)
+    assert errors.count("snug: error") == 1
+    assert "wide.csv line 19002 has 3 cells" in errors
 
 
 def long_training(table):
@@ -102,14 +164,6 @@ def across_hosts(count, *command):
         text=True,
         env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"},  # Open MPI leaks
     )
-
-
-def finish(process):
-    with process:
-        try:
-            return process.communicate(timeout=120)
-        finally:
-            process.kill()
 
 
 def test_across_hosts_a_lost_rank_resumes_to_the_same_bytes(snug, table):

@@ -44,8 +44,8 @@ typedef struct booster {
 typedef enum step_kind {
     STEP_START,
     STEP_GROW,
-    STEP_MEASURE_TRAINING,
-    STEP_MEASURE_VALIDATION,
+    STEP_MEASURE,
+    STEP_GATHER,
     STEP_SAVE,
     STEP_RESTORE,
     STEP_KINDS
@@ -53,9 +53,11 @@ typedef enum step_kind {
 
 typedef struct step {
     step_kind kind;
-    size_t first_tree;     /* of the round to grow */
-    measurement *measured; /* for its result */
-    state_stream *stream;  /* on rank 0 */
+    size_t first_tree; /* of the round to grow */
+    row_set_kind set;  /* to measure, or to gather the predictions of */
+    measurement *measured;
+    float *gathered; /* on rank 0, as is the next */
+    state_stream *stream;
 } step;
 
 static size_t outputs_of(const booster *booster) {
@@ -260,31 +262,37 @@ static bool grow_round(context *ctx, booster *booster, size_t first_tree) {
 /* A way to the rows' margins and predictions, wherever those are. */
 typedef struct row_access {
     const booster *booster;
-    const pages *pages; /* or NULL */
-    row_set_kind set;   /* that is measured */
+    const pages *pages;  /* or NULL */
+    bool of_predictions; /* and not of margins */
+    row_set_kind set;    /* that is measured */
 } row_access;
 
-static row_access access_rows(context *ctx, const booster *booster) {
-    return (row_access){.booster = booster, .pages = booster->paged ? paged_pages(ctx, booster->paged) : NULL};
+static row_access access_rows(context *ctx, const booster *booster, bool of_predictions) {
+    return (row_access){.booster = booster,
+                        .pages = booster->paged ? paged_pages(ctx, booster->paged) : NULL,
+                        .of_predictions = of_predictions};
 }
 
 static size_t first_cell(const booster *booster, row_set_kind set, size_t own) {
     return ((set == VALIDATION_SET ? booster->bins.rows : 0) + own * STRIPE_ROWS) * outputs_of(booster);
 }
 
+static float *load_stripe(const row_access *access, row_set_kind set, size_t own, size_t worker) {
+    const booster *booster = access->booster;
+    if (!access->pages)
+        return (access->of_predictions ? booster->predictions : booster->margins) + first_cell(booster, set, own);
+    const page_layout *layout = &access->pages->layout;
+    const page_part part = access->of_predictions ? predictions_part(layout) : PAGE_MARGINS;
+    return page_load(access->pages, stripe_slice(layout, part, set, own, worker));
+}
+
 static const float *load_predictions(const void *user, size_t own, size_t worker) {
     const row_access *access = user;
-    if (!access->pages)
-        return access->booster->predictions + first_cell(access->booster, access->set, own);
-    const page_layout *layout = &access->pages->layout;
-    return page_load(access->pages, stripe_slice(layout, predictions_part(layout), access->set, own, worker));
+    return load_stripe(access, access->set, own, worker);
 }
 
 static float *load_margins(const void *user, row_set_kind set, size_t own) {
-    const row_access *access = user;
-    if (!access->pages)
-        return access->booster->margins + first_cell(access->booster, set, own);
-    return page_load(access->pages, stripe_slice(&access->pages->layout, PAGE_MARGINS, set, own, 0));
+    return load_stripe(user, set, own, 0);
 }
 
 static bool store_margins(const void *user, row_set_kind set, size_t own) {
@@ -293,7 +301,7 @@ static bool store_margins(const void *user, row_set_kind set, size_t own) {
 }
 
 static bool measure_set(context *ctx, const booster *booster, row_set_kind set, measurement *out) {
-    row_access access = access_rows(ctx, booster);
+    row_access access = access_rows(ctx, booster, true);
     access.set = set;
     const loss_request request = {.metric = booster->metric,
                                   .positive_weight = booster->positive_weight,
@@ -304,14 +312,25 @@ static bool measure_set(context *ctx, const booster *booster, row_set_kind set, 
     return loss_measure(ctx, &request, out);
 }
 
+static margin_store store_of(const row_access *access) {
+    const booster *booster = access->booster;
+    return (margin_store){.share = &booster->share,
+                          .all_rows = {booster->request.train->shape.rows, rows_of_set(booster->request.valid)},
+                          .outputs = outputs_of(booster),
+                          .load = load_margins,
+                          .store = store_margins,
+                          .user = access};
+}
+
+static bool gather_predictions(context *ctx, const booster *booster, row_set_kind set, float *out) {
+    const row_access access = access_rows(ctx, booster, true);
+    const margin_store store = store_of(&access);
+    return margins_gather(ctx, &store, set, out);
+}
+
 static bool transfer_margins(context *ctx, booster *booster, bool saving, state_stream *stream) {
-    const row_access access = access_rows(ctx, booster);
-    const margin_store store = {.share = &booster->share,
-                                .all_rows = {booster->request.train->shape.rows, rows_of_set(booster->request.valid)},
-                                .outputs = outputs_of(booster),
-                                .load = load_margins,
-                                .store = store_margins,
-                                .user = &access};
+    const row_access access = access_rows(ctx, booster, false);
+    const margin_store store = store_of(&access);
     TRY(margins_transfer(ctx, &store, saving, stream));
     return saving || refresh_predictions(ctx, booster);
 }
@@ -322,20 +341,30 @@ static bool take_step(context *ctx, booster *booster, step step) {
         return begin_training(ctx, booster);
     case STEP_GROW:
         return grow_round(ctx, booster, step.first_tree);
-    case STEP_MEASURE_TRAINING:
-        return measure_set(ctx, booster, TRAINING_SET, step.measured);
-    case STEP_MEASURE_VALIDATION:
-        return measure_set(ctx, booster, VALIDATION_SET, step.measured);
+    case STEP_MEASURE:
+        return measure_set(ctx, booster, step.set, step.measured);
+    case STEP_GATHER:
+        return gather_predictions(ctx, booster, step.set, step.gathered);
     default:
         return transfer_margins(ctx, booster, step.kind == STEP_SAVE, step.stream);
     }
+}
+
+static size_t number_step(step step) {
+    return (step.first_tree * ROW_SETS + step.set) * STEP_KINDS + step.kind;
+}
+
+static step step_numbered(size_t number) {
+    return (step){.kind = (step_kind)(number % STEP_KINDS),
+                  .set = (row_set_kind)(number / STEP_KINDS % ROW_SETS),
+                  .first_tree = number / STEP_KINDS / ROW_SETS};
 }
 
 /* After a failure the step is never ended, as the other ranks may still be waiting in it. */
 static bool lead_step(context *ctx, booster *booster, step step) {
     const step_peers *peers = booster->request.peers;
     if (peers)
-        TRY(peers->begin(ctx, peers->user, step.first_tree * STEP_KINDS + step.kind));
+        TRY(peers->begin(ctx, peers->user, number_step(step)));
     TRY(take_step(ctx, booster, step));
     if (peers)
         peers->end(peers->user);
@@ -343,10 +372,9 @@ static bool lead_step(context *ctx, booster *booster, step step) {
 }
 
 static bool builtin_assist(context *ctx, void *model, size_t number) {
-    measurement unused;
-    return take_step(
-        ctx, model,
-        (step){.kind = (step_kind)(number % STEP_KINDS), .first_tree = number / STEP_KINDS, .measured = &unused});
+    step step = step_numbered(number);
+    step.measured = &(measurement){0};
+    return take_step(ctx, model, step);
 }
 
 static void *builtin_start(context *ctx, const fit_request *request) {
@@ -379,8 +407,9 @@ static bool builtin_advance(context *ctx, void *model, double *part) {
 }
 
 static bool builtin_measure(context *ctx, void *model, bool on_validation, measurement *out) {
-    return lead_step(ctx, model,
-                     (step){.kind = on_validation ? STEP_MEASURE_VALIDATION : STEP_MEASURE_TRAINING, .measured = out});
+    return lead_step(
+        ctx, model,
+        (step){.kind = STEP_MEASURE, .set = on_validation ? VALIDATION_SET : TRAINING_SET, .measured = out});
 }
 
 /* Each round is a function of the margins and its number, so those and the trees are all of the state. */
@@ -390,18 +419,28 @@ static bool builtin_transfer(context *ctx, void *model, state_stream *stream) {
     return lead_step(ctx, booster, (step){.kind = stream->writing ? STEP_SAVE : STEP_RESTORE, .stream = stream});
 }
 
+static float *take_scattered_predictions(context *ctx, booster *booster, row_set_kind set, size_t rows) {
+    float *gathered = allocate(ctx, rows * outputs_of(booster), sizeof *gathered);
+    if (gathered && lead_step(ctx, booster, (step){.kind = STEP_GATHER, .set = set, .gathered = gathered}))
+        return gathered;
+    release(gathered);
+    return NULL;
+}
+
 static float *builtin_take_predictions(context *ctx, void *model, const dataset *rows) {
     booster *booster = model;
     const bool is_validation = rows == booster->request.valid;
-    if (booster->paged || is_shared(&booster->share) || !(is_validation || rows == booster->request.train))
+    const row_set_kind set = is_validation ? VALIDATION_SET : TRAINING_SET;
+    if (!is_validation && rows != booster->request.train)
         return NULL;
+    if (booster->paged || is_shared(&booster->share))
+        return take_scattered_predictions(ctx, booster, set, rows->shape.rows);
     float *taken = booster->predictions;
     if (booster->margins == taken)
         booster->margins = NULL;
     booster->predictions = NULL;
     const size_t cells = rows->shape.rows * outputs_of(booster);
-    memmove(taken, taken + first_cell(booster, is_validation ? VALIDATION_SET : TRAINING_SET, 0),
-            cells * sizeof *taken);
+    memmove(taken, taken + first_cell(booster, set, 0), cells * sizeof *taken);
     resize(ctx, &taken, cells, sizeof *taken);
     return taken;
 }

@@ -1,5 +1,5 @@
-/* A fit's margins in a checkpoint. They are stored as one process would hold them, so a run resumes at any count of
- * ranks and under any budget. */
+/* A fit's margins or predictions, put in the order that one process would hold them in. So a run resumes at any count
+ * of ranks and under any budget. */
 #ifndef SNUG_TREES_BUILTIN_MARGINS_H
 #define SNUG_TREES_BUILTIN_MARGINS_H
 
@@ -19,5 +19,8 @@ typedef struct margin_store {
 
 /* Collective: saves the margins, or restores them. Only rank 0 has a `stream`. */
 bool margins_transfer(context *ctx, const margin_store *store, bool saving, state_stream *stream);
+
+/* Collective: copies one set's values to `out`, [rows, outputs], which only rank 0 has. */
+bool margins_gather(context *ctx, const margin_store *store, row_set_kind set, float *out);
 
 #endif
