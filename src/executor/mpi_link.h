@@ -38,6 +38,7 @@ typedef struct mpi_link {
     void *world, *bytes, *floats, *words, *sum, *returning_errors;
     void *ranks;  /* snug's own copy of the world */
     void *host;   /* those of its ranks that are on this host; or NULL */
+    void *claim;  /* on the budget, for the library's own memory */
     bool is_ours; /* snug started MPI, and so ends it */
 } mpi_link;
 

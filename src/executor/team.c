@@ -13,6 +13,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* What Open MPI keeps resident, as measured with two ranks of a host: its code, and its buffers in shared memory. */
+enum { MPI_BYTES = 12 << 20 };
+
 typedef struct rank_location {
     char host[256];
     uint32_t cores; /* a checksum of the affinity mask */
@@ -49,6 +52,8 @@ static bool count_local_ranks(context *ctx, team *ranks) {
 
 static void team_free(team *ranks) {
     release(ranks->peers);
+    if (ranks->mpi)
+        release(ranks->mpi->claim);
     release(ranks->mpi);
     release(ranks);
 }
@@ -63,7 +68,8 @@ team *team_join(context *ctx) {
         mpi->MPI_Comm_size(mpi->ranks, &size) == 0) {
         *ranks = (team){
             .mpi = mpi, .rank = (size_t)rank, .size = (size_t)size, .peers = allocate(ctx, (size_t)size, sizeof(peer))};
-        if (ranks->peers && count_local_ranks(ctx, ranks))
+        mpi->claim = memory_claim(ctx, MPI_BYTES);
+        if (ranks->peers && mpi->claim && count_local_ranks(ctx, ranks))
             return ranks;
     }
     team_free(ranks);
