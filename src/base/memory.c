@@ -217,7 +217,8 @@ static void partition_items(char *items, size_t count, size_t item_bytes, compar
 bool sort_items(context *ctx, void *items, size_t count, size_t item_bytes, comparison *compare) {
     enum { LARGEST_COPIED_BYTES = 32 }; /* glibc sorts larger items through two arrays of pointers */
     const size_t copy_bytes = count * (item_bytes > LARGEST_COPIED_BYTES ? 2 * sizeof(void *) : item_bytes);
-    if (ctx->memory->spill && copy_bytes > SORTING_COPY_BYTES) {
+    if (copy_bytes > SORTING_COPY_BYTES &&
+        (ctx->memory->spill || copy_bytes + SORTING_COPY_BYTES > memory_room_bytes(ctx))) {
         size_t counts[2];
         partition_items(items, count, item_bytes, compare, counts);
         TRY(sort_items(ctx, items, counts[0], item_bytes, compare));

@@ -119,16 +119,15 @@ static bool read_numbers(context *ctx, const table *table, column *column, doubl
     return true;
 }
 
-static bool read_weights(context *ctx, const table *table, const char *name, outcomes *out) {
+static bool read_weights(context *ctx, const table *table, const char *name, float *largest, outcomes *out) {
     column *column = table_need(ctx, table, name, "for --weight");
     if (!column)
         return false;
     TRY(resize(ctx, &out->weights, table->rows, sizeof(float)));
     TRY(read_numbers(ctx, table, column, 0, out->weights));
-    float largest = 0;
     for (size_t row = 0; row < table->rows; row++) {
         float weight = out->weights[row];
-        largest = fmaxf(largest, weight);
+        *largest = fmaxf(*largest, weight);
         if (!isnan(out->labels[row]) && !(weight >= 0 && weight <= 1e30F))
             return fail(ctx, SNUG_BAD_INPUT,
                         "%s, column \"%s\": the weight is %s; give every row a weight from 0 to 1e30",
@@ -137,37 +136,50 @@ static bool read_weights(context *ctx, const table *table, const char *name, out
                         : weight < 0  ? "negative"
                                       : "too large");
     }
-    if (largest != 0 && !(largest >= 1e-30F))
-        return fail(ctx, SNUG_BAD_INPUT, "%s, column \"%s\": no weight reaches 1e-30; scale them up", table->name,
-                    column->name);
     return true;
 }
 
-bool outcomes_read(context *ctx, const table *table, const target *target, const char *weight_name, outcomes *out) {
+bool outcomes_read_block(context *ctx, const table *table, const target *target, const char *weight_name,
+                         outcome_counts *counts, outcomes *out) {
     *out = (outcomes){.labels = allocate(ctx, table->rows, sizeof(float)),
                       .usable.rows = allocate(ctx, table->rows, sizeof(uint32_t))};
     column *column = out->labels && out->usable.rows ? table_need(ctx, table, target->name, "for --target") : NULL;
     if (!column || !(target->classes.count ? classes_read(ctx, table, column, &target->classes, out->labels)
                                            : read_numbers(ctx, table, column, target->offset, out->labels)))
         return false;
-    if (weight_name && !read_weights(ctx, table, weight_name, out))
+    if (weight_name && !read_weights(ctx, table, weight_name, &counts->largest_weight, out))
         return false;
-    size_t unlabelled = 0;
     for (size_t row = 0; row < table->rows; row++) {
-        unlabelled += isnan(out->labels[row]) != 0;
+        counts->unlabelled += isnan(out->labels[row]) != 0;
         if (!isnan(out->labels[row]) && (!out->weights || out->weights[row] > 0))
             out->usable.rows[out->usable.count++] = (uint32_t)row;
     }
-    if (out->usable.count == 0)
+    counts->rows += table->rows;
+    counts->usable += out->usable.count;
+    return true;
+}
+
+bool outcome_counts_check(context *ctx, const table *table, const target *target, const char *weight_name,
+                          const outcome_counts *counts) {
+    const size_t weightless = counts->rows - counts->unlabelled - counts->usable;
+    if (counts->largest_weight != 0 && !(counts->largest_weight >= 1e-30F))
+        return fail(ctx, SNUG_BAD_INPUT, "%s, column \"%s\": no weight reaches 1e-30; scale them up", table->name,
+                    table_find(table, weight_name)->name);
+    if (counts->usable == 0)
         return fail(ctx, SNUG_BAD_INPUT, "%s has no row with a target%s", table->name,
                     weight_name ? " and a weight above 0" : "");
-    if (unlabelled > 0)
-        notice(ctx, "%s: left out %s with no \"%s\"", table->name, format_counted(unlabelled, "row").text,
-               column->name);
-    if (unlabelled + out->usable.count < table->rows)
-        notice(ctx, "%s: left out %s with a weight of 0", table->name,
-               format_counted(table->rows - unlabelled - out->usable.count, "row").text);
+    if (counts->unlabelled > 0)
+        notice(ctx, "%s: left out %s with no \"%s\"", table->name, format_counted(counts->unlabelled, "row").text,
+               table_find(table, target->name)->name);
+    if (weightless > 0)
+        notice(ctx, "%s: left out %s with a weight of 0", table->name, format_counted(weightless, "row").text);
     return true;
+}
+
+bool outcomes_read(context *ctx, const table *table, const target *target, const char *weight_name, outcomes *out) {
+    outcome_counts counts = {0};
+    TRY(outcomes_read_block(ctx, table, target, weight_name, &counts, out));
+    return outcome_counts_check(ctx, table, target, weight_name, &counts);
 }
 
 void outcomes_free(outcomes *outcomes) {

@@ -41,6 +41,19 @@ typedef struct outcomes {
 
 /* Reads each row's label and weight. `weight_name` may be NULL. Free `out` even after a failure. */
 bool outcomes_read(context *ctx, const table *table, const target *target, const char *weight_name, outcomes *out);
+
+/* Of the blocks of a table that have been read so far. It starts zeroed. */
+typedef struct outcome_counts {
+    size_t rows, unlabelled, usable;
+    float largest_weight;
+} outcome_counts;
+
+/* As outcomes_read, for one block, which may have no usable row. It adds to `counts`, and gives no notice. */
+bool outcomes_read_block(context *ctx, const table *table, const target *target, const char *weight_name,
+                         outcome_counts *counts, outcomes *out);
+/* After the last block: fails unless some row was usable, and gives notice of those that were not. */
+bool outcome_counts_check(context *ctx, const table *table, const target *target, const char *weight_name,
+                          const outcome_counts *counts);
 /* Frees the labels and weights. */
 void outcomes_free(outcomes *outcomes);
 

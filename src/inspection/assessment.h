@@ -3,9 +3,18 @@
 #define SNUG_INSPECTION_ASSESSMENT_H
 
 #include "inspection/drift.h"
+#include "inspection/run_profile.h"
 #include "model/evaluation.h"
 #include "pipeline/pipeline.h"
 
+/* A column that is checked for drift. */
+typedef struct watched_column {
+    const char *name; /* borrowed from the table */
+    bool is_target;
+    drift_tally tally;
+} watched_column;
+
+/* It takes the rows a block at a time, and keeps only each one's label, weight and predictions. It starts zeroed. */
 typedef struct assessment {
     scored_rows scored;
     bool lacks_prior; /* the run does not have its training rows', so the baseline is fitted on these */
@@ -14,14 +23,23 @@ typedef struct assessment {
     column_drift *drifts; /* in the order of compare_drifts */
     size_t drift_count, drifted_count;
     size_t unchecked_count; /* columns that the model reads, and that the run has no profile of */
+
+    /* From one block to the next. */
+    run_profile profile;
+    outcome_counts counts;
+    size_t room_rows; /* of `scored` */
+    watched_column *watched;
+    size_t watched_count;
 } assessment;
 
 typedef struct assessment_request {
     const pipeline *pipeline;
-    const table *rows;        /* they have been predicted, which typed their columns */
+    const table *rows;        /* a block, which has been predicted, and so has typed columns */
+    size_t expected_rows;     /* in all the blocks */
     const float *predictions; /* [rows, output_width] */
     const float *quantiles;   /* [rows, the levels of its bands]; or NULL */
-    history *history;         /* of that prediction, which gains its naive forecasts; NULL without --time */
+    history *history; /* of that prediction, which gains its naive forecasts; NULL without --time. With it, there is one
+                         block */
 } assessment_request;
 
 /* The column that labelled rows must have: the target, or under --forward-return the prices that it comes from. */
@@ -30,8 +48,11 @@ static inline const char *labelling_column(const pipeline *pipeline) {
     return recipe->forward.rows ? recipe->columns[recipe->forward.price].name : pipeline->target.name;
 }
 
-/* Gives notice of rows without a label, which are left out. Free `out` even after a failure. */
-bool assessment_make(context *ctx, const assessment_request *request, assessment *out);
+/* Adds a block's rows. */
+bool assessment_add(context *ctx, const assessment_request *request, assessment *assessment);
+/* After the last block, of whose request it reads no rows or predictions. Gives notice of rows without a label, which
+ * were left out. */
+bool assessment_finish(context *ctx, const assessment_request *request, assessment *assessment);
 /* Releases the rows and the drifts. */
 void assessment_free(assessment *assessment);
 

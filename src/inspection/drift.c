@@ -1,5 +1,8 @@
 #include "inspection/drift.h"
 
+#include "base/memory.h"
+#include "inspection/reservoir.h"
+
 #include <string.h>
 
 static const double LEAST_PSI = 0.1;
@@ -105,15 +108,51 @@ static phrase describe_change(const column_profile *then, const column_profile *
     return format_phrase("%s in %.0f%% of the rows; was %.0f%%", what.text, 100 * after, 100 * before);
 }
 
-bool column_drift_measure(context *ctx, const column_profile *trained, const column *column, row_set rows,
-                          column_drift *out) {
-    column_profile now, own;
-    TRY(column_profile_count(ctx, column, rows, trained, &now));
-    TRY(column_profile_measure(ctx, column, rows, &own));
-    *out = (column_drift){.name = trained->name, .change = describe_change(trained, &now, &own)};
-    const column_profile fair = discount_luck(trained, &now);
-    compare_bins(&fair, &now, out);
+static bool add_to_sample(context *ctx, drift_tally *tally, const column *column, row_set rows) {
+    const size_t before = tally->counted.rows;
+    if (before < PROFILE_ROWS)
+        TRY(resize(ctx, &tally->sample, size_min(before + rows.count, PROFILE_ROWS), sizeof(double)));
+    for (size_t i = 0; i < rows.count; i++) {
+        const size_t slot = reservoir_slot(before + i, PROFILE_ROWS);
+        if (slot < PROFILE_ROWS)
+            tally->sample[slot] = column->numbers[rows.rows[i]];
+    }
     return true;
+}
+
+bool drift_tally_add(context *ctx, drift_tally *tally, const column *column, row_set rows) {
+    const column_profile before = tally->counted;
+    if (column->type != COLUMN_CATEGORY)
+        TRY(add_to_sample(ctx, tally, column, rows));
+    TRY(column_profile_count(ctx, column, rows, tally->trained, &tally->counted));
+    tally->counted.rows += before.rows;
+    tally->counted.missing += before.missing;
+    for (size_t bin = 0; bin < before.bin_count; bin++)
+        tally->counted.counts[bin] += before.counts[bin];
+    return true;
+}
+
+static bool profile_sample(context *ctx, const drift_tally *tally, column_profile *out) {
+    uint32_t all[PROFILE_ROWS];
+    const row_set rows = {.rows = all, .count = size_min(tally->counted.rows, PROFILE_ROWS)};
+    for (uint32_t i = 0; i < rows.count; i++)
+        all[i] = i;
+    return column_profile_measure(ctx, &(column){.type = tally->trained->type, .numbers = tally->sample}, rows, out);
+}
+
+bool drift_tally_measure(context *ctx, const drift_tally *tally, column_drift *out) {
+    const column_profile *trained = tally->trained, *now = &tally->counted;
+    column_profile own = {0};
+    if (tally->sample)
+        TRY(profile_sample(ctx, tally, &own));
+    *out = (column_drift){.name = trained->name, .change = describe_change(trained, now, &own)};
+    const column_profile fair = discount_luck(trained, now);
+    compare_bins(&fair, now, out);
+    return true;
+}
+
+void drift_tally_free(drift_tally *tally) {
+    release(tally->sample);
 }
 
 int compare_drifts(const void *left, const void *right) {

@@ -12,9 +12,19 @@ typedef struct column_drift {
     phrase change;   /* the plainest difference, in words */
 } column_drift;
 
-/* Compares those rows of a column with its profile, which has the same type. There is at least one row. */
-bool column_drift_measure(context *ctx, const column_profile *trained, const column *column, row_set rows,
-                          column_drift *out);
+/* A column's new rows, as they come. Zeroed but for `trained`, it has none. */
+typedef struct drift_tally {
+    const column_profile *trained;
+    column_profile counted; /* every row, in the bins of `trained` */
+    double *sample;         /* of up to PROFILE_ROWS numbers or dates, to describe their range by */
+} drift_tally;
+
+/* Adds those rows of a column, which has the profile's type. */
+bool drift_tally_add(context *ctx, drift_tally *tally, const column *column, row_set rows);
+/* Compares the rows with the profile. There is at least one. */
+bool drift_tally_measure(context *ctx, const drift_tally *tally, column_drift *out);
+/* Releases the sample. */
+void drift_tally_free(drift_tally *tally);
 
 /* For qsort: those that have drifted first, and then by their index, the largest first. */
 int compare_drifts(const void *left, const void *right);

@@ -6,6 +6,8 @@
 #include "inspection/sampling.h"
 #include "runtime/runtime.h"
 
+#include <string.h>
+
 /* What a row's parts add up to so far. */
 typedef enum row_state { UNEXPLAINED, IN_MARGINS, IN_PREDICTIONS } row_state;
 
@@ -13,7 +15,6 @@ typedef struct explainer {
     const explanation_request *request;
     const pipeline *pipeline;
     explanation *out;
-    run_profile profile;
     float *predictions; /* [rows, output_width] */
     uint8_t *states;    /* [rows] */
     size_t sampled_members, sampled_so_far;
@@ -134,7 +135,7 @@ static bool explain_member(context *ctx, void *user, const member *member, const
                                  .outputs = explainer->outputs,
                                  .columns = &explainer->out->columns,
                                  .owners = &owners,
-                                 .profile = &explainer->profile,
+                                 .profile = &explainer->out->profile,
                                  .device = explainer->request->device,
                                  .deliver = take_parts,
                                  .user = explainer};
@@ -207,8 +208,8 @@ static bool finish_forecast(context *ctx, void *user, history *history) {
         else if (input_row != NO_ROW && history->scales)
             undo_scaling(explainer, history, row);
     }
-    return shown_values_copy(ctx, &request->input->rows, history, &explainer->out->columns.names, request->most_shown,
-                             &explainer->out->shown);
+    return shown_values_add(ctx, &request->input->rows, history, &explainer->out->columns.names,
+                            &explainer->out->shown);
 }
 
 /* Members are explained as they predict, so the class to explain has to be known from an earlier pass. */
@@ -220,53 +221,78 @@ static bool note_classes(context *ctx, explainer *explainer) {
     pipeline_predict(&quiet, request->pipeline, request->input, request->device, explainer->predictions, &notes);
     prediction_notes_free(&notes);
     TRY(pass_failure(&quiet, ctx));
-    for (size_t row = 0; row < explainer->out->rows; row++)
+    for (size_t row = 0; row < explainer->out->block_rows; row++)
         parts_of(explainer, row)[explainer->out->width - 1] =
             (float)likeliest_class(explainer->predictions + row * task.output_width, task.class_count);
     return true;
 }
 
-static bool prepare(context *ctx, explainer *explainer) {
-    const pipeline *pipeline = explainer->pipeline;
-    explanation *out = explainer->out;
+static bool start_explanation(context *ctx, const explanation_request *request, explanation *out) {
+    const pipeline *pipeline = request->pipeline;
     const history_recipe *recipe = pipeline->timed ? &pipeline->history.recipe : NULL;
     TRY(own_columns_list(ctx, recipe ? NULL : &pipeline->members[0].schema, recipe, &pipeline->input.image_columns,
                          &pipeline->input.source_columns, &out->columns));
-    TRY(run_profile_read(ctx, pipeline->description, &explainer->profile));
-    out->methods.lacks_profile = explainer->profile.count == 0;
+    TRY(run_profile_read(ctx, pipeline->description, &out->profile));
+    out->methods.lacks_profile = out->profile.count == 0;
     out->width = explained_columns(out) + 1 + task_is_multiclass(pipeline->task);
     out->bias_offset = sums_before_transform(pipeline) ? 0 : pipeline->target.offset;
-    out->values = allocate(ctx, out->rows * out->width, sizeof(float));
-    explainer->predictions = allocate(ctx, out->rows * pipeline->task.output_width, sizeof(float));
-    explainer->states = allocate(ctx, out->rows, 1);
+    out->shown.most_rows = request->most_shown;
+    out->sizes = allocate(ctx, explained_columns(out), sizeof(double));
+    return out->sizes != NULL;
+}
+
+static bool start_block(context *ctx, explainer *explainer) {
+    const pipeline *pipeline = explainer->pipeline;
+    explanation *out = explainer->out;
+    const size_t rows = out->block_rows = explainer->request->input->rows.rows;
+    release(out->values);
+    out->values = allocate(ctx, rows * out->width, sizeof(float));
+    explainer->predictions = allocate(ctx, rows * pipeline->task.output_width, sizeof(float));
+    explainer->states = allocate(ctx, rows, 1);
     TRY(out->values && explainer->predictions && explainer->states);
     for (size_t i = 0; i < pipeline->member_count; i++)
         explainer->sampled_members += is_always_sampled(&pipeline->members[i]);
     return !task_is_multiclass(pipeline->task) || note_classes(ctx, explainer);
 }
 
-static bool explain(context *ctx, explainer *explainer, prediction_notes *notes) {
+/* Keeps what the summary and the report need of a block. */
+static bool remember_block(context *ctx, explanation *out) {
+    const shown_values *shown = &out->shown;
+    for (size_t row = 0; row < out->block_rows; row++)
+        for (size_t i = 0; i < explained_columns(out); i++)
+            out->sizes[i] += fabs((double)explained_row(out, row)[i]);
+    TRY(resize(ctx, &out->shown_parts, shown->count * out->width, sizeof(float)));
+    for (size_t slot = 0; slot < shown->count; slot++)
+        if (shown->rows[slot] >= out->rows)
+            memcpy(out->shown_parts + slot * out->width, explained_row(out, shown->rows[slot] - out->rows),
+                   out->width * sizeof(float));
+    out->rows += out->block_rows;
+    return true;
+}
+
+static bool explain_block(context *ctx, explainer *explainer, prediction_notes *notes) {
     const explanation_request *request = explainer->request;
     const pipeline *pipeline = explainer->pipeline;
+    explanation *out = explainer->out;
     const prediction_observer observer = {
         .on_member = explain_member, .on_forecast = finish_forecast, .user = explainer};
     prediction_input observed = *request->input;
     observed.observer = &observer;
-    TRY(prepare(ctx, explainer));
-    TRY(pipeline_predict(ctx, pipeline, &observed, request->device, explainer->predictions, notes));
-    for (size_t row = 0; task_is_classification(pipeline->task) && row < explainer->out->rows; row++)
+    if (out->rows == 0)
+        TRY(start_explanation(ctx, request, out));
+    TRY(start_block(ctx, explainer));
+    TRY(pipeline_predict_part(ctx, pipeline, &observed, request->device, explainer->predictions, notes));
+    for (size_t row = 0; task_is_classification(pipeline->task) && row < out->block_rows; row++)
         if (explainer->states[row] == IN_PREDICTIONS)
             turn_to_log_odds(explainer, row);
-    return pipeline->timed || shown_values_copy(ctx, &observed.rows, NULL, &explainer->out->columns.names,
-                                                request->most_shown, &explainer->out->shown);
+    if (!pipeline->timed)
+        TRY(shown_values_add(ctx, &observed.rows, NULL, &out->columns.names, &out->shown));
+    return remember_block(ctx, out);
 }
 
 bool pipeline_explain(context *ctx, const explanation_request *request, explanation *out, prediction_notes *notes) {
-    *out = (explanation){.rows = request->input->rows.rows};
-    *notes = (prediction_notes){0};
     explainer explainer = {.request = request, .pipeline = request->pipeline, .out = out};
-    const bool ok = explain(ctx, &explainer, notes);
-    release(explainer.profile.columns);
+    const bool ok = explain_block(ctx, &explainer, notes);
     release(explainer.predictions);
     release(explainer.states);
     release(explainer.input_rows);
@@ -276,7 +302,9 @@ bool pipeline_explain(context *ctx, const explanation_request *request, explanat
 
 void explanation_free(explanation *explanation) {
     dictionary_free(&explanation->columns.names);
+    release(explanation->profile.columns);
     release(explanation->values);
-    release(explanation->shown.rows.rows);
-    table_free(&explanation->shown.cells);
+    release(explanation->sizes);
+    shown_values_free(&explanation->shown);
+    release(explanation->shown_parts);
 }

@@ -3,6 +3,7 @@
 #define SNUG_INSPECTION_EXPLANATION_H
 
 #include "inspection/owners.h"
+#include "inspection/run_profile.h"
 #include "inspection/shown_values.h"
 #include "pipeline/predict.h"
 
@@ -17,24 +18,29 @@ typedef struct explanation_methods {
 } explanation_methods;
 
 /* A row's parts sum to its prediction, or for a classifier to its margin or log odds. Under a target transform they sum
- * to the value before that is undone. */
+ * to the value before that is undone. It takes the input a block at a time, and starts zeroed. */
 typedef struct explanation {
     own_columns columns;
-    size_t rows, width; /* the columns, the bias, and for more than two classes the index of the predicted one */
-    float *values;      /* [rows, width] */
+    run_profile profile;
+    size_t width;       /* the columns, the bias, and for more than two classes the index of the predicted one */
+    size_t block_rows;  /* of the latest block */
+    float *values;      /* [block_rows, width] */
+    size_t rows;        /* of all the blocks */
+    double *sizes;      /* [columns]: the sums of their absolute parts */
     double bias_offset; /* to be added to each bias */
     explanation_methods methods;
     shown_values shown; /* if any were asked for */
+    float *shown_parts; /* [shown.count, width] */
 } explanation;
 
 typedef struct explanation_request {
     const pipeline *pipeline;
-    const prediction_input *input;
-    const device_options *device; /* the CPU */
+    const prediction_input *input; /* a block; under --time, the only one */
+    const device_options *device;  /* the CPU */
     size_t most_shown;
 } explanation_request;
 
-/* Free `out` and `notes` even after a failure. `out` borrows from the pipeline. */
+/* Explains the next block. `notes` are as for pipeline_predict_part. `out` borrows from the pipeline. */
 bool pipeline_explain(context *ctx, const explanation_request *request, explanation *out, prediction_notes *notes);
 /* Releases the values and the tables. */
 void explanation_free(explanation *explanation);

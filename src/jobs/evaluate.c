@@ -7,9 +7,9 @@
 typedef struct evaluate_job {
     session *session;
     run_and_rows both;
-    float *predictions; /* [rows, output_width] */
-    float *quantiles;   /* [rows, levels]; NULL without bands */
-    prediction_notes notes;
+    size_t expected_rows;
+    float *predictions; /* [the block's rows, output_width] */
+    float *quantiles;   /* [the block's rows, levels]; NULL without bands */
     assessment assessment;
     job_result result;
     buffer report;
@@ -25,7 +25,7 @@ static bool score_rows(context *ctx, const history *history, evaluate_job *job) 
                      .is_quantile_model = scored->levels.count > 0 && !scored->quantiles,
                      .model_name = json_text_at(trained, "model"),
                      .data = {.name = rows->name,
-                              .rows = rows->rows,
+                              .rows = job->assessment.counts.rows,
                               .usable_rows = scored->truth.shape.rows,
                               .target = &pipeline->target,
                               .history = history,
@@ -34,51 +34,68 @@ static bool score_rows(context *ctx, const history *history, evaluate_job *job) 
                               .lacks_prior = job->assessment.lacks_prior},
                      .model.scored = scored};
     model_summary *model = &job->result.model;
-    TRY(scorecard_compute(ctx, history, scored, &model->scores));
-    model->scores.threshold = (threshold_choice){0}; /* the run has chosen its own */
+    TRY(scorecard_compute_metrics(ctx, history, scored, &model->scores)); /* the run has chosen its own threshold */
     if (history && history->timeline.entity)
         TRY(entity_scores_compute(ctx, history, scored, &model->entities));
     TRY(result_add_verdict(ctx, &job->result));
     return step_scores_compute(ctx, history, scored, &model->steps);
 }
 
-/* Under --time this runs within the prediction, while its history lasts. */
-static bool score_and_present(context *ctx, void *user, history *history) {
-    evaluate_job *job = user;
+static assessment_request request_of(const evaluate_job *job, history *history) {
+    return (assessment_request){.pipeline = job->both.pipeline,
+                                .rows = &job->both.input.rows,
+                                .expected_rows = job->expected_rows,
+                                .predictions = job->predictions,
+                                .quantiles = job->quantiles,
+                                .history = history};
+}
+
+static bool score_and_present(context *ctx, evaluate_job *job, history *history) {
     const settings *settings = &job->session->settings;
-    const assessment_request request = {.pipeline = job->both.pipeline,
-                                        .rows = &job->both.input.rows,
-                                        .predictions = job->predictions,
-                                        .quantiles = job->quantiles,
-                                        .history = history};
-    TRY(assessment_make(ctx, &request, &job->assessment));
+    const assessment_request request = request_of(job, history);
+    TRY(assessment_finish(ctx, &request, &job->assessment));
     TRY(score_rows(ctx, history, job));
     const evaluated_run evaluated = {.run = setting_text(settings, SET_RUN),
                                      .report_path = setting_text(settings, SET_REPORT),
                                      .pipeline = job->both.pipeline,
                                      .result = &job->result,
                                      .assessment = &job->assessment,
-                                     .notes = &job->notes};
+                                     .notes = &job->both.notes};
     TRY(present_evaluated(ctx, &evaluated, presentation_of(job->session)));
     return !evaluated.report_path || evaluated_report_write(&job->report, &evaluated);
+}
+
+/* Under --time this runs within the prediction, and does all that needs its history. */
+static bool assess_block(context *ctx, void *user, history *history) {
+    evaluate_job *job = user;
+    const assessment_request request = request_of(job, history);
+    TRY(assessment_add(ctx, &request, &job->assessment));
+    return !history || score_and_present(ctx, job, history);
+}
+
+static bool evaluate_block(context *ctx, void *user, size_t expected_rows) {
+    evaluate_job *job = user;
+    const pipeline *pipeline = job->both.pipeline;
+    const prediction_observer observer = {.on_forecast = assess_block, .user = job};
+    prediction_input input = job->both.input;
+    input.observer = pipeline->timed ? &observer : NULL;
+    job->expected_rows = expected_rows;
+    TRY(table_need(ctx, &input.rows, labelling_column(pipeline), "to score the predictions against"));
+    TRY(resize(ctx, &job->predictions, input.rows.rows * pipeline->task.output_width, sizeof(float)));
+    if (pipeline->bands.levels.count > 0)
+        TRY(resize(ctx, &job->quantiles, input.rows.rows * pipeline->bands.levels.count, sizeof(float)));
+    input.quantiles = (quantile_output){.levels = &pipeline->bands.levels, .values = job->quantiles};
+    TRY(pipeline_predict_part(ctx, pipeline, &input, &job->both.device, job->predictions, &job->both.notes));
+    return pipeline->timed || assess_block(ctx, job, NULL);
 }
 
 static bool run_evaluation(evaluate_job *job) {
     session *session = job->session;
     context *ctx = session->ctx;
     const char *report_path = setting_text(&session->settings, SET_REPORT);
-    const prediction_observer observer = {.on_forecast = score_and_present, .user = job};
-    TRY(run_and_rows_read(session, true, &job->both));
-    const pipeline *pipeline = job->both.pipeline;
-    prediction_input input = job->both.input;
-    input.observer = &observer;
-    TRY(table_need(ctx, &input.rows, labelling_column(pipeline), "to score the predictions against"));
-    TRY(resize(ctx, &job->predictions, input.rows.rows * pipeline->task.output_width, sizeof(float)));
-    if (pipeline->bands.levels.count > 0)
-        TRY(resize(ctx, &job->quantiles, input.rows.rows * pipeline->bands.levels.count, sizeof(float)));
-    input.quantiles = (quantile_output){.levels = &pipeline->bands.levels, .values = job->quantiles};
-    TRY(pipeline_predict(ctx, pipeline, &input, &job->both.device, job->predictions, &job->notes));
-    if (!pipeline->timed)
+    TRY(run_and_rows_open(session, true, &job->both));
+    TRY(run_and_rows_visit(session, &job->both, evaluate_block, job));
+    if (!job->both.pipeline->timed)
         TRY(score_and_present(ctx, job, NULL));
     input_source_advise(ctx, &job->both.source, true);
     TRY(session_seal(session));
@@ -91,7 +108,6 @@ static bool evaluate_body(session *session) {
     buffer_free(&job.report);
     job_result_free(&job.result);
     assessment_free(&job.assessment);
-    prediction_notes_free(&job.notes);
     release(job.predictions);
     release(job.quantiles);
     run_and_rows_free(&job.both);

@@ -13,7 +13,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* The input, the kept columns and the values are those of the current block. */
 typedef struct prediction {
@@ -211,27 +210,15 @@ static bool write_rows(prediction *prediction) {
     return true;
 }
 
-/* Appends a block's `count` values to the `held` before them. The first block's are moved. */
-static bool append_values(context *ctx, float **all, size_t held, float **block, size_t count) {
-    if (!*all) {
-        *all = *block;
-        *block = NULL;
-        return true;
-    }
-    TRY(reserve(ctx, all, held + count, sizeof(float)));
-    memcpy(*all + held, *block, count * sizeof(float));
-    return true;
-}
-
 static bool keep_values(session *session, prediction *prediction) {
     const size_t rows = prediction->input.rows.rows, width = prediction->pipeline->task.output_width;
-    TRY(append_values(session->ctx, &session->predictions, prediction->rows * width, &prediction->values,
+    TRY(append_floats(session->ctx, &session->predictions, prediction->rows * width, &prediction->values,
                       rows * width));
     session->prediction_rows += rows;
     session->prediction_width = width;
     job_quantiles *kept = &session->quantiles;
     const size_t quantiles = rows * prediction->levels.count;
-    TRY(append_values(session->ctx, &kept->values, kept->count, &prediction->input.quantiles.values, quantiles));
+    TRY(append_floats(session->ctx, &kept->values, kept->count, &prediction->input.quantiles.values, quantiles));
     kept->count += quantiles;
     kept->offset = prediction->pipeline->target.offset;
     return true;
@@ -265,6 +252,7 @@ static bool predict_block(context *ctx, void *user, size_t expected_rows) {
 }
 
 static bool predict_input(session *session, prediction *prediction) {
+    prediction->source.source.lends_numbers = pipeline_is_rowwise(prediction->pipeline);
     if (pipeline_is_rowwise(prediction->pipeline))
         return prediction_input_stream(session->ctx, prediction->pipeline, &prediction->source.source, predict_block,
                                        prediction, &prediction->input);
@@ -278,7 +266,8 @@ static bool run_prediction(session *session, prediction *prediction) {
     TRY(find_threshold(session->ctx, &session->settings, prediction->pipeline, &prediction->threshold));
     TRY(find_levels(session->ctx, &session->settings, prediction->pipeline, &prediction->levels));
     TRY(find_source(session, prediction));
-    TRY(predict_input(session, prediction));
+    if (!predict_input(session, prediction))
+        return fail_holding_rows(session->ctx, prediction->pipeline, &prediction->source.source);
     prediction_notes_mention(session->ctx, &prediction->notes);
     input_source_advise(session->ctx, &prediction->source, prediction->kept_count > 0);
     TRY(add_offset(session, prediction->pipeline->target.offset));

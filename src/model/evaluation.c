@@ -47,6 +47,7 @@ bool scored_rows_mark_folds(context *ctx, const uint8_t *fold_of, size_t fold_co
 metric_input scored_rows_input(const scored_rows *scored, const history *history, const float *predictions) {
     return (metric_input){.truth = &scored->truth,
                           .predictions = predictions,
+                          .is_constant = scored->has_constant_baseline && predictions == scored->baseline,
                           .quantiles = {.levels = scored->levels.count ? &scored->levels : NULL,
                                         .values = scored->quantiles ? scored->quantiles : scored->predictions,
                                         .is_naive = predictions != scored->predictions},
@@ -143,9 +144,13 @@ static bool score_predictors(context *ctx, const history *history, const scored_
     return ok;
 }
 
+bool scorecard_compute_metrics(context *ctx, const history *history, const scored_rows *scored, scorecard *out) {
+    return score_predictors(ctx, history, scored, false, out);
+}
+
 bool scorecard_compute(context *ctx, const history *history, const scored_rows *scored, scorecard *out) {
     const metric_input input = scored_rows_input(scored, history, scored->predictions);
-    TRY(score_predictors(ctx, history, scored, false, out));
+    TRY(scorecard_compute_metrics(ctx, history, scored, out));
     return threshold_choose(ctx, &input, &out->threshold);
 }
 

@@ -9,6 +9,7 @@
 typedef struct scored_rows {
     dataset truth;                 /* without features */
     float *predictions, *baseline; /* [rows, output_width] */
+    bool has_constant_baseline;    /* `baseline` has one row, which stands for all. Never under --time */
     float *last;          /* [rows], for regression under --time: the entity's last target, or else the baseline */
     uint32_t *table_rows; /* [rows], under --time */
     size_t *fold_ends;    /* [fold_count]: under cross-validation without --time, where each fold's rows end */
@@ -64,6 +65,8 @@ typedef struct scorecard {
     const rival *rival;         /* under --time: the one that the hit rates are measured from */
 } scorecard;
 
+/* Scores the model and its baselines, and chooses no threshold. */
+bool scorecard_compute_metrics(context *ctx, const history *history, const scored_rows *scored, scorecard *out);
 /* Scores the model and its baselines, and for two classes chooses a threshold. `history` is NULL without --time. */
 bool scorecard_compute(context *ctx, const history *history, const scored_rows *scored, scorecard *out);
 

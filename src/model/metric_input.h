@@ -16,6 +16,7 @@ typedef struct scored_quantiles {
 typedef struct metric_input {
     const dataset *truth;     /* only its shape, labels and weights are read */
     const float *predictions; /* [rows, output_width] */
+    bool is_constant;         /* one row of predictions stands for all. Never under --time */
     scored_quantiles quantiles;
 
     /* Under cross-validation, where each fold's rows end; otherwise there are no folds. */
@@ -28,5 +29,10 @@ typedef struct metric_input {
     bool repeats_last_move;     /* the direction forecast is that of the target's last move, not of `predictions` */
     const panel *panel;         /* a scorer's; without it, the metrics of panel.h are undefined */
 } metric_input;
+
+/* [output_width]. */
+static inline const float *predicted_row(const metric_input *input, size_t row) {
+    return input->predictions + (input->is_constant ? 0 : row * output_width(&input->truth->shape));
+}
 
 #endif

@@ -9,11 +9,11 @@
 
 typedef double row_score(float label, const float *predicted, size_t class_count);
 
-static inline double weighted_mean(const dataset *truth, const float *predictions, row_score *score) {
-    size_t width = output_width(&truth->shape);
+static inline double weighted_mean(const metric_input *input, row_score *score) {
+    const dataset *truth = input->truth;
     double sum = 0, total_weight = 0;
     for (size_t row = 0; row < truth->shape.rows; row++) {
-        sum += row_weight(truth, row) * score(truth->labels[row], predictions + row * width, truth->shape.class_count);
+        sum += row_weight(truth, row) * score(truth->labels[row], predicted_row(input, row), truth->shape.class_count);
         total_weight += row_weight(truth, row);
     }
     return sum / total_weight;
@@ -47,22 +47,22 @@ double metric_row_loss(const dataset *truth, const float *predictions, size_t ro
 
 static double score_rmse(context *ctx, const metric_input *input) {
     (void)ctx;
-    return sqrt(weighted_mean(input->truth, input->predictions, squared_error));
+    return sqrt(weighted_mean(input, squared_error));
 }
 
 static double score_mae(context *ctx, const metric_input *input) {
     (void)ctx;
-    return weighted_mean(input->truth, input->predictions, absolute_error);
+    return weighted_mean(input, absolute_error);
 }
 
 static double score_log_loss(context *ctx, const metric_input *input) {
     (void)ctx;
-    return weighted_mean(input->truth, input->predictions, log_loss);
+    return weighted_mean(input, log_loss);
 }
 
 static double score_accuracy(context *ctx, const metric_input *input) {
     (void)ctx;
-    return weighted_mean(input->truth, input->predictions, is_correct);
+    return weighted_mean(input, is_correct);
 }
 
 static double score_r2(context *ctx, const metric_input *input) {
@@ -74,7 +74,7 @@ static double score_r2(context *ctx, const metric_input *input) {
         squares += row_weight(truth, row) * (truth->labels[row] - *mean) * (truth->labels[row] - *mean);
         total_weight += row_weight(truth, row);
     }
-    return 1 - weighted_mean(truth, input->predictions, squared_error) / (squares / total_weight);
+    return 1 - weighted_mean(input, squared_error) / (squares / total_weight);
 }
 
 /* Pearson's correlation. NaN if either side is constant. */
@@ -168,7 +168,7 @@ static bool rank_rows(context *ctx, const metric_input *input, range rows, size_
     const size_t width = output_width(&truth->shape);
     for (size_t row = rows.begin; row < rows.end; row++)
         ranked[row - rows.begin] =
-            (ranked_row){.score = input->predictions[row * width + (width > 1 ? class_index : 0)],
+            (ranked_row){.score = predicted_row(input, row)[width > 1 ? class_index : 0],
                          .signed_weight = (float)row_weight(truth, row) *
                                           ((size_t)truth->labels[row] == class_index ? 1.0F : -1.0F)};
     return sort_items(ctx, ranked, rows.end - rows.begin, sizeof *ranked, compare_ranked);
@@ -259,7 +259,7 @@ static double score_f1(context *ctx, const metric_input *input) {
         return NAN;
     for (size_t row = 0; row < truth->shape.rows; row++) {
         const size_t actual = (size_t)truth->labels[row];
-        const size_t called = likeliest_class(input->predictions + row * task.output_width, task.class_count);
+        const size_t called = likeliest_class(predicted_row(input, row), task.class_count);
         tallies[actual].actual_and_called += row_weight(truth, row);
         tallies[called].actual_and_called += row_weight(truth, row);
         tallies[actual].found += actual == called ? row_weight(truth, row) : 0;

@@ -101,7 +101,6 @@ static bool offer_block(context *ctx, void *user, double scale, bool *is_taken) 
 
 static bool stream_blocks(context *ctx, streamer *streamer, const table_source *source, prediction_input *input) {
     table_source streamed = *source;
-    streamed.lends_numbers = true;
     streamed.sink = &(block_sink){.offer = offer_block, .user = streamer};
     TRY(prediction_input_read(ctx, streamer->pipeline, &streamed, input));
     if (!streamer->date_orders || input->rows.taken_rows == 0)

@@ -27,7 +27,7 @@ static bool add_heading(context *ctx, explained_run *explained, const char *name
     return ok;
 }
 
-static bool list_headings(context *ctx, explained_run *explained) {
+bool explained_run_begin(context *ctx, explained_run *explained) {
     const explanation *explanation = explained->explanation;
     for (size_t i = 0; i < explained_columns(explanation); i++)
         TRY(add_heading(ctx, explained, dictionary_word(&explanation->columns.names, i).bytes, false));
@@ -49,12 +49,8 @@ static bool rank_columns(context *ctx, explained_run *explained) {
     const size_t count = explained_columns(explanation);
     explained->effects = allocate(ctx, count, sizeof(column_effect));
     TRY(explained->effects);
-    for (size_t row = 0; row < explanation->rows; row++)
-        for (size_t i = 0; i < count; i++)
-            explained->effects[i].size += fabs((double)explained_row(explanation, row)[i]);
     for (size_t i = 0; i < count; i++)
-        explained->effects[i] =
-            (column_effect){.column = i, .size = explained->effects[i].size / (double)explanation->rows};
+        explained->effects[i] = (column_effect){.column = i, .size = explanation->sizes[i] / (double)explanation->rows};
     return sort_items(ctx, explained->effects, count, sizeof(column_effect), compare_effects);
 }
 
@@ -106,10 +102,9 @@ static phrase describe_total(const explained_run *explained) {
     return format_phrase("the prediction");
 }
 
-bool explained_run_prepare(context *ctx, explained_run *explained) {
+bool explained_run_finish(context *ctx, explained_run *explained) {
     explained->total = describe_total(explained);
     TRY(list_methods(ctx, explained));
-    TRY(list_headings(ctx, explained));
     return rank_columns(ctx, explained);
 }
 
@@ -157,7 +152,7 @@ bool present_explained(context *ctx, const explained_run *explained, presentatio
     return succeeded(ctx);
 }
 
-void explained_table_write(csv_writer *csv, const explained_run *explained) {
+bool explained_header_write(csv_writer *csv, const explained_run *explained) {
     const explanation *explanation = explained->explanation;
     const text_list *kept = explained->kept, *headings = &explained->headings;
     const size_t bias = explained_columns(explanation);
@@ -165,7 +160,14 @@ void explained_table_write(csv_writer *csv, const explained_run *explained) {
         csv_column_name(csv, headings->items[explanation->width + i], table_find(explained->rows, kept->items[i]));
     for (size_t i = 0; i < explanation->width; i++)
         csv_label_name(csv, headings->items[i], i > bias ? &explained->pipeline->target.classes : &(text_list){0});
-    for (size_t row = 0; csv_end_row(csv) && row < explanation->rows; row++) {
+    return csv_end_row(csv);
+}
+
+bool explained_block_write(csv_writer *csv, const explained_run *explained) {
+    const explanation *explanation = explained->explanation;
+    const text_list *kept = explained->kept;
+    const size_t bias = explained_columns(explanation);
+    for (size_t row = 0; row < explanation->block_rows; row++) {
         const float *values = explained_row(explanation, row);
         for (size_t i = 0; i < kept->count; i++)
             csv_text(csv, column_word(table_find(explained->rows, kept->items[i]), row));
@@ -177,5 +179,7 @@ void explained_table_write(csv_writer *csv, const explained_run *explained) {
             csv_float(csv, values[bias]);
         if (explanation_names_classes(explanation))
             csv_text(csv, slice_of(explained->pipeline->target.classes.items[(size_t)values[bias + 1]]));
+        TRY(csv_end_row(csv));
     }
+    return true;
 }

@@ -22,7 +22,7 @@ static bool looks_back(const explained_run *explained, size_t column) {
 }
 
 static const float *shown_parts(const explained_run *explained, size_t index) {
-    return explained_row(explained->explanation, explained->explanation->shown.rows.rows[index]);
+    return explained->explanation->shown_parts + index * explained->explanation->width;
 }
 
 static size_t shown_class(const explained_run *explained, size_t index) {
@@ -51,11 +51,10 @@ static void section_method(buffer *page, const explained_run *explained) {
         html_element(page, "li", explained->methods.items[i]);
     html_element(page, "li", "a column's part includes those of the features that are made from it");
     html_element(page, "li", "the parts say what the model relies on, which need not be what causes the target");
-    if (explanation->shown.rows.count < explanation->rows)
+    if (explanation->shown.count < explanation->rows)
         html_element(
             page, "li",
-            format_phrase("the charts below draw on %s of the rows", format_count(explanation->shown.rows.count).text)
-                .text);
+            format_phrase("the charts below draw on %s of the rows", format_count(explanation->shown.count).text).text);
     buffer_add_text(page, "</ul>");
     html_end_section(page);
 }
@@ -69,7 +68,7 @@ static size_t list_dots(const explained_run *explained, size_t column, point *do
     const size_t count = by_class ? classes->count : 1;
     for (size_t each = 0; each < count; dots += out[each++].count) {
         out[each] = (series){.name = by_class ? classes->items[each] : NULL, .points = dots};
-        for (size_t i = 0; i < explanation->shown.rows.count; i++)
+        for (size_t i = 0; i < explanation->shown.count; i++)
             if (!by_class || shown_class(explained, i) == each)
                 dots[out[each].count++] = (point){values[i], shown_parts(explained, i)[column]};
     }
@@ -93,14 +92,14 @@ static double remove_shared_digits(point *dots, size_t count) {
 static void add_number_effect(buffer *page, const explained_run *explained, size_t column, const char *title) {
     const explanation *explanation = explained->explanation;
     const struct column *values = &explanation->shown.cells.columns[column];
-    point *dots = allocate(page->ctx, explanation->shown.rows.count, sizeof *dots);
+    point *dots = allocate(page->ctx, explanation->shown.count, sizeof *dots);
     if (!dots)
         return;
     series groups[MOST_SERIES];
     const size_t group_count = list_dots(explained, column, dots, groups);
     size_t missing = 0;
     double missing_total = 0;
-    for (size_t i = 0; i < explanation->shown.rows.count; i++) {
+    for (size_t i = 0; i < explanation->shown.count; i++) {
         missing += isnan(dots[i].x) != 0;
         missing_total += isnan(dots[i].x) ? dots[i].y : 0;
     }
@@ -109,7 +108,7 @@ static void add_number_effect(buffer *page, const explained_run *explained, size
                       format_score(missing_total / (double)size_max(1, missing)).text);
     const phrase note = format_phrase("A dot for each row%s.%s", group_count > 1 ? ", by its predicted class" : "",
                                       missing ? without.text : "");
-    const double origin = values->type == COLUMN_DATE ? 0 : remove_shared_digits(dots, explanation->shown.rows.count);
+    const double origin = values->type == COLUMN_DATE ? 0 : remove_shared_digits(dots, explanation->shown.count);
     const phrase x_label = format_phrase("%s%s%s", looks_back(explained, column) ? "previous " : "",
                                          format_shortened(values->name, 50).text,
                                          origin == 0 ? "" : format_phrase(", above %.15g", origin).text);
@@ -147,7 +146,7 @@ static int compare_amounts(const void *left, const void *right) {
 static size_t list_category_effects(const explained_run *explained, size_t column, category_effect *out) {
     const double *codes = explained->explanation->shown.cells.columns[column].numbers;
     size_t count = 0;
-    for (size_t i = 0; i < explained->explanation->shown.rows.count; i++) {
+    for (size_t i = 0; i < explained->explanation->shown.count; i++) {
         category_effect *effect = out;
         for (; effect < out + count; effect++) {
             const bool is_same = codes[effect->first] == codes[i] || (isnan(codes[effect->first]) && isnan(codes[i]));
@@ -173,7 +172,7 @@ static phrase label_category(const explained_run *explained, size_t column, size
 }
 
 static void add_category_effect(buffer *page, const explained_run *explained, size_t column, const char *title) {
-    category_effect *effects = allocate(page->ctx, explained->explanation->shown.rows.count, sizeof *effects);
+    category_effect *effects = allocate(page->ctx, explained->explanation->shown.count, sizeof *effects);
     if (!effects)
         return;
     const size_t found = list_category_effects(explained, column, effects), count = size_min(found, MOST_BARS);
@@ -245,7 +244,7 @@ static size_t next_largest(const float *parts, size_t count, const size_t *liste
 
 static void add_single_row(buffer *page, const explained_run *explained, size_t index, const char *which) {
     const explanation *explanation = explained->explanation;
-    const size_t columns = explained_columns(explanation), row = explanation->shown.rows.rows[index];
+    const size_t columns = explained_columns(explanation), row = explanation->shown.rows[index];
     const float *parts = shown_parts(explained, index);
     const double total = shown_total(explained, index), offset = explanation->bias_offset;
     amount amounts[MOST_ROW_BARS + 1];
@@ -279,7 +278,7 @@ typedef struct ranked_row {
 static void section_single_rows(buffer *page, const explained_run *explained) {
     static const char *const titles[MOST_SINGLE_ROWS] = {": the highest", ": a high one", ": a low one",
                                                          ": the lowest"};
-    const size_t count = explained->explanation->shown.rows.count;
+    const size_t count = explained->explanation->shown.count;
     ranked_row *rows = allocate(page->ctx, count, sizeof *rows);
     for (size_t i = 0; rows && i < count; i++)
         rows[i] = (ranked_row){.total = -shown_total(explained, i), .index = i};
@@ -297,7 +296,7 @@ static void section_single_rows(buffer *page, const explained_run *explained) {
 bool explained_report_write(buffer *page, const explained_run *explained) {
     buffer subtitle = {.ctx = page->ctx};
     buffer_format(&subtitle, "%s on %s" DOT "%s" DOT "snug %s", explained->pipeline->name, explained->rows->name,
-                  format_counted(explained->rows->rows, "row").text, snug_version());
+                  format_counted(explained->explanation->rows, "row").text, snug_version());
     html_begin(page, format_phrase("Explaining predictions of %s", explained->pipeline->target.name).text,
                buffer_text(&subtitle));
     buffer_free(&subtitle);

@@ -49,10 +49,13 @@ phrase describe_fair_verdict(context *ctx, const job_result *result) {
 phrase describe_unseen_classes(const job_result *result) {
     const scored_rows *scored = result->model.scored;
     const task_spec task = task_of_target(result->data.target);
+    if (!scored || !task_is_classification(task))
+        return (phrase){{0}};
+    const metric_input baseline = scored_rows_input(scored, NULL, scored->baseline);
     size_t count = 0;
-    for (size_t row = 0; scored && task_is_classification(task) && row < scored->truth.shape.rows; row++)
-        count += class_probability(scored->baseline + row * task.output_width, task.class_count,
-                                   (size_t)scored->truth.labels[row]) == 0;
+    for (size_t row = 0; row < scored->truth.shape.rows; row++)
+        count +=
+            class_probability(predicted_row(&baseline, row), task.class_count, (size_t)scored->truth.labels[row]) == 0;
     if (count == 0)
         return (phrase){{0}};
     return format_phrase("%s had a class that the baseline had never seen, so comparing the log losses says little.",
