@@ -47,6 +47,9 @@ typedef struct device_options {
     /* Streams of micro-batches that run at once, each with its own arena and gradients. Results depend on this, and
      * not on the threads. With one lane, threads share each op instead. */
     size_t lanes;
+    /* Unless this is 0, SLOT_FEATURES has only this many rows, and they are already in order: those of the row at place
+     * p of a run are at p % window_rows. A GPU must then stage them. */
+    size_t window_rows;
 
     gpu_link *link; /* NULL for the CPU, which ignores the rest */
     precision arithmetic;

@@ -137,8 +137,10 @@ static void measure_jobs(context *ctx, const planning *widest, planning *out) {
     out->job.width = out->deferred_job.width = out->size.shape.width;
 }
 
+/* Any rank may get any row of a net's batch, so a net gains only where the table is on disk. */
 static bool defers_rows(const planning *planning, const learner *learner) {
-    return planning->deferred_job.defers_rows && learner->reads_deferred;
+    const bool gains = !planning->family->has_batches || problem_is_on_disk(planning->request->problem);
+    return gains && planning->deferred_job.defers_rows && learner->reads_deferred;
 }
 
 /* What the budget leaves a learner that reads deferred rows, with all of the job's threads. */
@@ -228,6 +230,10 @@ static void allow_for_widest(const context *ctx, const planning *widest, const p
     needs->shared_bytes = size_max(needs->shared_bytes, wide.shared_bytes) +
                           lanes * excess(wide.batches.lane_bytes, needs->batches.lane_bytes);
     needs->thread_bytes = size_max(needs->thread_bytes, wide.thread_bytes);
+    if (wide.window_bytes) {
+        needs->window_bytes = wide.window_bytes;
+        needs->disk_bytes = wide.disk_bytes;
+    }
 }
 
 /* Plans one fit. Even after a failure, `out` has the learner's notices. */

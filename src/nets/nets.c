@@ -108,6 +108,8 @@ static bool net_needs(context *ctx, const settings *settings, const job_size *si
     out->batches.weight_uses = size_max(1, (size_t)graph_work(&layers) / size_max(1, weights));
     for (size_t i = 0; i < layers.node_count; i++)
         out->batches.walks = out->batches.walks || layers.nodes[i].kind == NODE_LSTM;
+    if (ok)
+        row_window_add_needs(size, out);
     if (ok && size->card) {
         add_gpu_needs(size, &layers, &recipe, out);
         ok = net_least_predicting_bytes(ctx, &layers, &size->shape, size->card, &out->predicting_bytes);
@@ -231,6 +233,7 @@ static bool net_assist(context *ctx, void *state, size_t step) {
 
 static const learner net_learner = {.engine = "builtin_net",
                                     .model_file = "model.safetensors",
+                                    .reads_deferred = true,
                                     .needs = net_needs,
                                     .start = net_start,
                                     .advance = net_advance,

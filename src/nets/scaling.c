@@ -17,6 +17,7 @@ typedef struct column_sums {
 
 enum {
     COLUMNS_AT_ONCE = 16,
+    ROWS_AT_ONCE = 1 << 14, /* of a deferred dataset */
     FENCE_SAMPLE_ROWS = 256,
     QUARTILE_SAMPLE_ROWS = 1024,
     FEWEST_FENCED_ROWS = 20,
@@ -87,18 +88,52 @@ static void standardise(const column_sums *sums, float *mean, float *scale) {
     *scale = deviation >= FLT_MIN ? (float)deviation : 1;
 }
 
+typedef struct survey {
+    const dataset *train;
+    float *cells; /* [ROWS_AT_ONCE, COLUMNS_AT_ONCE] */
+} survey;
+
+static bool survey_begin(context *ctx, const dataset *train, survey *out) {
+    const size_t rows = size_min(train->shape.rows, train->encoder ? ROWS_AT_ONCE : QUARTILE_SAMPLE_ROWS);
+    *out = (survey){.train = train, .cells = allocate(ctx, rows * COLUMNS_AT_ONCE, sizeof(float))};
+    return out->cells != NULL;
+}
+
+/* Reads those features of the rows that sort_sample would take into the cells, and returns the count of those rows. */
+static size_t read_spaced_rows(const survey *survey, range features, size_t most) {
+    const size_t rows = survey->train->shape.rows, wanted = size_min(rows, most);
+    for (size_t i = 0; i < wanted; i++) {
+        const size_t row = i * rows / wanted;
+        dataset_read(survey->train, (range){row, row + 1}, features,
+                     survey->cells + i * (features.end - features.begin));
+    }
+    return wanted;
+}
+
+static void sum_features(const survey *survey, range features, bool fences, column_sums *sums) {
+    const dataset *train = survey->train;
+    const size_t count = features.end - features.begin;
+    const size_t sampled = fences ? read_spaced_rows(survey, features, FENCE_SAMPLE_ROWS) : 0;
+    for (size_t j = 0; j < count; j++)
+        sums[j] = fence_outliers(survey->cells + j, sampled, count);
+    if (!train->encoder)
+        sum_columns(train->features + features.begin, train->shape.rows, train->shape.width, count, sums);
+    for (size_t chunk = 0; train->encoder && chunk < divide_up(train->shape.rows, ROWS_AT_ONCE); chunk++) {
+        const range rows = range_chunk(train->shape.rows, ROWS_AT_ONCE, chunk);
+        dataset_read(train, rows, features, survey->cells);
+        sum_columns(survey->cells, rows.end - rows.begin, count, count, sums);
+    }
+}
+
 /* Returns the count of numeric features with missing values. Unless `table` is NULL, fills it as OP_NUMBERS takes it.
  */
-static size_t survey_numbers(const dataset *train, size_t numbers, size_t flags, float *table) {
-    const dataset_shape *shape = &train->shape;
+static size_t survey_numbers(const survey *survey, size_t numbers, size_t flags, float *table) {
+    const dataset_shape *shape = &survey->train->shape;
     column_sums sums[COLUMNS_AT_ONCE] = {{0}};
     size_t number = 0, flag = 0;
     for (size_t i = 0; i < shape->width; i++) {
-        size_t starting = i % COLUMNS_AT_ONCE ? 0 : size_min(COLUMNS_AT_ONCE, shape->width - i);
-        for (size_t j = 0; j < starting; j++)
-            sums[j] = table ? fence_outliers(train->features + i + j, shape->rows, shape->width) : unfenced;
-        if (starting)
-            sum_columns(train->features + i, shape->rows, shape->width, starting, sums);
+        if (i % COLUMNS_AT_ONCE == 0)
+            sum_features(survey, range_chunk(shape->width, COLUMNS_AT_ONCE, i / COLUMNS_AT_ONCE), table != NULL, sums);
         if (shape->category_counts[i] > 0)
             continue;
         bool has_missing = sums[i % COLUMNS_AT_ONCE].missing > 0;
@@ -115,20 +150,30 @@ static size_t survey_numbers(const dataset *train, size_t numbers, size_t flags,
     return flag;
 }
 
-size_t count_features_with_missing(const dataset *train) {
-    return survey_numbers(train, 0, 0, NULL);
+bool count_features_with_missing(context *ctx, const dataset *train, size_t *out) {
+    survey survey;
+    TRY(survey_begin(ctx, train, &survey));
+    *out = survey_numbers(&survey, 0, 0, NULL);
+    release(survey.cells);
+    return true;
 }
 
-void fit_scaling(const graph *net, const dataset *train, float *constants) {
-    survey_numbers(train, net->number_count, net->flag_count, constants + net->number_table.offset);
+bool fit_scaling(context *ctx, const graph *net, const dataset *train, float *constants) {
+    survey survey;
+    TRY(survey_begin(ctx, train, &survey));
+    survey_numbers(&survey, net->number_count, net->flag_count, constants + net->number_table.offset);
     float *positions = constants + net->number_table.offset, *means = positions + net->number_count + net->flag_count;
     const bool embeds_numbers = graph_node(net, 1).kind == NODE_PERIODIC;
-    for (size_t i = 0; embeds_numbers && i < net->number_count; i++)
-        scale_robustly(train->features + (size_t)positions[i], train->shape.rows, train->shape.width, means + i,
-                       means + net->number_count + i);
+    for (size_t i = 0; embeds_numbers && i < net->number_count; i++) {
+        const size_t feature = (size_t)positions[i];
+        const size_t sampled = read_spaced_rows(&survey, (range){feature, feature + 1}, QUARTILE_SAMPLE_ROWS);
+        scale_robustly(survey.cells, sampled, 1, means + i, means + net->number_count + i);
+    }
+    release(survey.cells);
     column_sums labels = unfenced;
     sum_columns(train->labels, task_is_regression(task_of_shape(&train->shape)) ? train->shape.rows : 0, 1, 1, &labels);
     standardise(&labels, constants + net->target.offset, constants + net->target.offset + 1);
+    return true;
 }
 
 /* From evenly spaced rows' samples, of which a long one gives evenly spaced positions. */

@@ -27,11 +27,14 @@ static size_t moment_floats(const trainer *trainer) {
 }
 
 static void bind_rows(trainer *trainer, const net_session *session, bindings *buffers, const dataset *rows) {
-    sample_feed *feed = &trainer->feeds[trainer->valid && rows == trainer->valid];
+    const bool is_valid = trainer->valid && rows == trainer->valid;
+    const size_t held_rows = trainer->window.rows ? trainer->window.rows : rows->shape.rows;
+    sample_feed *feed = &trainer->feeds[is_valid];
     *feed = feed_of(rows, (range){0, rows->shape.rows},
                     trainer->model->values[SLOT_CONSTANTS] + trainer->model->layers.sample_table.offset);
     net_session_mirror(session, buffers, SLOT_SAMPLES, rows->samples ? feed : NULL, 0);
-    net_session_mirror(session, buffers, SLOT_FEATURES, rows->features, rows->shape.rows * rows->shape.width);
+    net_session_mirror(session, buffers, SLOT_FEATURES, trainer->window.features[is_valid],
+                       held_rows * rows->shape.width);
     net_session_mirror(session, buffers, SLOT_LABELS, rows->labels, rows->shape.rows);
     net_session_mirror(session, buffers, SLOT_ROW_WEIGHTS, rows->weights, rows->shape.rows);
     if (rows == trainer->train)
@@ -53,6 +56,7 @@ static bool open_share(context *ctx, trainer *trainer, const plan *plan, device_
     device_options options = plan_device_options(plan);
     options.weight_count = weight_floats(trainer);
     options.feature_count = trainer->train->shape.width;
+    options.window_rows = trainer->window.rows;
     options.sample = trainer->train->shape.sample;
     net_session_open(ctx, trainer->model, &options, session);
     size_t row_floats = 0;
@@ -120,9 +124,11 @@ static bool make_model(context *ctx, const fit_request *request, const recipe *r
     TRY(design_layers(ctx, request->settings, request->backbone, &model->design));
     if (request->columns_alone)
         design_keep_head(&model->design);
-    TRY(net_build(ctx, model, &train->shape, count_features_with_missing(train)));
+    size_t flag_count;
+    TRY(count_features_with_missing(ctx, train, &flag_count));
+    TRY(net_build(ctx, model, &train->shape, flag_count));
     graph_initialise(layers, recipe->seed, model->values[SLOT_WEIGHTS]);
-    fit_scaling(layers, train, model->values[SLOT_CONSTANTS]);
+    TRY(fit_scaling(ctx, layers, train, model->values[SLOT_CONSTANTS]));
     if (train->samples && design_fine_tunes(request->settings))
         TRY(backbone_load(ctx, request->backbone, layers, model->values));
     else if (train->samples)
@@ -146,6 +152,7 @@ bool trainer_new(context *ctx, const fit_request *request, net *model, trainer *
     out->planned_steps = out->epoch_steps * request->planned_rounds;
     TRY(recipe_read(ctx, request->settings, &train->shape, &out->recipe));
     TRY(make_model(ctx, request, &out->recipe, model));
+    TRY(row_window_open(ctx, request, &out->window));
     out->moments = allocate(ctx, moment_floats(out), sizeof(float));
     out->best_weights = request->stops_early ? allocate(ctx, weight_floats(out), sizeof(float)) : NULL;
     out->order = allocate(ctx, train->shape.rows, sizeof(uint32_t));
@@ -171,6 +178,7 @@ void trainer_free(trainer *trainer) {
     release(trainer->moments);
     release(trainer->best_weights);
     release(trainer->order);
+    row_window_free(&trainer->window);
     *trainer = (struct trainer){0};
 }
 
@@ -199,6 +207,7 @@ static bool take_step(trainer *trainer) {
     for (size_t i = 0; i < 2; i++)
         control.inverse_corrections[i] =
             (float)(1 / (1 - pow(trainer->recipe.update.update.betas[i], (double)control.step)));
+    TRY(row_window_seek_train(trainer->session.ctx, &trainer->window, rows.begin));
     trainer->step++;
     if (trainer->sums)
         return trainer_share_step(trainer, rows, &control);
@@ -238,10 +247,11 @@ static bool send_order(const trainer *trainer, const net_session *session) {
 }
 
 static bool order_epoch(trainer *trainer) {
-    const size_t rows = trainer->train->shape.rows, epoch = trainer->step / trainer->epoch_steps;
+    const size_t epoch = trainer->step / trainer->epoch_steps;
     if (trainer->ordered_epoch == epoch)
         return true;
-    random_order(random_stream(trainer->recipe.seed, RANDOM_BATCHES, epoch), trainer->order, rows);
+    TRY(row_window_shuffle(trainer->session.ctx, &trainer->window,
+                           random_stream(trainer->recipe.seed, RANDOM_BATCHES, epoch), trainer->order));
     trainer->ordered_epoch = epoch;
     trainer->feeds[0].variations =
         trainer->recipe.augments ? random_stream(trainer->recipe.seed, RANDOM_AUGMENT, epoch) : 0;
@@ -296,13 +306,25 @@ bool trainer_advance(trainer *trainer) {
     return true;
 }
 
+/* In chunks that are the same with a window and without, so that the sum is. */
+static bool add_validation_losses(trainer *trainer) {
+    const net_session *session = &trainer->session;
+    const dataset_shape *shape = &trainer->valid->shape;
+    const size_t chunk_rows = trainer->valid->samples ? shape->rows : measured_rows(shape, trainer->batch_size);
+    for (size_t chunk = 0; chunk < divide_up(shape->rows, chunk_rows); chunk++) {
+        const range rows = range_chunk(shape->rows, chunk_rows, chunk);
+        row_window_seek_valid(session->ctx, &trainer->window, rows);
+        TRY(session->backend->run(session->on, trainer->measure, trainer->total, &trainer->valid_buffers, rows, NULL));
+    }
+    return true;
+}
+
 bool trainer_measure(trainer *trainer, double *loss) {
     const range rows = {0, trainer->valid->shape.rows};
     device_tally counts = {.loss_scale = 1};
     trainer->device_has_counts = false;
     TRY(tally(trainer, &counts, true));
-    TRY(trainer->session.backend->run(trainer->session.on, trainer->measure, trainer->total, &trainer->valid_buffers,
-                                      rows, NULL));
+    TRY(add_validation_losses(trainer));
     TRY(tally(trainer, &counts, false));
     *loss = counts.loss_sum / total_weight(trainer->valid, NULL, rows);
     if (trainer->arithmetic == PRECISION_FP16 && !isfinite(*loss))

@@ -7,6 +7,7 @@
 #include "nets/net.h"
 #include "nets/pace.h"
 #include "nets/recipe.h"
+#include "nets/row_window.h"
 
 /* A further GPU that takes a share of each step. */
 typedef struct replica {
@@ -30,6 +31,7 @@ typedef struct trainer {
     float *moments, *best_weights;
     uint32_t *order; /* this epoch's rows */
     size_t ordered_epoch;
+    row_window window;
 
     sample_feed feeds[2]; /* of the training rows, and the validation set */
     net_session session;

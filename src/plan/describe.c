@@ -119,19 +119,28 @@ static size_t disk_bytes(const plan *plan) {
     return plan->job.disk_bytes + plan->learner.disk_bytes;
 }
 
+/* What follows the table's one parse. */
+static phrase describe_reading(const plan *plan) {
+    const learner_needs *learner = &plan->learner;
+    if (learner->window_bytes)
+        return format_phrase("each epoch shuffles its rows on disk, and reads them in blocks of %s",
+                             format_bytes(learner->window_bytes).text);
+    if (!plan->job.defers_rows || learner->batches.batch_size)
+        return format_phrase("only its features are held in memory");
+    return format_phrase("%s", learner->disk_bytes ? "each tree reads the bins in passes"
+                                                   : "only its bins are held in memory");
+}
+
 static void explain_disk(context *ctx, const plan *plan, text_list *reasons) {
     const job_needs *job = &plan->job;
-    const phrase bins = format_phrase(", and the bins %s", format_bytes(plan->learner.disk_bytes).text);
+    const phrase bins = format_phrase(", and the %s %s", plan->learner.window_bytes ? "shuffled rows" : "bins",
+                                      format_bytes(plan->learner.disk_bytes).text);
     if (job->disk_bytes)
         add_reason(
             ctx, reasons,
             "disk %s: in unnamed files in %s, which go with the job, the table takes %s%s; it is parsed once, and %s",
             format_bytes(disk_bytes(plan)).text, text_equal(job->disk_folder, ".") ? "this folder" : job->disk_folder,
-            format_bytes(job->disk_bytes).text, plan->learner.disk_bytes ? bins.text : "",
-            !job->defers_rows                  ? "only its features are held in memory"
-            : plan->learner.disk_bytes         ? "each tree reads the bins in passes"
-            : plan->learner.batches.batch_size ? "read in blocks"
-                                               : "only its bins are held in memory");
+            format_bytes(job->disk_bytes).text, plan->learner.disk_bytes ? bins.text : "", describe_reading(plan).text);
     else if (plan->learner.disk_bytes)
         add_reason(ctx, reasons, "disk %s: in an unnamed file, for the bins, which each tree reads in passes",
                    format_bytes(disk_bytes(plan)).text);

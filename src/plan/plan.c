@@ -142,7 +142,7 @@ bool plan_restage(const plan *plan, batch_split split, const char *reason, struc
     if (!plan_can_stage(&other) || !plan_split_fits(&other, split) ||
         plan_fixed_bytes(&other) > other.allowance.budget_bytes)
         return false;
-    if (!other.staged && other.learner.data_bytes > plan_largest_buffer_bytes(&other))
+    if (!other.staged && (other.learner.window_bytes || other.learner.data_bytes > plan_largest_buffer_bytes(&other)))
         return false;
     *out = other;
     return true;

@@ -21,6 +21,7 @@ typedef struct learner_needs {
     size_t disk_bytes; /* of its scratch files */
     bool pages_rows;   /* it holds its rows in pages, as many as shared_bytes has room for, and the rest on disk */
     split_needs batches;
+    size_t window_bytes; /* if not 0, the part of shared_bytes through which its batches come from a scratch file */
 
     /* On the GPU that it was offered. */
     phrase gpu_problem;                 /* why the engine cannot use it; or empty */

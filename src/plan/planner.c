@@ -35,6 +35,8 @@ static void budget_gpu(const settings *settings, plan *out) {
 
 /* Why the data should stay on the host; or NULL. */
 static const char *reason_to_stage(const plan *resident, const plan *staged) {
+    if (resident->learner.window_bytes)
+        return "is read from disk";
     if (resident->learner.data_bytes > plan_largest_buffer_bytes(resident))
         return "is more than its largest buffer";
     if (plan_gpu_bytes(resident) > resident->gpu_budget_bytes)

@@ -12,7 +12,7 @@ enum { CACHE_LINE_BYTES = 64, MIN_PART_WORK = 1 << 17, WORK_PER_CELL = 16, WORK_
 struct device {
     context *ctx;
     const kernel_set *kernels;
-    size_t lanes;
+    size_t lanes, window_rows;
     size_t lanes_used; /* by the latest run over rows */
     step_control control;
     device_tally counts;
@@ -32,7 +32,11 @@ static device *cpu_open(context *ctx, const device_options *options) {
     device *on = allocate(ctx, 1, sizeof *on);
     if (!on)
         return NULL;
-    *on = (device){.ctx = ctx, .kernels = &kernels_portable, .lanes = options->lanes, .lanes_used = 1};
+    *on = (device){.ctx = ctx,
+                   .kernels = &kernels_portable,
+                   .lanes = options->lanes,
+                   .window_rows = options->window_rows,
+                   .lanes_used = 1};
 #if defined(__x86_64__)
     if (is_one_of(options->kernels, "avx2|avx512"))
         on->kernels = text_equal(options->kernels, "avx2") ? &kernels_avx2 : &kernels_avx512;
@@ -188,6 +192,7 @@ static void run_lane(void *argument, size_t lane, size_t worker) {
     const device_buffer *gradients = run->buffers->at[SLOT_GRADIENTS];
     kernel_call call = {.lanes = run->on->lanes_used,
                         .lane_floats = gradients ? gradients->lane_bytes / sizeof(float) : 0,
+                        .window_rows = run->on->window_rows,
                         .fresh = true,
                         .ctx = run->on->ctx};
     for (buffer_slot slot = 0; slot < SLOT_COUNT; slot++) {

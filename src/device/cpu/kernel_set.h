@@ -11,6 +11,7 @@ typedef struct kernel_call {
     float *tensors[OP_TENSORS];
     float *slots[SLOT_COUNT];
     size_t first, rows;
+    size_t window_rows;        /* see device_options */
     bool fresh;                /* the lane's first micro-batch */
     size_t lanes, lane_floats; /* the gradients in use, and the distance between them */
     context *ctx;

@@ -68,8 +68,11 @@ static void gather_part(void *argument, size_t part, size_t worker) {
         const device_buffer *from = gathering->buffers->at[slots[s]];
         const size_t row_bytes = (slots[s] == SLOT_FEATURES ? options->feature_count : 1) * sizeof(float);
         char *to = pinned + stage_offset_bytes(options, slots[s]);
-        for (size_t i = own.begin; from && i < own.end; i++)
-            memcpy(to + i * row_bytes, (const char *)from->host + numbers[i] * row_bytes, row_bytes);
+        const size_t window_rows = slots[s] == SLOT_FEATURES ? options->window_rows : 0;
+        for (size_t i = own.begin; from && i < own.end; i++) {
+            const size_t place = window_rows ? (gathering->rows.begin + i) % window_rows : numbers[i];
+            memcpy(to + i * row_bytes, (const char *)from->host + place * row_bytes, row_bytes);
+        }
     }
     for (size_t i = own.begin; gathering->feed && i < own.end; i++)
         gather_sample(gathering, pinned, i, numbers[i]);

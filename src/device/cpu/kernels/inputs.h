@@ -5,7 +5,8 @@
 #include "device/cpu/kernels/common.h"
 
 static const float *features_of(const kernel_call *call, size_t row) {
-    return call->slots[SLOT_FEATURES] + data_row(call, row) * call->of->in_width;
+    const size_t place = call->window_rows ? (call->first + row) % call->window_rows : data_row(call, row);
+    return call->slots[SLOT_FEATURES] + place * call->of->in_width;
 }
 
 /* z / sqrt(1 + (z / 3)²) is nearly z for ordinary values, and keeps an outlier within ±3. */
