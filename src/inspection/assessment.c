@@ -92,28 +92,12 @@ static bool resize_scored_rows(context *ctx, size_t rows, assessment *assessment
     return resize(ctx, &scored->predictions, rows * output_width(&scored->truth.shape), sizeof(float));
 }
 
-/* Says what all of the rows would take. AUC and a baseline's quantiles sort them. */
-static bool fail_keeping_rows(const assessor *assessor) {
-    const assessment *out = assessor->out;
-    const scored_rows *scored = &out->scored;
-    const size_t kept_floats = 1 + (scored->truth.weights != NULL) + output_width(&scored->truth.shape) +
-                               (scored->quantiles ? scored->levels.count : 0);
-    const size_t sorted_floats = scored->levels.count ? 4 : scored->truth.shape.class_count ? 2 : 0;
-    const size_t row_bytes = (kept_floats + sorted_floats) * sizeof(float);
-    const size_t rows = size_max(assessor->request->expected_rows, out->counts.rows);
-    return fail_within(assessor->ctx,
-                       format_phrase("exact scores take %zu bytes a row, or about %s for all of %.90s", row_bytes,
-                                     format_bytes(rows * row_bytes).text, assessor->request->rows->name)
-                           .text);
-}
-
 static bool make_room(const assessor *assessor) {
     assessment *out = assessor->out;
     const size_t needed = out->counts.usable;
     if (!out->scored.predictions)
         TRY(start_scored_rows(assessor));
-    return needed <= out->room_rows || resize_scored_rows(assessor->ctx, needed + out->room_rows / 16, out) ||
-           fail_keeping_rows(assessor);
+    return needed <= out->room_rows || resize_scored_rows(assessor->ctx, needed + out->room_rows / 16, out);
 }
 
 /* Under --time a number comes from the history, which may have worked it out from later rows. */
@@ -284,6 +268,15 @@ bool assessment_finish(context *ctx, const assessment_request *request, assessme
     else
         TRY(add_constant_baseline(ctx, request->pipeline, assessment));
     return measure_drifts(ctx, assessment);
+}
+
+/* AUC and a baseline's quantiles sort the rows. */
+size_t assessment_row_bytes(const assessment *assessment) {
+    const scored_rows *scored = &assessment->scored;
+    const size_t kept_floats = (scored->truth.weights ? 2U : 1U) + output_width(&scored->truth.shape) +
+                               (scored->quantiles ? scored->levels.count : 0);
+    const size_t sorted_floats = scored->levels.count ? 4 : scored->truth.shape.class_count ? 2 : 0;
+    return (kept_floats + sorted_floats) * sizeof(float);
 }
 
 void assessment_free(assessment *assessment) {

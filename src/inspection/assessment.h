@@ -35,7 +35,6 @@ typedef struct assessment {
 typedef struct assessment_request {
     const pipeline *pipeline;
     const table *rows;        /* a block, which has been predicted, and so has typed columns */
-    size_t expected_rows;     /* in all the blocks */
     const float *predictions; /* [rows, output_width] */
     const float *quantiles;   /* [rows, the levels of its bands]; or NULL */
     history *history; /* of that prediction, which gains its naive forecasts; NULL without --time. With it, there is one
@@ -53,6 +52,8 @@ bool assessment_add(context *ctx, const assessment_request *request, assessment 
 /* After the last block, of whose request it reads no rows or predictions. Gives notice of rows without a label, which
  * were left out. */
 bool assessment_finish(context *ctx, const assessment_request *request, assessment *assessment);
+/* Once a block is added: what keeping and scoring a row takes, without --time. */
+size_t assessment_row_bytes(const assessment *assessment);
 /* Releases the rows and the drifts. */
 void assessment_free(assessment *assessment);
 

@@ -44,7 +44,6 @@ static bool score_rows(context *ctx, const history *history, evaluate_job *job) 
 static assessment_request request_of(const evaluate_job *job, history *history) {
     return (assessment_request){.pipeline = job->both.pipeline,
                                 .rows = &job->both.input.rows,
-                                .expected_rows = job->expected_rows,
                                 .predictions = job->predictions,
                                 .quantiles = job->quantiles,
                                 .history = history};
@@ -89,14 +88,27 @@ static bool evaluate_block(context *ctx, void *user, size_t expected_rows) {
     return pipeline->timed || assess_block(ctx, job, NULL);
 }
 
+/* If the rows were streamed and memory still ran out, says first what their scores take. Yields false. */
+static bool fail_keeping_scores(context *ctx, const evaluate_job *job) {
+    const table *rows = &job->both.input.rows;
+    if (atomic_load(&ctx->status) != SNUG_DOES_NOT_FIT || rows->taken_rows == 0)
+        return false;
+    const size_t row_bytes = assessment_row_bytes(&job->assessment);
+    const size_t bytes = row_bytes * size_max(job->expected_rows, job->assessment.counts.rows);
+    return fail_within(ctx, format_phrase("exact scores take %zu bytes a row, or about %s for %.90s", row_bytes,
+                                          format_bytes(bytes).text, rows->name)
+                                .text);
+}
+
 static bool run_evaluation(evaluate_job *job) {
     session *session = job->session;
     context *ctx = session->ctx;
     const char *report_path = setting_text(&session->settings, SET_REPORT);
     TRY(run_and_rows_open(session, true, &job->both));
-    TRY(run_and_rows_visit(session, &job->both, evaluate_block, job));
-    if (!job->both.pipeline->timed)
-        TRY(score_and_present(ctx, job, NULL));
+    if (!run_and_rows_visit(session, &job->both, evaluate_block, job))
+        return fail_keeping_scores(ctx, job);
+    if (!job->both.pipeline->timed && !score_and_present(ctx, job, NULL))
+        return fail_keeping_scores(ctx, job);
     input_source_advise(ctx, &job->both.source, true);
     TRY(session_seal(session));
     return !report_path || report_save(ctx, report_path, &job->report);

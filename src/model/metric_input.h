@@ -31,7 +31,7 @@ typedef struct metric_input {
 } metric_input;
 
 /* [output_width]. */
-static inline const float *predicted_row(const metric_input *input, size_t row) {
+static inline const float *prediction_of_row(const metric_input *input, size_t row) {
     return input->predictions + (input->is_constant ? 0 : row * output_width(&input->truth->shape));
 }
 

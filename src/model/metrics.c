@@ -13,7 +13,8 @@ static inline double weighted_mean(const metric_input *input, row_score *score) 
     const dataset *truth = input->truth;
     double sum = 0, total_weight = 0;
     for (size_t row = 0; row < truth->shape.rows; row++) {
-        sum += row_weight(truth, row) * score(truth->labels[row], predicted_row(input, row), truth->shape.class_count);
+        sum +=
+            row_weight(truth, row) * score(truth->labels[row], prediction_of_row(input, row), truth->shape.class_count);
         total_weight += row_weight(truth, row);
     }
     return sum / total_weight;
@@ -168,7 +169,7 @@ static bool rank_rows(context *ctx, const metric_input *input, range rows, size_
     const size_t width = output_width(&truth->shape);
     for (size_t row = rows.begin; row < rows.end; row++)
         ranked[row - rows.begin] =
-            (ranked_row){.score = predicted_row(input, row)[width > 1 ? class_index : 0],
+            (ranked_row){.score = prediction_of_row(input, row)[width > 1 ? class_index : 0],
                          .signed_weight = (float)row_weight(truth, row) *
                                           ((size_t)truth->labels[row] == class_index ? 1.0F : -1.0F)};
     return sort_items(ctx, ranked, rows.end - rows.begin, sizeof *ranked, compare_ranked);
@@ -259,7 +260,7 @@ static double score_f1(context *ctx, const metric_input *input) {
         return NAN;
     for (size_t row = 0; row < truth->shape.rows; row++) {
         const size_t actual = (size_t)truth->labels[row];
-        const size_t called = likeliest_class(predicted_row(input, row), task.class_count);
+        const size_t called = likeliest_class(prediction_of_row(input, row), task.class_count);
         tallies[actual].actual_and_called += row_weight(truth, row);
         tallies[called].actual_and_called += row_weight(truth, row);
         tallies[actual].found += actual == called ? row_weight(truth, row) : 0;

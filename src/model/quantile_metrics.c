@@ -21,7 +21,7 @@ bool naive_quantile_offsets(context *ctx, const metric_input *input, double *out
     for (size_t row = 0; row < truth->shape.rows; row++) {
         if (!quantiles_of_row(input, row))
             continue;
-        errors[count++] = (weighted_error){.error = (double)truth->labels[row] - *predicted_row(input, row),
+        errors[count++] = (weighted_error){.error = (double)truth->labels[row] - *prediction_of_row(input, row),
                                            .weight = row_weight(truth, row)};
         total_weight += row_weight(truth, row);
     }
@@ -46,7 +46,7 @@ static level_scores score_rows(const metric_input *input, const double *offsets)
         if (!quantiles)
             continue;
         for (size_t i = 0; i < levels->count; i++) {
-            const double predicted = offsets ? *predicted_row(input, row) + offsets[i] : quantiles[i];
+            const double predicted = offsets ? *prediction_of_row(input, row) + offsets[i] : quantiles[i];
             scores.pinball[i] += weight * pinball_loss(levels->values[i], actual, predicted);
             scores.below[i] += weight * (actual <= predicted);
         }

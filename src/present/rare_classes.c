@@ -54,8 +54,8 @@ phrase describe_unseen_classes(const job_result *result) {
     const metric_input baseline = scored_rows_input(scored, NULL, scored->baseline);
     size_t count = 0;
     for (size_t row = 0; row < scored->truth.shape.rows; row++)
-        count +=
-            class_probability(predicted_row(&baseline, row), task.class_count, (size_t)scored->truth.labels[row]) == 0;
+        count += class_probability(prediction_of_row(&baseline, row), task.class_count,
+                                   (size_t)scored->truth.labels[row]) == 0;
     if (count == 0)
         return (phrase){{0}};
     return format_phrase("%s had a class that the baseline had never seen, so comparing the log losses says little.",

@@ -118,7 +118,13 @@ static bool read_then_query(context *ctx, const table_reader *reader, const tabl
     table input = {0};
     table_source whole = *source;
     whole.sink = NULL;
-    const bool ok = read_with(ctx, reader, &whole, &input) && query_table(ctx, source, &input, out);
+    const bool was_read = read_with(ctx, reader, &whole, &input);
+    const size_t rows = input.rows, bytes = was_read ? table_cell_bytes(&input) : 0;
+    const bool ok = was_read && query_table(ctx, source, &input, out);
+    if (was_read && atomic_load(&ctx->status) == SNUG_DOES_NOT_FIT)
+        fail_within(ctx, format_phrase("%.90s is too large to load: its %s take %s before the query copies them",
+                                       input.name, format_counted(rows, "row").text, format_bytes(bytes).text)
+                             .text);
     out->source_columns = input.source_columns;
     input.source_columns = (text_list){0};
     table_free(&input);

@@ -33,7 +33,7 @@ def table(tmp_path_factory):
     lines = [",".join(["x", "holes", "colour", "w", "k", "y", *(f"f{i}" for i in range(FILLERS))])]
     for row in range(ROWS):
         x = row / 1000 + draw.gauss(0, 1)
-        cells = [f"{x:.3f}", draw.choice(["", "1", "7"]), draw.choice(["red", "green", ""]), draw.choice("0123")]
+        cells = [f"{x:.3f}", draw.choice(["", "1", "7"]), draw.choice(["red", "green", ""]), draw.choice("1234")]
         lines.append(",".join([*cells, "abc"[row * 3 // ROWS], f"{row / 100:.2f}", draw.choice(fillers)]))
     path = tmp_path_factory.mktemp("spilled_nets") / "table.csv"
     path.write_text("\n".join(lines) + "\n")
@@ -62,8 +62,12 @@ def test_the_net_is_the_same_as_with_plenty_of_memory(snug, table, target, flags
 
 
 def test_a_gpu_is_sent_the_same_batches(snug, table):
-    words = [table, *BRIEF, "--epochs=1", "--device=cuda", "--precision=fp32"]
-    held, spilled = (snug.train(*words, *more, env=cuda(checked=False)) for more in ([], [TIGHT]))
+    """There, --memory is the GPU's, and only --memory-fraction limits the host's."""
+    Path("tiny.csv").write_text("x,y\n" + "".join(f"{i % 7},{i}\n" for i in range(30)))
+    free_bytes = snug.json("plan", "tiny.csv", "--target=y", "--memory-fraction=1")["plan"]["budget_bytes"]
+    tight = f"--memory-fraction={BUDGET / free_bytes:.9f}"
+    words = [table, *BRIEF, "--epochs=1", "--device=cuda", "--precision=fp32", "--memory=1G"]
+    held, spilled = (snug.train(*words, *more, env=cuda(checked=False)) for more in ([], [tight]))
     assert (held["plan"]["staged"], spilled["plan"]["staged"]) == (False, True)
     assert "reads them in blocks of" in reason(spilled, "disk")
     assert outcome(spilled) == outcome(held)
@@ -80,7 +84,7 @@ def test_it_keeps_to_the_budget_and_to_its_plan(snug, table):
 
 
 def test_a_killed_job_resumes_within_an_epoch_to_the_same_bytes(snug, table):
-    words = ["train", table, "--target=y", *BRIEF, "--epochs=3", "--set=hidden=128"]
+    words = ["train", table, "--target=y", *BRIEF, "--set=hidden=128"]
     unbroken = snug.json(*words)
     os.mkdir("spill")
     words += [TIGHT, "--out=run", "--spill-dir=spill"]

@@ -119,7 +119,7 @@ def test_a_database_streams_too(snug, tables):
 
 def test_a_mistake_far_down_leaves_no_file(snug, tables):
     run = train(snug, tables)
-    Path("bad.csv").write_text(tables[1].read_text() + "late,oops" + ",1" * (len(HEADER) - 2) + "\n")
+    Path("bad.csv").write_text(tables[1].read_text() + "late,oops,red,2021-03-01,1,1,1,a" + ",1" * FILLERS + "\n")
     saying = f'bad.csv line {ROWS + 2}, column "x"'
     snug.refuses("explain", run, "bad.csv", "--out=why.csv", "--report=why.html", *TIGHT, saying=saying)
     snug.refuses("evaluate", run, "bad.csv", "--report=scores.html", *TIGHT, saying=saying)
@@ -132,14 +132,16 @@ def test_a_table_without_any_label_is_refused(snug, tables):
 
 @pytest.mark.parametrize("job", ["predict", "evaluate", "explain"])
 def test_what_cannot_stream_says_so_first(snug, tables, job):
-    saying = ["error: a query, unless it is of a database, needs the whole table in memory", "all would take about"]
+    saying = ["error: a query, unless it is of a database, needs the whole table in memory", "is too large to load"]
     words = [job, train(snug, tables), tables[1], "--query=SELECT * FROM data", *TIGHT]
     snug.refuses(*words, saying=saying, status=3)
 
 
 def test_scores_that_do_not_fit_say_what_they_take(snug):
-    Path("many.csv").write_text("x,y\n" + "".join(f"{row % 200},c{row % 200}\n" for row in range(8000)))
-    run = snug.train("many.csv", "--set=n_estimators=1", "--set=max_depth=1")["run"]
+    lines = [f"x,y,{','.join(HEADER[-FILLERS:])}\n", *(f"{i % 200},c{i % 200}{',1' * FILLERS}\n" for i in range(8000))]
+    Path("few.csv").write_text("".join(lines[:1001]))
+    Path("many.csv").write_text("".join(lines))
+    run = snug.train("few.csv", "--features=x", "--set=n_estimators=1", "--set=max_depth=1")["run"]
     snug.refuses("evaluate", run, "many.csv", *TIGHT, saying="exact scores take 812 bytes a row", status=3)
 
 
