@@ -28,7 +28,7 @@ from bench.quality import quality
 from bench.search_scaling import search_scaling
 from bench.series import series_quality, series_scaling, series_speed
 from bench.speed import fit_speed, scaling, speed
-from bench.spilling import spilling
+from bench.spilling import spilling, streaming
 from bench.startup import startup
 from bench.tree_ranks import tree_ranks
 from bench.tuning import tuning
@@ -40,6 +40,7 @@ BENCHMARKS = {
     "speed": speed,
     "scaling": scaling,
     "spilling": spilling,
+    "streaming": streaming,
     "predict_speed": predict_speed,
     "parquet_speed": parquet_speed,
     "explain_speed": explain_speed,

@@ -1,4 +1,4 @@
-"""Training and predicting on a table that is several times the budget."""
+"""Training, predicting, evaluating and explaining on a table that is several times the budget."""
 
 import json
 import shutil
@@ -13,6 +13,7 @@ from bench.large_table import TRAINING, large_table
 REPEATS = 3
 MOST_SLOWDOWNS = {4: 2, 10: 4}  # by how many times the budget the file is
 PREDICTING_BYTES = 64 * MIB
+NET = ("--target=y", "--model=mlp", "--epochs=2", "--threads=2")
 
 
 @dataclass
@@ -48,6 +49,44 @@ def predict() -> Result:
     done = measure("predict", WORK / "run", large_table(), "--out", out)
     measured = f"{done.peak_bytes / MIB:.0f} MiB, in {done.seconds:.1f} s"
     return Result("predicting it, with no budget", measured, "under 64 MiB", done.peak_bytes < PREDICTING_BYTES)
+
+
+def inspect(job: str, budget: int) -> Result:
+    words = [job, WORK / "run", large_table()]
+    free, within = measure(*words), measure(*words, f"--memory={budget}")
+    is_same = free.output == within.output
+    return Result(
+        f"`snug {job}` on it, with no budget and under {budget / MIB:.0f} MiB",
+        f"{free.peak_bytes / MIB:.0f} MiB, in {free.seconds:.1f} s; {within.peak_bytes / MIB:.0f} MiB, "
+        f"in {within.seconds:.1f} s; {'the same' if is_same else 'ANOTHER'} result",
+        "under 64 MiB; inside the budget, the same result",
+        is_same and free.peak_bytes < PREDICTING_BYTES and within.peak_bytes <= budget,
+    )
+
+
+def train_net(*flags: str) -> tuple[Measured, bytes]:
+    shutil.rmtree(WORK / "net", ignore_errors=True)
+    done = measure("train", large_table(), *NET, "--out", WORK / "net", *flags)
+    return done, (WORK / "net" / "model.safetensors").read_bytes()
+
+
+def net_within(budget: int) -> Result:
+    (free, expected), (within, model) = train_net(), train_net(f"--memory={budget}")
+    disk_bytes = json.loads(within.output)["plan"]["disk_bytes"]
+    return Result(
+        f"two epochs of an MLP, with no budget and under {budget / MIB:.0f} MiB",
+        f"{free.peak_bytes / MIB:.0f} MiB, in {free.seconds:.1f} s; {within.peak_bytes / MIB:.0f} MiB, "
+        f"in {within.seconds:.1f} s, and {disk_bytes / MIB:.0f} MiB of disk; "
+        f"{'the same' if model == expected else 'ANOTHER'} model",
+        "inside the budget, the same model",
+        model == expected and within.peak_bytes <= budget,
+    )
+
+
+def streaming() -> list[Result]:
+    size = large_table().stat().st_size
+    train_within(0)
+    return [inspect("evaluate", size // 20), inspect("explain", size // 20), net_within(size // 10)]
 
 
 def spilling() -> list[Result]:

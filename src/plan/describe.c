@@ -38,10 +38,11 @@ static phrase describe_fitting(const plan *plan) {
         plan->threads * plan->job.decoding_bytes + (plan->caches_images ? plan->job.image_bytes : 0);
     const size_t engine_bytes =
         plan_fitting_bytes(plan) - image_bytes - plan_program_bytes(plan) - table_bytes(plan) - feature_bytes - arena;
-    phrase engine = arena ? format_phrase("weights, gradients and optimiser %s, arena %s",
-                                          format_bytes(engine_bytes).text, format_bytes(arena).text)
-                          : format_phrase("engine %s%s", plan->learner.estimated ? "an estimated " : "",
-                                          format_bytes(engine_bytes).text);
+    phrase engine =
+        arena ? format_phrase("%sweights, gradients and optimiser %s, arena %s", plan->job.defers_rows ? "rows, " : "",
+                              format_bytes(engine_bytes).text, format_bytes(arena).text)
+              : format_phrase("engine %s%s", plan->learner.estimated ? "an estimated " : "",
+                              format_bytes(engine_bytes).text);
     return format_phrase(
         "%s %s, %s%s", plan->job.defers_rows ? "labels and scores" : "features", format_bytes(feature_bytes).text,
         image_bytes ? format_phrase("images %s, ", format_bytes(image_bytes).text).text : "", engine.text);

@@ -107,9 +107,11 @@ static bool check_gpu_fit(context *ctx, const plan *plan) {
 }
 
 static bool refuse(context *ctx, const plan *plan) {
+    const bool holds_features = plan->job.disk_bytes && !plan->job.defers_rows;
     return fail(ctx, SNUG_DOES_NOT_FIT,
-                "%s of %s need %s (%s), but only %s may be used (%s); give it more memory, %sfewer rows%s or fewer "
+                "%s%s of %s need %s (%s), but only %s may be used (%s); give it more memory, %sfewer rows%s or fewer "
                 "columns (--features)",
+                holds_features ? "this model needs the whole table's features in memory: " : "",
                 format_counted(plan->job.rows, "row").text, format_counted(plan->job.width, "feature").text,
                 format_needed_bytes(plan_bytes(plan)).text, plan_memory_parts(plan).text,
                 format_bytes(plan->allowance.budget_bytes).text, plan->allowance.budget_reason.text,

@@ -97,3 +97,8 @@ def test_a_killed_job_resumes_within_an_epoch_to_the_same_bytes(snug, table):
     resumed = snug.json(*words, "--resume")
     assert "resuming run" in snug.last.stderr
     assert outcome(resumed) == outcome(unbroken)
+
+
+def test_a_linear_model_says_that_it_needs_the_features_whole(snug, table):
+    saying = ["error: this model needs the whole table's features in memory", "only 16 MiB may be used"]
+    snug.refuses("train", table, "--target=y", "--model=linear", TIGHT, saying=saying, status=3)
