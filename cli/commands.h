@@ -20,4 +20,9 @@ const command *command_named(char *const *words);
 /* Whether the command's name has several words, of which this is the first. */
 bool command_starts_with(const command *command, const char *word);
 
+/* Whether it is a flag; the other settings go through --set. */
+static inline bool is_flag(const snug_setting *setting) {
+    return !*snug_setting_text(setting, "models");
+}
+
 #endif

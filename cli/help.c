@@ -22,10 +22,6 @@ static const char *text_of(const snug_setting *setting, const char *field) {
     return snug_setting_text(setting, field);
 }
 
-static bool is_flag(const snug_setting *setting) {
-    return !*text_of(setting, "models");
-}
-
 static void format_setting(const snug_setting *setting, char *out) {
     const char *value = is_flag(setting) || *text_of(setting, "value") ? text_of(setting, "value") : "true|false";
     snprintf(out, TEXT_BYTES, "%s%s%s%s", is_flag(setting) ? "--" : "", text_of(setting, "name"),

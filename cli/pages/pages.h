@@ -11,11 +11,6 @@ void write_manual(FILE *out);
 void write_bash_completion(FILE *out);
 void write_zsh_completion(FILE *out);
 
-/* The other settings go through --set. */
-static inline bool is_flag(const snug_setting *setting) {
-    return !*snug_setting_text(setting, "models");
-}
-
 static inline bool takes_flag(const command *command, const snug_setting *setting) {
     return is_flag(setting) && snug_setting_applies(setting, command->name);
 }

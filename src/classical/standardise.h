@@ -18,8 +18,8 @@ typedef struct standard_rows {
     double total_weight;
 } standard_rows;
 
-/* The largest design that a dataset of this shape may have, if the schema shows which of its numbers have gaps.
- * `missing_cells` is how many of those are missing in all. */
+/* The largest design that a dataset of this shape may have, if the schema shows which of its numbers have missing
+ * values. `missing_cells` is how many of those are missing in all. */
 design_shape standard_shape(const dataset_shape *shape, size_t features_with_missing, size_t missing_cells);
 
 /* Also sets the formula's `fill` and `deviations`. Free `out` even after a failure. */

@@ -16,19 +16,20 @@ static double missing_contribution(const formula *formula, const formula_feature
 static onnx_value add_numbers(onnx_graph *graph, const formula *formula, onnx_value features) {
     const size_t outputs = formula->outputs;
     double *slopes = onnx_allocate(graph, formula->width, outputs * sizeof *slopes);
-    double *gaps = onnx_allocate(graph, formula->width, outputs * sizeof *gaps);
-    for (size_t cell = 0; slopes && gaps && cell < formula->width * outputs; cell++) {
+    double *missing_terms = onnx_allocate(graph, formula->width, outputs * sizeof *missing_terms);
+    for (size_t cell = 0; slopes && missing_terms && cell < formula->width * outputs; cell++) {
         const formula_feature *feature = &formula->features[cell / outputs];
         if (feature->categories.count == 0)
             slopes[cell] = ldexp(term_coefficients(formula, feature->first_term)[cell % outputs], feature->exponent);
-        gaps[cell] = missing_contribution(formula, feature, cell % outputs);
+        missing_terms[cell] = missing_contribution(formula, feature, cell % outputs);
     }
     const onnx_value is_missing = ONNX_APPLY(graph, "IsNaN", features);
     onnx_value present = ONNX_APPLY(graph, "Where", is_missing, onnx_number(graph, ONNX_FLOAT, 0), features);
     present = onnx_cast(graph, present, ONNX_DOUBLE);
     present = ONNX_APPLY(graph, "MatMul", present, onnx_constant(graph, ONNX_DOUBLE, slopes, formula->width, outputs));
     onnx_value missing = onnx_cast(graph, is_missing, ONNX_DOUBLE);
-    missing = ONNX_APPLY(graph, "MatMul", missing, onnx_constant(graph, ONNX_DOUBLE, gaps, formula->width, outputs));
+    missing =
+        ONNX_APPLY(graph, "MatMul", missing, onnx_constant(graph, ONNX_DOUBLE, missing_terms, formula->width, outputs));
     return ONNX_APPLY(graph, "Add", present, missing);
 }
 

@@ -47,7 +47,7 @@ static onnx_value standardise_numbers(const net_writer *writer) {
     return ONNX_APPLY(graph, "Div", z, damping);
 }
 
-static onnx_value flag_gaps(const net_writer *writer) {
+static onnx_value flag_missing(const net_writer *writer) {
     const graph *layers = &writer->model->layers;
     const float *positions = cells_of(writer, layers->number_table) + layers->number_count;
     const onnx_value flagged = take_columns(writer->graph, writer->features->matrix, positions, layers->flag_count);
@@ -75,7 +75,7 @@ static onnx_value add_columns(const net_writer *writer) {
     if (layers->number_count > 0)
         parts[count++] = standardise_numbers(writer);
     if (layers->flag_count > 0)
-        parts[count++] = flag_gaps(writer);
+        parts[count++] = flag_missing(writer);
     for (size_t i = 0; i < layers->embedding_count; i++)
         parts[count++] = embed_category(writer, &layers->embeddings[i]);
     return onnx_beside(writer->graph, parts, count);

@@ -36,11 +36,10 @@ static bool arrays_job(session *session) {
         return fail(session->ctx, SNUG_BAD_INPUT,
                     "--dividend-file needs a chain with dates, and these arrays have only years to expiry");
     const pricer pricer = session_pricer(session);
-    const method_tally tally = options_tally(&pricer, &call.list);
-    if (tally.obstacle && !call.implies && pricer.method != METHOD_LATTICE)
+    if (!call.implies && pricer.method != METHOD_LATTICE && options_tally(&pricer, &call.list, false).obstacle)
         notice(session->ctx, "method: %s", options_describe_method(&pricer, &call.list).text);
     const double runs = pricer.method == METHOD_MC ? !call.implies : call.implies || call.greeks ? LATTICE_RUNS : 1;
-    return session_price(session, runs * options_work(&pricer, &call.list), compute_arrays, &call);
+    return session_price(session, runs * options_work(&pricer, &call.list, call.implies), compute_arrays, &call);
 }
 
 snug_status snug_option_prices(snug_job *job, size_t count, const double *side, const double *spot,

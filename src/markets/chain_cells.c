@@ -50,10 +50,9 @@ slice chain_cell(const chain *chain, size_t contract, size_t index, phrase *spar
 }
 
 static bool read_text(const cell_rules *rules, slice text, cell_kind kind, char order, double *value) {
-    const char decimal = (char)(rules->decimal ? rules->decimal : rules->usual_decimal ? rules->usual_decimal : '.');
     contract_symbol symbol;
     if (kind == A_NUMBER)
-        return number_read(text, decimal, value) && isfinite(*value);
+        return number_read(text, decimal_mark(rules), value) && isfinite(*value);
     if (kind == A_MOMENT)
         return moment_read(text, order, value);
     if (kind == A_DAY)

@@ -16,6 +16,10 @@ slice cell_spelling(const column *cells, size_t row, phrase *spare) {
     return slice_of(isnan(cells->numbers[row]) ? "" : spare->text);
 }
 
+char decimal_mark(const cell_rules *rules) {
+    return (char)(rules->decimal ? rules->decimal : rules->usual_decimal ? rules->usual_decimal : '.');
+}
+
 phrase plain_name(const char *name) {
     phrase plain = {{0}};
     for (size_t length = 0; *name && length + 1 < sizeof plain.text; name++)

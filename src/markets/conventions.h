@@ -7,6 +7,8 @@
 /* A cell's text, which `spare` holds if its column was read as numbers. */
 slice cell_spelling(const column *cells, size_t row, phrase *spare);
 
+/* The decimal mark that was asked for, or else the table's usual one. */
+char decimal_mark(const cell_rules *rules);
 /* Just its letters and digits, in lower case: "Open Interest" and "openInterest" are one name. */
 phrase plain_name(const char *name);
 

@@ -67,6 +67,15 @@ bool value_puts(const pricer *pricer, unit_put *puts, size_t count, size_t steps
     return succeeded(ctx);
 }
 
+/* Adds to theta and rho what they owe to the escrow, which moves with the time and the rate. */
+static void add_escrow_greeks(const option *option, double values[VALUE_COUNT]) {
+    for (size_t i = 0; i < option->dividends.count; i++) {
+        const double exposure = values[DELTA] * dividend_value(option, i);
+        values[THETA] -= exposure * option->rate;
+        values[RHO] += exposure * dividend_years(option, i);
+    }
+}
+
 void value_european(const option *option, double values[VALUE_COUNT]) {
     const option_list one = {.count = 1,
                              .terms = {&option->side, &option->spot, &option->strike, &option->years, &option->rate,
@@ -76,14 +85,6 @@ void value_european(const option *option, double values[VALUE_COUNT]) {
         out.of[i] = &values[i];
     market_portable.formula(&one, (range){0, 1}, &out);
     add_escrow_greeks(option, values);
-}
-
-void add_escrow_greeks(const option *option, double values[VALUE_COUNT]) {
-    for (size_t i = 0; i < option->dividends.count; i++) {
-        const double exposure = values[DELTA] * dividend_value(option, i);
-        values[THETA] -= exposure * option->rate;
-        values[RHO] += exposure * dividend_years(option, i);
-    }
 }
 
 void value_exercised(const option *option, double values[VALUE_COUNT]) {

@@ -71,8 +71,6 @@ void value_at_zero_vol(const option *option, double values[VALUE_COUNT]);
 void value_exercised(const option *option, double values[VALUE_COUNT]);
 /* Theta from the price, delta and gamma, by the Black-Scholes equation. More time never hurts an American option. */
 double theta_by_equation(const option *option, const double values[VALUE_COUNT]);
-/* Adds to theta and rho what they owe to the escrow, which moves with the time and the rate. */
-void add_escrow_greeks(const option *option, double values[VALUE_COUNT]);
 /* Writes those of the values that `out` has room for, to the option's `row`. */
 void store_values(const option *option, const double values[VALUE_COUNT], const option_values *out);
 

@@ -136,8 +136,9 @@ bool options_imply(const pricer *pricer, const option_list *list, double *vols, 
     return value_all(&valuation);
 }
 
-method_tally options_tally(const pricer *pricer, const option_list *list) {
-    const valuation valuation = {.pricer = pricer, .list = list, .values = &(option_values){.errors = NULL}};
+method_tally options_tally(const pricer *pricer, const option_list *list, bool implies) {
+    const valuation valuation = {
+        .pricer = pricer, .list = list, .values = implies ? NULL : &(option_values){.errors = NULL}};
     method_tally tally = {0};
     for (size_t row = 0; !formula_suffices(pricer, list) && row < list->count; row++) {
         const option option = option_at(list, row);
@@ -146,20 +147,20 @@ method_tally options_tally(const pricer *pricer, const option_list *list) {
         tally.paths += method == METHOD_MC;
         tally.boundary += method == METHOD_BOUNDARY;
         if (method == METHOD_LATTICE && !tally.obstacle && may_exercise_early(&option))
-            tally.obstacle = boundary_obstacle(&option, true);
+            tally.obstacle = boundary_obstacle(&option, !implies);
     }
     return tally;
 }
 
-double options_work(const pricer *pricer, const option_list *list) {
-    const method_tally tally = options_tally(pricer, list);
+double options_work(const pricer *pricer, const option_list *list, bool implies) {
+    const method_tally tally = options_tally(pricer, list, implies);
     const size_t nodes =
         pricer->steps * lattice_reach(pricer->steps) + pricer->steps / 2 * lattice_reach(pricer->steps / 2);
     return (double)tally.lattice * (double)nodes + (double)tally.paths * (double)options_paths(pricer);
 }
 
 phrase options_describe_method(const pricer *pricer, const option_list *list) {
-    const method_tally tally = options_tally(pricer, list);
+    const method_tally tally = options_tally(pricer, list, false);
     const char *elsewhere = " where early exercise may pay, and otherwise the formula";
     const phrase lattice = format_phrase("a lattice of %zu steps", pricer->steps);
     if (pricer->method == METHOD_MC)

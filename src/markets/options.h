@@ -11,13 +11,14 @@ bool options_price(const pricer *pricer, const option_list *list, const option_v
 /* Finds each implied volatility. It is NaN unless its status, an option_status, is OK. */
 bool options_imply(const pricer *pricer, const option_list *list, double *vols, unsigned char *statuses);
 
-/* How many rows each numerical method would price. */
+/* How many rows each numerical method would take. */
 typedef struct method_tally {
     size_t boundary, lattice, paths;
     const char *obstacle; /* what keeps the first such row from the boundary method; or NULL */
 } method_tally;
 
-method_tally options_tally(const pricer *pricer, const option_list *list);
+/* Counts them for options_price, or if it `implies`, for options_imply. */
+method_tally options_tally(const pricer *pricer, const option_list *list, bool implies);
 /* Says how the rows would be priced, to follow "method: ". */
 phrase options_describe_method(const pricer *pricer, const option_list *list);
 
@@ -26,8 +27,8 @@ double cash_dividends_value(const option_list *list, size_t row);
 /* The most of them that fall before any one row's expiry. */
 size_t cash_dividends_most(const option_list *list);
 
-/* The lattice nodes, or the paths, that one price of each row takes. */
-double options_work(const pricer *pricer, const option_list *list);
+/* The lattice nodes, or the paths, that one price of each row takes. `implies` is as for options_tally. */
+double options_work(const pricer *pricer, const option_list *list, bool implies);
 
 /* The risk-neutral probability of ending in the money. */
 double option_itm_probability(const option_list *list, size_t row);

@@ -36,7 +36,7 @@ bool names_suggest_chain(const text_list *names) {
 
 bool quote_reader_start(context *ctx, const char *name, const text_list *names, cell_rules rules, quote_reader *out) {
     *out = (quote_reader){.ctx = ctx, .rules = rules, .word = {.ctx = ctx}};
-    out->rules.decimal = (char)(rules.decimal ? rules.decimal : rules.usual_decimal ? rules.usual_decimal : '.');
+    out->rules.decimal = decimal_mark(&rules);
     for (quote_column i = 0; i < QUOTE_COLUMNS; i++)
         out->columns[i] = find_name(names, column_names[i]);
     if (out->columns[QUOTE_TIME] == SIZE_MAX) {

@@ -18,9 +18,9 @@ bool chain_valuation_new(context *ctx, const chain *chain, chain_valuation *out)
     TRY(resize(ctx, &out->values.errors, chain->count, sizeof(double)));
     for (size_t i = 0; i < VALUE_COUNT; i++)
         TRY(resize(ctx, &out->values.of[i], chain->count, sizeof(double)));
-    /* Until it has run, these only show which contracts will have a volatility. */
+    /* Until it has run, a volatility that is still to be found is 0, and NaN if there will be none. */
     for (size_t i = 0; i < chain->count; i++)
-        out->vols[i] = fmax(fields[QUOTE][i], fmax(fields[GIVEN][i], fields[VENDOR_VOL][i]));
+        out->vols[i] = fmax(fields[GIVEN][i], 0 * fmax(fields[QUOTE][i], fields[VENDOR_VOL][i]));
     return true;
 }
 
@@ -39,8 +39,8 @@ double chain_valuation_work(const pricer *pricer, const chain_valuation *valuati
     const option_list quoted = chain_options(valuation->chain, valuation->chain->fields[QUOTE]);
     const option_list priced = chain_options(valuation->chain, valuation->vols);
     if (pricer->method == METHOD_MC)
-        return options_work(pricer, &priced);
-    return LATTICE_RUNS * (options_work(pricer, &priced) + options_work(pricer, &quoted));
+        return options_work(pricer, &priced, false);
+    return LATTICE_RUNS * (options_work(pricer, &priced, false) + options_work(pricer, &quoted, true));
 }
 
 /* Where a price is out of bounds, the vendor had no volatility either, and wrote a placeholder. */
@@ -84,12 +84,9 @@ bool chain_valuation_run(const pricer *pricer, chain_valuation *valuation) {
     for (size_t i = 0; i < chain->count; i++)
         valuation->sources[i] = (unsigned char)choose_vol(valuation, i, &valuation->vols[i]);
     TRY(options_price(pricer, &priced, &valuation->values));
-    for (size_t i = 0; i < chain->count; i++) {
+    for (size_t i = 0; i < chain->count; i++)
         if (isnan(chain->fields[QUOTE][i]))
             set_unquoted_status(valuation, i);
-        if (chain->fields[YEARS][i] == 0 && !isnan(valuation->values.of[THETA][i])) /* no time is left to pass */
-            valuation->values.of[THETA][i] = 0;
-    }
     return true;
 }
 

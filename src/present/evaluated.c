@@ -41,11 +41,11 @@ static phrase describe_run_threshold(threshold_scores scores) {
 /* Empty if the run has no such score. */
 static phrase describe_training_score(const evaluated_run *evaluated) {
     const json_t *description = evaluated->pipeline->description, *data = json_object_get(description, "data");
-    const data_summary *now = &evaluated->result->data;
+    const data_summary *scored = &evaluated->result->data;
     const metric *loss = main_metric(evaluated->result);
     const double score = json_number_at(json_object_get(description, "metrics"), loss->name);
     const bool looks_same =
-        text_equal(json_text_at(data, "name"), now->name) && json_size_at(data, "rows") == now->rows;
+        text_equal(json_text_at(data, "name"), scored->name) && json_size_at(data, "rows") == scored->rows;
     if (isnan(score))
         return (phrase){{0}};
     return format_phrase("When it was trained, its %s was %s.%s", loss->title, format_metric(loss, score).text,

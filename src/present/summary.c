@@ -27,9 +27,20 @@ void summary_line(buffer *out, const char *heading, const char *format, ...) {
     buffer_format(out, "%-11s%s\n", heading, line);
 }
 
-static void add_unless_empty(buffer *out, phrase text) {
+static void add_headed(buffer *out, const char *heading, phrase text) {
     if (text.text[0])
-        summary_line(out, "", "%s", text.text);
+        summary_line(out, heading, "%s", text.text);
+}
+
+static void add_unless_empty(buffer *out, phrase text) {
+    add_headed(out, "", text);
+}
+
+/* Frees the lines. */
+static void add_lines(buffer *out, const char *heading, text_list *lines) {
+    for (size_t i = 0; i < lines->count; i++)
+        summary_line(out, i ? "" : heading, "%s", lines->items[i]);
+    text_list_free(lines);
 }
 
 static void add_history(buffer *out, const history *history) {
@@ -150,9 +161,7 @@ static void add_walk(buffer *out, const job_result *result) {
 static void add_plan(buffer *out, const job_result *result) {
     text_list reasons = {0};
     list_plan_reasons(out->ctx, result, &reasons);
-    for (size_t i = 0; i < reasons.count; i++)
-        summary_line(out, i ? "" : "plan", "%s", reasons.items[i]);
-    text_list_free(&reasons);
+    add_lines(out, "plan", &reasons);
 }
 
 static void add_members(buffer *out, const job_result *result) {
@@ -224,9 +233,7 @@ static void add_model(buffer *out, const job_result *result) {
 static void add_coefficients(buffer *out, const job_result *result) {
     text_list lines = {0};
     list_coefficient_lines(out->ctx, &result->data, result->model.coefficients, &lines);
-    for (size_t i = 0; i < lines.count; i++)
-        summary_line(out, i ? "" : "formula", "%s", lines.items[i]);
-    text_list_free(&lines);
+    add_lines(out, "formula", &lines);
 }
 
 static void add_importance(buffer *out, const feature_importance *importance) {
@@ -323,17 +330,10 @@ static phrase explain_metric(const job_result *result, const metric *metric) {
     return (phrase){{0}};
 }
 
-static void add_headed(buffer *out, const char *heading, phrase text) {
-    if (text.text[0])
-        summary_line(out, heading, "%s", text.text);
-}
-
 static void add_quantiles(buffer *out, const job_result *result) {
     text_list lines = {0};
     list_quantile_lines(out->ctx, result, &lines);
-    for (size_t i = 0; i < lines.count; i++)
-        summary_line(out, i ? "" : "quantiles", "%s", lines.items[i]);
-    text_list_free(&lines);
+    add_lines(out, "quantiles", &lines);
 }
 
 void summarise_scores(buffer *out, const job_result *result) {

@@ -35,15 +35,19 @@ typedef struct member_recipe {
     const char *settings; /* "name=value", separated by spaces; they override those from the shape */
 } member_recipe;
 
-/* The likeliest to be of use come first, as a time limit cuts the list short. Every effort has a net. They were chosen
- * on the design half of the tables in bench/auto_model.py. */
-static const member_recipe recipes[] = {
+/* Every portfolio starts with these. */
+static const member_recipe first_recipes[] = {
     {.name = "trees",
      .model = "trees",
      .learning_rate = 0.04,
      .depth = 6,
      .settings = "subsample=0.7 colsample_bynode=0.4 extra_trees_share=0.3"},
     {.name = "linear", .model = "linear", .settings = ""},
+};
+
+/* The likeliest to be of use come first, as a time limit cuts the list short. Every effort has a net. They were chosen
+ * on the design half of the tables in bench/auto_model.py. */
+static const member_recipe table_recipes[] = {
     {.name = "mlp",
      .model = "mlp",
      .embeds_numbers = true,
@@ -109,14 +113,8 @@ static const member_recipe local_recipes[] = {{.name = "ets", .model = "ets", .s
                                               {.name = "theta", .model = "theta", .settings = ""},
                                               {.name = "seasonal naive", .model = "seasonal_naive", .settings = ""}};
 
-/* In place of the first list, for series with few other columns. */
+/* In place of the list for tables, for series with few other columns. */
 static const member_recipe series_recipes[] = {
-    {.name = "trees",
-     .model = "trees",
-     .learning_rate = 0.04,
-     .depth = 6,
-     .settings = "subsample=0.7 colsample_bynode=0.4 extra_trees_share=0.3"},
-    {.name = "linear", .model = "linear", .settings = ""},
     {.name = "small mlp",
      .model = "mlp",
      .effort = EFFORT_NORMAL,
@@ -130,7 +128,8 @@ static const member_recipe series_recipes[] = {
      .settings = "extra_trees=true subsample=0.7 colsample_bynode=0.3 min_child_weight=30 reg_lambda=30"},
 };
 
-_Static_assert(COUNT_OF(recipes) + COUNT_OF(local_recipes) <= MOST_MEMBERS, "a portfolio has room for every recipe");
+_Static_assert(COUNT_OF(first_recipes) + COUNT_OF(table_recipes) + COUNT_OF(local_recipes) <= MOST_MEMBERS,
+               "a portfolio has room for every recipe");
 
 static effort effort_of(const settings *settings) {
     return setting_is(settings, SET_EFFORT, "quick")  ? EFFORT_QUICK
@@ -303,14 +302,16 @@ bool portfolio_choose(context *ctx, const settings *settings, const dataset_shap
                       const history_recipe *series, portfolio *out) {
     const effort effort = effort_of(settings);
     *out = (portfolio){.is_for_series = is_mostly_series(series)};
-    const member_recipe *list = out->is_for_series ? series_recipes : recipes;
-    const size_t count = out->is_for_series ? COUNT_OF(series_recipes) : COUNT_OF(recipes);
-    for (const member_recipe *recipe = list; recipe < list + count; recipe++) {
-        if (recipe->effort <= effort && (hides_categories || !recipe->is_plain))
-            TRY(make_member(ctx, recipe, shape, effort, &out->members[out->count++]));
-        if (series && recipe == list) /* they are quick, so a time limit should not cut them */
+    const member_recipe *list = out->is_for_series ? series_recipes : table_recipes;
+    const size_t count = out->is_for_series ? COUNT_OF(series_recipes) : COUNT_OF(table_recipes);
+    for (size_t i = 0; i < COUNT_OF(first_recipes); i++) {
+        TRY(make_member(ctx, &first_recipes[i], shape, effort, &out->members[out->count++]));
+        if (series && i == 0) /* they are quick, so a time limit should not cut them */
             TRY(add_local_members(ctx, series, shape, out));
     }
+    for (const member_recipe *recipe = list; recipe < list + count; recipe++)
+        if (recipe->effort <= effort && (hides_categories || !recipe->is_plain))
+            TRY(make_member(ctx, recipe, shape, effort, &out->members[out->count++]));
     return true;
 }
 

@@ -21,16 +21,21 @@ static bool find_run(context *ctx, const char *run, const char *out, file_path *
                 run);
 }
 
-bool entries_inherit(context *ctx, entry_list *entries, const char *run, const char *out) {
+static bool surround_entries(context *ctx, const entry_list *entries, const char *run, const char *out,
+                             entry_list *all) {
     file_path folder;
+    TRY(find_run(ctx, run, out, &folder));
+    TRY(entries_read_yaml(ctx, all, path_join(folder.text, SETTINGS_FILE).text));
+    for (size_t i = 0; i < all->count; i++)
+        all->items[i].source = FROM_RUN;
+    TRY(entries_extend(ctx, all, entries));
+    TRY(entries_add(ctx, all, "out", folder.text, "--resume-from", FROM_FLAG, false));
+    return entries_add(ctx, all, "resume", "true", "--resume-from", FROM_FLAG, false);
+}
+
+bool entries_inherit(context *ctx, entry_list *entries, const char *run, const char *out) {
     entry_list all = {0};
-    bool ok = find_run(ctx, run, out, &folder);
-    ok = ok && entries_read_yaml(ctx, &all, path_join(folder.text, SETTINGS_FILE).text);
-    for (size_t i = 0; i < all.count; i++)
-        all.items[i].source = FROM_RUN;
-    ok = ok && entries_extend(ctx, &all, entries);
-    ok = ok && entries_add(ctx, &all, "out", folder.text, "--resume-from", FROM_FLAG, false);
-    ok = ok && entries_add(ctx, &all, "resume", "true", "--resume-from", FROM_FLAG, false);
+    const bool ok = surround_entries(ctx, entries, run, out, &all);
     entries_free(entries);
     *entries = all;
     return ok;

@@ -13,6 +13,10 @@ enum { FLUSH_BYTES = 1 << 16 };
 
 bool csv_open_file(context *ctx, const char *path, csv_writer *out) {
     *out = (csv_writer){.ctx = ctx, .to_file = true, .pending = {.ctx = ctx}};
+    if (ends_with_folded(path, ".xlsx"))
+        return fail(ctx, SNUG_BAD_INPUT,
+                    "snug writes no workbooks, so it cannot write %s; name a .csv file, which a spreadsheet opens",
+                    path);
     if (parquet_is_named(path)) {
         out->parquet = parquet_writer_new(ctx, path);
         TRY(out->parquet || fail_within(ctx, path));

@@ -197,6 +197,13 @@ def test_auto_takes_a_gpu_only_for_a_large_job_and_leaves_it_if_it_fails(snug, p
     assert "the job moves to the CPU" in snug.last.stderr
 
 
+def test_a_large_price_is_not_taken_for_a_volatility_that_needs_the_lattice(snug):
+    Path("dear.csv").write_text("type,spot,strike,years,rate,price\nput,500,500,1,0.05,30\n")
+    plan = snug.json("market", "options", "dear.csv", "--style=american")["plan"]
+    assert "need no GPU" in plan["reasons"][0]
+    assert "device:" not in snug.last.stderr
+
+
 def test_the_wheel_ranks_by_yield_at_the_bid(snug):
     rows = [
         "put,45,73,1.0,1.1,500",

@@ -157,6 +157,13 @@ def test_a_bad_sheet_is_refused_with_its_cause(snug, change, saying):
     snug.refuses("plan", path, "--target=y", saying=["book.xlsx", saying])
 
 
+def test_out_never_puts_text_in_a_workbooks_place(snug, data):
+    before = Path(save("book.xlsx", sheet=[["x", "y"], [1, 2]])).read_bytes()
+    run = snug.json("train", data, "--target=y", "--model=linear")["run"]
+    snug.refuses("predict", run, data, "--out=book.xlsx", saying="writes no workbooks")
+    assert Path("book.xlsx").read_bytes() == before
+
+
 def test_other_archives_are_refused_by_kind(snug):
     with zipfile.ZipFile("table.zip", "w") as archive:
         archive.writestr("table.csv", "x,y\n1,2\n")

@@ -144,6 +144,17 @@ static void no_time_or_no_volatility_gives_the_limit(void **state) {
     }
 }
 
+static void theta_is_zero_at_expiry(void **state) {
+    for (int american = 0; american < 2; american++) {
+        start_cases(&cases, 2, american);
+        set_case(&cases, 0, (double[]){-1, 90, 100, 0, 0.05, 0, 0.2});
+        set_case(&cases, 1, (double[]){1, 110, 100, 0, 0.05, 0.01, 0.2});
+        price_cases(*state, usual_pricer(*state, METHOD_AUTO), &cases, &found);
+        for (size_t row = 0; row < 2; row++)
+            expect(found.of[PRICE][row] == 10 && found.of[THETA][row] == 0, "theta %g", found.of[THETA][row]);
+    }
+}
+
 static void wild_terms_give_a_bounded_price_or_none(void **state) {
     static const double wild[] = {0, -1, 1e-300, 1e-9, 5, 300, 1e29, 1e300, INFINITY, NAN};
     fixture *test = *state;
@@ -217,6 +228,7 @@ int main(void) {
                                        UNIT_TEST(implied_volatility_makes_a_round_trip),
                                        UNIT_TEST(prices_outside_the_bounds_are_named),
                                        UNIT_TEST(no_time_or_no_volatility_gives_the_limit),
+                                       UNIT_TEST(theta_is_zero_at_expiry),
                                        UNIT_TEST(wild_terms_give_a_bounded_price_or_none),
                                        UNIT_TEST(monte_carlo_errors_are_as_large_as_stated),
                                        UNIT_TEST(kernels_and_threads_change_no_bit),

@@ -50,10 +50,11 @@ ALWAYS_INLINE void apply_formula(const option_lanes *o, const option_values *out
         return;
     const vector curve = vector_select(o->total_vol > 0, density * o->inverse, splat(0));
     const vector decay = 0.5 * o->asset * curve * o->given * o->given;
+    const vector theta = o->side * (o->dividend * asset - o->rate * cash) - decay;
     store_partial(out->of[DELTA] + row, o->side * o->yield_discount * cdf_d1 + blank, count);
     store_partial(out->of[GAMMA] + row, o->yield_discount * curve / o->spot + blank, count);
     store_partial(out->of[VEGA] + row, weight * o->root + blank, count);
-    store_partial(out->of[THETA] + row, o->side * (o->dividend * asset - o->rate * cash) - decay + blank, count);
+    store_partial(out->of[THETA] + row, vector_select(o->years > 0, theta, splat(0)) + blank, count);
     store_partial(out->of[RHO] + row, o->side * o->years * cash + blank, count);
 }
 
