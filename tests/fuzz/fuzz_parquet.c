@@ -1,9 +1,11 @@
-/* What snug parses itself around the Parquet library: Arrow's schema, a time zone, a column's values, and a cell that
- * is to be written. The same bytes go to each. */
+/* What snug parses itself around the Parquet library: Arrow's and pandas' hints, a time zone, a column's values, and a
+ * cell that is to be written. The same bytes go to each. */
 #include "support.h"
 
+#include "base/memory.h"
 #include "table/parquet/arrow_hints.h"
 #include "table/parquet/cell_types.h"
+#include "table/parquet/pandas_hints.h"
 #include "table/parquet/values.h"
 
 static bool lies_within(slice part, slice whole) {
@@ -14,6 +16,19 @@ static void try_hints(slice input) {
     arrow_hint hint;
     for (size_t i = 0; i < 64 && arrow_hint_read(input, i, &hint); i++)
         require(lies_within(hint.name, input) && lies_within(hint.zone, input) && hint.duration_scale <= 9);
+}
+
+static void try_pandas_hints(context *ctx, slice input) {
+    char *text = copy_bytes(ctx, input.bytes, input.length);
+    parquet_fields fields = {.items = allocate(ctx, 1, sizeof(parquet_field))};
+    if (fields.items) {
+        fields.items[fields.count++] =
+            (parquet_field){.name = "a", .physical = PHYSICAL_INT64, .type = {.kind = DECLARED_SIGNED, .bits = 64}};
+        if (pandas_hints_follow(ctx, text, 3, &fields))
+            require(fields.count == 1 + (size_t)(fields.range_name != NULL));
+    }
+    parquet_fields_free(&fields);
+    release(text);
 }
 
 /* A value that the writer can hold as it was declared must come back to the same text. */
@@ -63,6 +78,7 @@ static void try_values(context *ctx, slice input) {
 
 void try_input(context *ctx, slice input) {
     try_hints(input);
+    try_pandas_hints(ctx, input);
     try_values(ctx, input);
     type_survey survey = {0};
     type_survey_add_text(&survey, input);

@@ -197,6 +197,31 @@ def test_pandas_and_polars_files_give_the_model_of_their_csv(frame):
     assert model("polars", query="SELECT * FROM data") == model("data.csv")
 
 
+def test_a_pandas_index_is_read_as_its_frame_has_it(frame, run):
+    repeating = frame.set_axis(np.argsort(np.argsort(frame["y"])).to_numpy() // 4)
+    counted = frame.set_axis(pd.RangeIndex(2000, 800, -3, name="t"))
+    for each in (repeating, frame.set_index(["noise", "colour"]), counted):
+        each.to_parquet("data.parquet", row_group_size=150)
+        assert model("data.parquet") == model(each)
+    assert model("data.parquet", time="t") == model(counted, time="t")
+    command("predict", run, "data.parquet", "--keep=t", "--out=out.parquet")
+    assert pd.read_parquet("out.parquet")["t"].tolist() == list(counted.index)
+    dated = frame.set_axis(pd.date_range("2020-01-01", periods=400))
+    dated.to_parquet("data.parquet")
+    assert 'left out "__index_level_0__"' in command("plan", "data.parquet", "--target=y").stderr
+    assert model("data.parquet", time="__index_level_0__") == model(dated.rename_axis("day"), time="day")
+
+
+def test_a_period_is_its_start(run):
+    units = ["Y", "Y-JUN", "Q", "Q-JAN", "M", "2M", "W", "W-WED", "W-SAT", "D", "h", "min", "s"]
+    days = pd.to_datetime(["1700-02-03 04:05:06", "1969-12-31 23:59:59", None, "2024-02-29 12:00:01"])
+    periods = pd.DataFrame({f"p{index}": days.to_period(unit) for index, unit in enumerate(units)})
+    periods.assign(x=1).to_parquet("data.parquet")
+    command("predict", run, "data.parquet", "--keep", ",".join(periods), "--out=out.parquet")
+    for name, starts in pd.read_parquet("out.parquet", columns=list(periods)).items():
+        pd.testing.assert_series_equal(starts, periods[name].dt.start_time.dt.as_unit("ms"))
+
+
 def test_ids_and_infinities_that_come_late_are_kept(frame):
     ids = np.where(np.arange(400) < 300, 1_200_000_000_000_000, 2**60) + np.arange(400) % 2
     frame = frame.assign(account=ids, y=frame["y"] + 40 * (ids % 2), x=frame["x"].mask(frame.index == 390, np.inf))
@@ -379,6 +404,9 @@ def test_option_chains_are_read_and_written():
     command("market", "options", "data.parquet", "--out=valued.parquet")
     expected = pd.read_csv(io.StringIO(text)).select_dtypes("number").dropna(axis=1)
     assert "delta" in expected
+    write(chain.assign(volume=[6.0, 2.0], code=["17", "18"]))
+    command("market", "options", "data.parquet", "--out=typed.parquet")
+    assert pq.read_table("typed.parquet").select(["volume", "code"]).schema.types == [pa.float64(), pa.string()]
     pd.testing.assert_frame_equal(pd.read_parquet("valued.parquet")[expected.columns], expected, check_dtype=False)
 
 

@@ -72,8 +72,12 @@ static void write_header(csv_writer *csv, const chain *chain, const input_cells 
     const size_t columns = chain->data.column_count;
     for (const size_t *cell = cells->items; cell < cells->items + cells->count; cell++) {
         const char *name = *cell < columns ? chain_column_name(chain, *cell) : used_terms[*cell - columns].name;
-        csv_text(csv, slice_of(*cell < columns && clashes(cells, columns, name) ? format_phrase("file_%s", name).text
-                                                                                : name));
+        const phrase renamed = format_phrase("file_%s", name);
+        name = *cell < columns && clashes(cells, columns, name) ? renamed.text : name;
+        if (*cell < columns && chain->sides == 1) /* a twin may be of another type */
+            csv_column_name(csv, name, &chain->data.columns[*cell]);
+        else
+            csv_text(csv, slice_of(name));
     }
     csv_words(csv, result_names);
     if (with_errors)

@@ -4,7 +4,8 @@
 
 enum { GZIP_OR_ZLIB_WINDOW = 15 + 32 };
 
-/* The starts of two of the library's private structs. */
+/* The starts of the library's private parquet_column_metadata and carquet_column_reader, in the one version that
+ * carquet_load accepts. Only the two members about the dictionary are written, and each lane has its own. */
 typedef struct chunk_facts {
     int type;
     void *encodings;

@@ -27,13 +27,33 @@ static bool is_asked_for(const table_source *source, const char *name) {
            (source->query && sql_mentions(source->query, name));
 }
 
+static bool notice_once(context *ctx, dictionary *noticed, const char *text) {
+    const size_t known = noticed->count;
+    TRY(dictionary_add(ctx, noticed, slice_of(text)) != NO_WORD);
+    if (noticed->count > known)
+        notice(ctx, "%s", text);
+    return true;
+}
+
+/* A frame's index is a column only if it has a name. One of times may be all that dates the rows, so it is mentioned.
+ */
+static bool offer_field(context *ctx, const parquet_columns *columns, parquet_field *field, offered_columns *out) {
+    if (!field->is_unnamed_index || is_asked_for(columns->source, field->name))
+        return offer_column(ctx, out, field->name, (column_origin){.field = field});
+    if (field->type.kind == DECLARED_SIGNED || columns->source->used)
+        return true;
+    const phrase text =
+        format_phrase("left out \"%.40s\", pandas' unnamed index; --time or --features can name it", field->name);
+    return notice_once(ctx, columns->noticed, text.text);
+}
+
 /* A folder above the only path that was given is the same for every row, and may have nothing to do with the table. So
  * it counts only if the job names its key, as does the file's own name. */
 static bool offer_columns(context *ctx, parquet_columns *columns, offered_columns *out) {
     const table_source *source = columns->source;
     partition_keys *keys = &columns->keys;
     for (parquet_field *field = columns->fields.items; field < columns->fields.items + columns->fields.count; field++)
-        TRY(offer_column(ctx, out, field->name, (column_origin){.field = field}));
+        TRY(offer_field(ctx, columns, field, out));
     for (size_t i = 0; i < keys->names.count; i++) {
         const char *name = keys->names.items[i];
         const bool counts = i >= keys->given_count || source->paths->count > 1 || is_asked_for(source, name);
@@ -76,23 +96,15 @@ static bool is_wanted(const table_source *source, const offered_columns *offered
     return source->time_names && (may_be_clock || sql_mentions(source->time_names, name));
 }
 
-static bool notice_once(context *ctx, dictionary *noticed, const char *text) {
-    const size_t known = noticed->count;
-    TRY(dictionary_add(ctx, noticed, slice_of(text)) != NO_WORD);
-    if (noticed->count > known)
-        notice(ctx, "%s", text);
-    return true;
-}
-
 /* Names the wanted columns that hold the same as the one at `first`, if no earlier one does. */
 static bool mention_left_out(context *ctx, const parquet_columns *columns, const offered_columns *offered,
                              size_t first) {
-    const char *reason = columns->fields.items[first].left_out;
+    const char *reason = offered->origins[first].field->left_out;
     phrase names = {{0}};
     size_t count = 0;
-    for (size_t i = 0; i < columns->fields.count; i++) {
+    for (size_t i = 0; i < offered->named.column_count && offered->origins[i].field; i++) {
         const char *name = offered->named.columns[i].name;
-        if (!text_equal(columns->fields.items[i].left_out, reason) || !is_wanted(columns->source, offered, i))
+        if (!text_equal(offered->origins[i].field->left_out, reason) || !is_wanted(columns->source, offered, i))
             continue;
         if (i < first)
             return true;
@@ -148,7 +160,7 @@ static bool choose_columns(context *ctx, const parquet_columns *columns, const o
     }
     if (first_readable == SIZE_MAX)
         return fail(ctx, SNUG_BAD_INPUT, "%s has no column that snug reads: \"%s\" holds %s", columns->path,
-                    offered->named.columns[0].name, columns->fields.items[0].left_out);
+                    offered->named.columns[0].name, offered->origins[0].field->left_out);
     return out->layout.names.count > 0 || choose_column(ctx, offered, first_readable, out);
 }
 

@@ -151,5 +151,6 @@ void parquet_fields_free(parquet_fields *fields) {
         time_zone_free(&fields->items[i].zone);
     }
     release(fields->items);
+    release(fields->range_name);
     *fields = (parquet_fields){0};
 }

@@ -8,6 +8,11 @@
 
 enum { MOST_VALUE_BYTES = 1 << 15 };
 
+/* pandas numbers periods from 1970. Their length and the start of number 0 are in months, or else in milliseconds. */
+typedef struct pandas_period {
+    int32_t months, millis, origin;
+} pandas_period;
+
 typedef struct parquet_field {
     const char *name;     /* borrowed from the file's reader */
     const char *left_out; /* what it holds, as in "nested values", if that cannot be read; and then no more is set */
@@ -19,11 +24,16 @@ typedef struct parquet_field {
     bool stands_for_text; /* its column is the source's `amounts`, whose numbers must be those that its text gives */
     char *zone_name;      /* in which its instants are shown, or NULL */
     time_zone zone;       /* UTC, until the reader finds that */
+
+    pandas_period period;            /* zeroed, unless its integers number periods */
+    int64_t range_start, range_step; /* with a step, it has no leaf, and these give its values */
+    bool is_unnamed_index;
 } parquet_field;
 
 typedef struct parquet_fields {
     parquet_field *items;
     size_t count;
+    char *range_name; /* of the field that is a range, or NULL */
 } parquet_fields;
 
 /* Lists the fields of an open file. Free `out` even after a failure. */

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "table/blocks.h"
 #include "table/parquet/carquet_mends.h"
+#include "table/parquet/pandas_hints.h"
 #include "table/parquet/values.h"
 
 #include <errno.h>
@@ -107,9 +108,26 @@ static bool open_chunk(parquet_lane *lane, parquet_cursor *cursor, const parquet
     return ok || fail_reading(lane, cursor->field, stretch->first_in_file + stretch->rows.begin, &error);
 }
 
+static void count_batch(const parquet_field *field, size_t first_in_file, size_t rows, value_batch *batch) {
+    int64_t *values = (int64_t *)batch->values;
+    for (size_t row = 0; row < rows; row++)
+        values[row] = field->range_start + field->range_step * (int64_t)(first_in_file + row);
+    batch->rows = batch->present = rows;
+}
+
+static void start_periods(pandas_period period, value_batch *batch) {
+    int64_t *values = (int64_t *)batch->values;
+    for (size_t i = 0; i < batch->present; i++)
+        values[i] = period_start_millis(period, values[i]);
+}
+
 static bool read_batch(parquet_lane *lane, const parquet_cursor *cursor, size_t first_in_file, size_t rows) {
     const parquet_field *field = cursor->field;
     value_batch *batch = lane->batch;
+    if (field->range_step) {
+        count_batch(field, first_in_file, rows, batch);
+        return true;
+    }
     carquet_error error;
     const int64_t got = lane->api->column_read_batch_ex(cursor->chunk, batch->values, (int64_t)rows,
                                                         field->is_optional ? batch->levels : NULL, NULL, &error);
@@ -122,7 +140,11 @@ static bool read_batch(parquet_lane *lane, const parquet_cursor *cursor, size_t 
     }
     batch->rows = rows;
     batch->present = field->is_optional ? present : rows;
-    return all_levels <= 1 || fail_reading(lane, field, first_in_file, &error);
+    if (all_levels > 1)
+        return fail_reading(lane, field, first_in_file, &error);
+    if (field->period.months || field->period.millis)
+        start_periods(field->period, batch);
+    return true;
 }
 
 static bool store_numbers(const parquet_field *field, const value_batch *batch, double *out) {
@@ -209,7 +231,7 @@ static bool read_stretch(parquet_lane *lane, parquet_cursor *cursor, const parqu
     const parquet_field *field = cursor->field;
     const range rows = stretch->rows;
     const size_t most = size_min(BATCH_ROWS, MOST_VALUE_BYTES / field->value_bytes);
-    if (!cursor->chunk)
+    if (!cursor->chunk && !field->range_step)
         TRY(open_chunk(lane, cursor, stretch));
     for (size_t row = rows.begin, held = table->rows; row < rows.end; row += most, held += most) {
         TRY(keep_going(lane->ctx));

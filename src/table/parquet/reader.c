@@ -9,6 +9,7 @@
 #include "table/blocks.h"
 #include "table/parquet/columns.h"
 #include "table/parquet/lane.h"
+#include "table/parquet/pandas_hints.h"
 
 enum { LANE_CELLS = 1 << 16, MOST_STREAMING_LANES = 4, WORD_BYTES = 40 };
 /* Shares of the memory that is left at the start, and the most that they come to under a sink. */
@@ -225,7 +226,9 @@ static bool start_file(file_reading *file, size_t index, size_t rows) {
     context *ctx = whole->ctx;
     parquet_columns *columns = &file->columns;
     table *table = whole->table;
-    TRY(parquet_fields_read(ctx, whole->api, file->lanes[0].reader, columns->path, &columns->fields));
+    const carquet_reader *reader = file->lanes[0].reader;
+    TRY(parquet_fields_read(ctx, whole->api, reader, columns->path, &columns->fields));
+    TRY(pandas_hints_follow(ctx, whole->api->reader_find_metadata(reader, "pandas"), rows, &columns->fields));
     TRY(partition_keys_read(ctx, &whole->parts, index, &columns->keys));
     TRY(parquet_columns_match(ctx, columns, table));
     table->file_starts[table->files.count] = table->rows;
