@@ -3,12 +3,23 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "learners/learners.h"
+#include "table/disk_failure.h"
 #include "table/spilled.h"
 
 #include <string.h>
 
-/* A smaller table gains nothing by the disk. Ranks keep a larger one there in any case, as each uses only a share. */
-enum { LEAST_SPILLED_BYTES = 2 << 20, MOST_BYTES_ON_A_RANK = 16 << 20, REMEMBERED_NOTICES = 256 };
+enum {
+    /* A smaller table is tried in memory first; and one under the second size gains nothing by the disk. */
+    MOST_ALWAYS_HELD_BYTES = 2 << 20,
+    LEAST_SPILLED_BYTES = 256 << 10,
+    MOST_BYTES_ON_A_RANK = 16 << 20, /* a larger table goes to disk in any case, as each rank uses only a share */
+    REMEMBERED_NOTICES = 256
+};
+
+/* Ample for a fit whose table is on disk: beside the program; for each row; for its weight or each of its classes; and
+ * for each cell, under a model that holds its features. */
+enum { AMPLE_FIXED_BYTES = 8 << 20, AMPLE_ROW_BYTES = 36, AMPLE_VALUE_BYTES = 16, AMPLE_CELL_BYTES = 12 };
+enum { MOST_LIKELY_CLASSES = 100 };
 
 /* Beside a table's doubles, a fit holds floats and bins. So a table that takes more of the memory leaves too little. */
 static const double MOST_HELD_SHARE = 0.55;
@@ -65,7 +76,7 @@ static size_t most_held_bytes(const session *session) {
     const size_t budget_bytes = runtime->allowance.budget_bytes;
     const size_t room_bytes =
         size_min(memory_room_bytes(session->ctx), budget_bytes - size_min(budget_bytes, PROGRAM_BYTES));
-    const size_t bytes = size_max(LEAST_SPILLED_BYTES, (size_t)(MOST_HELD_SHARE * (double)room_bytes));
+    const size_t bytes = size_max(MOST_ALWAYS_HELD_BYTES, (size_t)(MOST_HELD_SHARE * (double)room_bytes));
     const bool shares_rows = runtime->ranks && setting_is(&session->settings, SET_MODEL, "trees");
     return shares_rows ? size_min(bytes, MOST_BYTES_ON_A_RANK) : bytes;
 }
@@ -76,23 +87,108 @@ static bool is_over_budget(const context *ctx) {
            strstr(ctx->message, "may be used");
 }
 
-static bool plan_here_or_there(session *session, table_source source, const loading_steps *steps, spill_file *spill) {
-    context *ctx = session->ctx;
-    const size_t peak_bytes = atomic_load(&ctx->memory->peak_bytes);
-    source.spill = spill;
-    source.most_held_bytes = most_held_bytes(session);
-    if (steps->plan(steps->state, &source))
+/* For what the plan has yet to write. */
+static bool check_disk_room(session *session, const plan *plan) {
+    if (plan->learner.disk_bytes == 0 || session->runtime.gpus.described)
         return true;
-    if (!is_over_budget(ctx) || spill->file.folder || source_has_pipe(&source))
-        return false;
-    if (steps->undo(steps->state) < LEAST_SPILLED_BYTES)
+    scratch_file file = scratch_file_for(session);
+    const bool ok = scratch_file_open(session->ctx, &file, plan->learner.disk_bytes);
+    scratch_file_close(&file);
+    return ok;
+}
+
+static bool try_planning(session *session, const table_source *source, const loading_steps *steps) {
+    TRY(steps->load_and_plan(steps->state, source));
+    return check_disk_room(session, steps->plan);
+}
+
+static bool plan_again(session *session, const table_source *source, const loading_steps *steps) {
+    steps->undo(steps->state);
+    forget_failure(session->ctx);
+    return_unused_memory();
+    TRY(session_use_threads(session));
+    return try_planning(session, source, steps);
+}
+
+/* What the cells of a problem's tables take; or 0 if it failed before they were read. */
+static size_t loaded_bytes(const problem *problem) {
+    const bool was_read = problem->target.name && (problem->method != VALIDATE_FILE || problem->valid_outcomes.labels);
+    return was_read ? table_cell_bytes(&problem->data) + table_cell_bytes(&problem->valid_data) : 0;
+}
+
+/* The target may not have been judged yet. */
+static size_t likely_classes(const settings *settings, const problem *problem) {
+    const column *target = table_find(&problem->data, setting_text(settings, SET_TARGET));
+    if (problem->target.classes.count > 0 || !target)
+        return problem->target.classes.count;
+    return target->words.count <= MOST_LIKELY_CLASSES ? target->words.count : 0;
+}
+
+static size_t ample_row_bytes(const settings *settings, const problem *problem) {
+    const size_t classes = likely_classes(settings, problem);
+    const size_t values = setting_given(settings, SET_WEIGHT) + (classes > 2 ? classes : 0);
+    const size_t cells = is_one_of(setting_text(settings, SET_MODEL), "trees|mlp") ? 0 : problem->data.column_count;
+    return AMPLE_ROW_BYTES + values * AMPLE_VALUE_BYTES + cells * AMPLE_CELL_BYTES;
+}
+
+/* A refused block tells only the need so far, so a job that never reached its plan is told a budget that should do. */
+static void estimate_need(session *session, const problem *problem) {
+    context *ctx = session->ctx;
+    const bool was_block_refused = strstr(ctx->message, "the job needs ") == ctx->message;
+    if (!is_over_budget(ctx) || !was_block_refused || !problem_is_on_disk(problem))
+        return;
+    const allowance *allowance = &session->runtime.allowance;
+    const size_t rows = problem->data.rows + problem->valid_data.rows;
+    const size_t bytes = PROGRAM_BYTES + AMPLE_FIXED_BYTES + rows * ample_row_bytes(&session->settings, problem);
+    if (bytes <= allowance->budget_bytes)
+        return;
+    forget_failure(ctx);
+    record_failure(ctx, SNUG_DOES_NOT_FIT,
+                   "even with the table on disk, %s need %s (an estimate, as there was too little to make a plan), but "
+                   "only %s may be used (%s); give it more memory, or fewer rows",
+                   format_counted(rows, "row").text, format_needed_bytes(bytes).text,
+                   format_bytes(allowance->budget_bytes).text, allowance->budget_reason.text);
+}
+
+/* A table may fit in memory after all, though it looked too large. If it does not, the first failure stands. */
+static bool plan_without_disk(session *session, table_source source, const loading_steps *steps) {
+    context *ctx = session->ctx;
+    const snug_status status = (snug_status)atomic_load(&ctx->status);
+    const bool is_disk_at_fault = disk_is_at_fault(ctx);
+    char first_failure[MESSAGE_BYTES];
+    memcpy(first_failure, ctx->message, sizeof first_failure);
+    spill_end(ctx, source.spill);
+    source.spill = NULL;
+    if (plan_again(session, &source, steps)) {
+        if (is_disk_at_fault)
+            notice_held_instead(ctx, first_failure);
+        return true;
+    }
+    if (!is_over_budget(ctx) && !disk_is_at_fault(ctx))
         return false;
     forget_failure(ctx);
-    return_unused_memory();
-    atomic_store(&ctx->memory->peak_bytes, peak_bytes); /* a plan is not to need what a failed attempt took */
-    source.most_held_bytes = 0;
-    TRY(session_use_threads(session));
-    return steps->plan(steps->state, &source);
+    return fail(ctx, status, "%s", first_failure);
+}
+
+/* Tries the likelier place for the table, and then the other if that may help. */
+static bool plan_here_or_there(session *session, table_source source, const loading_steps *steps) {
+    context *ctx = session->ctx;
+    if (try_planning(session, &source, steps))
+        return true;
+    const size_t bytes = loaded_bytes(steps->problem);
+    const bool can_read_again = !source_has_pipe(&source), was_held = !source.spill->file.folder;
+    if (can_read_again && was_held && is_over_budget(ctx) && (bytes == 0 || bytes >= LEAST_SPILLED_BYTES)) {
+        source.most_held_bytes = 0;
+        if (plan_again(session, &source, steps))
+            return true;
+        estimate_need(session, steps->problem);
+        return false;
+    }
+    estimate_need(session, steps->problem);
+    const bool may_fit = bytes > 0 && PROGRAM_BYTES + bytes < session->runtime.allowance.budget_bytes;
+    if (can_read_again && (disk_is_at_fault(ctx) || (!was_held && is_over_budget(ctx) && may_fit)))
+        return plan_without_disk(session, source, steps);
+    return false;
 }
 
 bool plan_with_spilling(session *session, const table_source *source, const loading_steps *steps, spill_file *spill) {
@@ -100,12 +196,15 @@ bool plan_with_spilling(session *session, const table_source *source, const load
     const char *obstacle = find_obstacle(&session->settings);
     obstacle = obstacle ? obstacle : source_spill_obstacle(source);
     if (obstacle)
-        return steps->plan(steps->state, source) || fail_needing_whole_table(ctx, obstacle);
+        return try_planning(session, source, steps) || fail_needing_whole_table(ctx, obstacle);
     *spill = (spill_file){.file = scratch_file_for(session)};
+    table_source spillable = *source;
+    spillable.spill = spill;
+    spillable.most_held_bytes = most_held_bytes(session);
     notice_filter filter = {.on_notice = ctx->on_notice, .user = ctx->notice_user};
     ctx->on_notice = filter.on_notice ? pass_new_notice : NULL;
     ctx->notice_user = &filter;
-    const bool ok = plan_here_or_there(session, *source, steps, spill);
+    const bool ok = plan_here_or_there(session, spillable, steps);
     ctx->on_notice = filter.on_notice;
     ctx->notice_user = filter.user;
     if (ok && spill->file.folder && scratch_file_is_in_memory(&spill->file))
@@ -113,14 +212,5 @@ bool plan_with_spilling(session *session, const table_source *source, const load
             ctx,
             "%s is itself held in memory, so keeping the table there saves none; give --spill-dir a folder on a disk",
             spill->file.folder);
-    return ok;
-}
-
-bool check_disk_room(session *session, const plan *plan) {
-    if (plan->learner.disk_bytes == 0 || session->runtime.gpus.described)
-        return true;
-    scratch_file file = scratch_file_for(session);
-    const bool ok = scratch_file_open(session->ctx, &file, plan->learner.disk_bytes);
-    scratch_file_close(&file);
     return ok;
 }

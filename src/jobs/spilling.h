@@ -5,22 +5,20 @@
 #include "base/spill.h"
 #include "jobs/session.h"
 #include "plan/plan.h"
+#include "problem/problem.h"
 
 /* A job's first step, which may be taken twice. */
 typedef struct loading_steps {
-    /* Loads the problem from the source, and plans. */
-    bool (*plan)(void *state, const table_source *source);
-    /* After a failure: frees what that made. Returns what the table's cells took, or SIZE_MAX if it was not read. */
-    size_t (*undo)(void *state);
+    bool (*load_and_plan)(void *state, const table_source *source);
+    void (*undo)(void *state); /* after a failure: frees what that made */
+    const problem *problem;    /* which it loads */
+    const plan *plan;          /* which it makes */
     void *state;
 } loading_steps;
 
 /* Takes that step with the table in memory if that will do, and otherwise with it in `spill`, which must be ended even
- * after a failure. */
+ * after a failure. Fails unless the disk has room for what the plan has yet to write. */
 bool plan_with_spilling(session *session, const table_source *source, const loading_steps *steps, spill_file *spill);
-
-/* Fails unless the disk has room for what the plan has yet to write. */
-bool check_disk_room(session *session, const plan *plan);
 
 /* If the recorded failure is that a table did not fit: says first that `what` needs all of it in memory. Yields false.
  */

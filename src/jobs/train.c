@@ -68,17 +68,12 @@ static bool load_and_plan(void *state, const table_source *source) {
     return training_plan(ctx, &session->runtime, training);
 }
 
-static size_t undo_planning(void *state) {
+static void undo_planning(void *state) {
     train_job *train = state;
-    const problem *problem = &train->problem;
-    const bool was_read = problem->target.name && (problem->method != VALIDATE_FILE || problem->valid_outcomes.labels);
-    const size_t bytes =
-        was_read ? table_cell_bytes(&problem->data) + table_cell_bytes(&problem->valid_data) : SIZE_MAX;
     training_free(&train->training);
     problem_free(&train->problem);
     train->training = (training){0};
-    train->problem = (struct problem){0};
-    return bytes;
+    train->problem = (problem){0};
 }
 
 static bool plan_training(run_job *job, void *state) {
@@ -89,12 +84,15 @@ static bool plan_training(run_job *job, void *state) {
     const training *training = &train->training;
     train->job = job;
     TRY(session_use_threads(session));
-    const loading_steps steps = {.plan = load_and_plan, .undo = undo_planning, .state = train};
+    const loading_steps steps = {.load_and_plan = load_and_plan,
+                                 .undo = undo_planning,
+                                 .problem = problem,
+                                 .plan = &training->plan,
+                                 .state = train};
     neighbours others;
     table_source source = *job->source;
     source.neighbours = runtime_neighbours(&session->runtime, &others);
     TRY(plan_with_spilling(session, &source, &steps, &train->spill));
-    TRY(check_disk_room(session, &training->plan));
     notices_give(ctx, &training->plan.notices);
     TRY(result_begin(ctx, RESULT_TRAIN, problem, &session->settings, &training->fold->schema, &training->plan,
                      &job->result));

@@ -19,11 +19,8 @@ static bool has_outcomes(const history_recipe *recipe, const table *rows) {
 static bool merge_in_order(context *ctx, const history_recipe *recipe, const table *kept, const table *fresh,
                            merge_kind kind, extension *out) {
     TRY(history_merge(ctx, recipe, kept, fresh, kind, &out->rows));
-    TRY(history_recipe_read(ctx, json_finished(ctx, json_deep_copy(recipe->description)), &out->history.recipe));
-    TRY(history_order(ctx, &out->rows, &out->history));
-    out->rows.origin = NULL;
-    release(out->rows.origin_rows);
-    out->rows.origin_rows = NULL;
+    TRY(history_of_merged(ctx, recipe, &out->rows, &out->history));
+    history_absorb_fresh(&out->rows);
     out->rows.rebuilt = true;
     return true;
 }

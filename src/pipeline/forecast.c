@@ -176,9 +176,7 @@ static bool run_forecast(forecaster *forecaster) {
     const history_recipe *recipe = &pipeline->history.recipe;
     history *history = &forecaster->history;
     TRY(history_merge(ctx, recipe, request->history, request->rows, MERGE_TO_PREDICT, &forecaster->merged));
-    /* A copy, since other threads share the pipeline, and Jansson reads its reference counts without atomics. */
-    TRY(history_recipe_read(ctx, json_finished(ctx, json_deep_copy(recipe->description)), &history->recipe));
-    TRY(history_order(ctx, &forecaster->merged, history));
+    TRY(history_of_merged(ctx, recipe, &forecaster->merged, history));
     usual_values_fill(ctx, history, &forecaster->merged);
     TRY(ahead_set_origins(ctx, &pipeline->history, history));
     TRY(history_derive(ctx, &pipeline->target, history));

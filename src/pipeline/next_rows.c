@@ -119,17 +119,8 @@ static bool extend_history(context *ctx, const saved_history *saved, const table
     if (rows->rows == 0)
         return history_rows_copy(ctx, &saved->recipe, &saved->rows, out);
     TRY(history_merge(ctx, &saved->recipe, &saved->rows, rows, MERGE_TO_PREDICT, out));
-    /* The new rows are history from here on, and their own table is about to be replaced. */
-    out->origin = NULL;
-    release(out->origin_rows);
-    out->origin_rows = NULL;
+    history_absorb_fresh(out);
     return true;
-}
-
-static bool order_history(context *ctx, const saved_history *saved, table *extended, history *out) {
-    TRY(history_recipe_read(ctx, json_finished(ctx, json_deep_copy(saved->recipe.description)), &out->recipe));
-    table_find(extended, out->recipe.time.name)->type = out->recipe.time.type; /* a run keeps dates as numbers */
-    return history_order(ctx, extended, out);
 }
 
 static frequency usual_frequency(const saved_history *saved, const timeline *timeline) {
@@ -142,7 +133,8 @@ bool next_rows_make(context *ctx, const saved_history *saved, size_t steps, tabl
     TRY(extend_history(ctx, saved, rows, extended));
     table_free(rows);
     history history = {0};
-    bool ok = order_history(ctx, saved, extended, &history);
+    table_find(extended, saved->recipe.time.name)->type = saved->recipe.time.type; /* a run keeps dates as numbers */
+    bool ok = history_of_merged(ctx, &saved->recipe, extended, &history);
     if (ok) {
         const frequency usual = usual_frequency(saved, &history.timeline);
         ok = make_rows(ctx, &history, &usual, steps ? steps : size_max(1, saved->recipe.horizon), rows);

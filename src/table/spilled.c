@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "table/arrays.h"
+#include "table/disk_failure.h"
 #include "table/on_disk.h"
 #include "table/piped.h"
 #include "table/read.h"
@@ -338,6 +339,16 @@ static bool read_if_large(context *ctx, const table_source *source, table *out) 
     return !has_respelt_column(out) || read_again_as_text(ctx, source, is_first_spilled, out);
 }
 
+/* Its caller cannot read a pipe again, so a want of disk is dealt with here. */
+static bool read_kept_text(context *ctx, const table_source *source, table *out) {
+    if (read_if_large(ctx, source, out))
+        return true;
+    TRY(survive_disk_failure(ctx));
+    table_free(out);
+    spill_end(ctx, source->spill);
+    return table_read(ctx, source, out);
+}
+
 /* If its text has to go to disk, so does its table. */
 static bool read_piped(context *ctx, table_source source, table *out) {
     buffer text;
@@ -345,7 +356,7 @@ static bool read_piped(context *ctx, table_source source, table *out) {
     bool ok = pipe_read(ctx, source.paths->items[0], most_bytes, source.spill, &text);
     source.piped = &text;
     source.most_held_bytes = ctx->memory->spill ? 0 : source.most_held_bytes;
-    ok = ok && read_if_large(ctx, &source, out);
+    ok = ok && read_kept_text(ctx, &source, out);
     buffer_free(&text);
     return ok;
 }

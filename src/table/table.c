@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "table/cell.h"
+#include "table/disk_failure.h"
 
 #include <string.h>
 
@@ -40,6 +41,7 @@ size_t table_cell_bytes(const table *table) {
 }
 
 bool table_fail_too_large(context *ctx, const table *table, double scale) {
+    TRY(!disk_is_at_fault(ctx));
     const size_t bytes = table_cell_bytes(table);
     const size_t whole_bytes = (size_t)((double)bytes * scale), peak_bytes = atomic_load(&ctx->memory->peak_bytes);
     phrase whole = {{0}};

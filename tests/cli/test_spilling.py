@@ -173,6 +173,36 @@ def test_a_full_disk_is_named_and_leaves_nothing(snug, table):
     snug.refuses("train", table, "--target=y", TIGHT, "--out=run", saying=saying, status=1, **full)
 
 
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_a_table_that_fits_in_memory_needs_no_disk(snug, table, is_piped):
+    """It takes too much of this budget to be tried in memory first."""
+    words = ["--features=x,colour", *BRIEF]
+    expected = outcome(snug, snug.train(table, *words))[1]
+    full = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3 * MIB, 3 * MIB))}
+    budget = f"--memory={28 if is_piped else 25}M"
+    with table.open() as text:
+        result = snug.train("-" if is_piped else table, *words, budget, stdin=text, **full)
+    assert outcome(snug, result)[1] == expected
+    assert "the table stays in memory, as it could not go to disk (cannot write a scratch file" in snug.last.stderr
+    assert "disk_bytes" not in result["plan"]
+
+
+def test_a_budget_too_small_for_a_plan_is_told_one_that_will_do(snug):
+    write("long.csv", ["x,y", *(f"{row % 101},{row % 7}.5" for row in range(300_000))])
+    errors = snug("train", "long.csv", "--target=y", *BRIEF, "--memory=10M", status=3).stderr
+    need = re.search(r"even with the table on disk, 300,000 rows need ([\d.]+) MiB", errors)[1]
+    assert snug.train("long.csv", *BRIEF, f"--memory={need}M")["data"]["rows"] == 300_000
+
+
+def test_a_small_table_goes_to_disk_if_its_refusal_counted_on_that(snug):
+    draw = random.Random(2)
+    rows = (",".join(f"{draw.random():.3f}" for _ in range(10)) for _ in range(20_000))
+    words = [write("small.csv", ["a,b,c,d,e,f,g,h,i,y", *rows]), *BRIEF]
+    errors = snug("train", *words, "--target=y", "--memory=10M", status=3).stderr
+    need = re.search(r"need ([\d.]+) MiB .* with the rest on disk", errors)[1]
+    assert snug.train(*words, f"--memory={need}M")["plan"]["disk_bytes"] > 0
+
+
 def test_a_killed_job_leaves_no_file_and_resumes_under_any_budget(snug, table):
     words = ["train", table, "--target=y", "--features=x,colour,day", "--set=n_estimators=40", "--threads=1"]
     unbroken = snug.json(*words)

@@ -299,3 +299,15 @@ bool history_merge(context *ctx, const history_recipe *recipe, const table *kept
     release(merger.rows);
     return ok;
 }
+
+bool history_of_merged(context *ctx, const history_recipe *recipe, table *rows, history *out) {
+    /* A copy, since other threads share the pipeline, and Jansson reads its reference counts without atomics. */
+    TRY(history_recipe_read(ctx, json_finished(ctx, json_deep_copy(recipe->description)), &out->recipe));
+    return history_order(ctx, rows, out);
+}
+
+void history_absorb_fresh(table *merged) {
+    merged->origin = NULL;
+    release(merged->origin_rows);
+    merged->origin_rows = NULL;
+}

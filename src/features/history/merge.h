@@ -2,7 +2,7 @@
 #ifndef SNUG_FEATURES_HISTORY_MERGE_H
 #define SNUG_FEATURES_HISTORY_MERGE_H
 
-#include "features/history/recipe.h"
+#include "features/history/history.h"
 
 typedef enum merge_kind {
     MERGE_TO_PREDICT, /* only `fresh`'s entities, unless the features read other entities' rows */
@@ -15,5 +15,11 @@ typedef enum merge_kind {
  * time. `out->origin_rows` tells the two kinds apart. Free `out` even after a failure. */
 bool history_merge(context *ctx, const history_recipe *recipe, const table *kept, const table *fresh, merge_kind kind,
                    table *out);
+
+/* Makes `out` the history of those rows, with its own copy of the recipe, and puts them in order. */
+bool history_of_merged(context *ctx, const history_recipe *recipe, table *rows, history *out);
+
+/* Makes every row history, so that the fresh rows' table may be freed. */
+void history_absorb_fresh(table *merged);
 
 #endif
