@@ -118,7 +118,8 @@ static size_t loaded_bytes(const problem *problem) {
 
 /* The target may not have been judged yet. */
 static size_t likely_classes(const settings *settings, const problem *problem) {
-    const column *target = table_find(&problem->data, setting_text(settings, SET_TARGET));
+    const char *name = setting_text(settings, SET_TARGET);
+    const column *target = name ? table_find(&problem->data, name) : NULL;
     if (problem->target.classes.count > 0 || !target)
         return problem->target.classes.count;
     return target->words.count <= MOST_LIKELY_CLASSES ? target->words.count : 0;

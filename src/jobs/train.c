@@ -188,7 +188,8 @@ static void free_training(void *state) {
     checkpoint_close(&train->checkpoint);
     training_free(&train->training);
     problem_free(&train->problem);
-    spill_end(train->job->session->ctx, &train->spill);
+    if (train->job) /* it may have failed before its first step */
+        spill_end(train->job->session->ctx, &train->spill);
 }
 
 static const job_steps train_steps = {
