@@ -1,6 +1,7 @@
 #include "model/metrics.h"
 
 #include "base/memory.h"
+#include "base/radix_sort.h"
 #include "model/baselines.h"
 #include "model/quantile_metrics.h"
 
@@ -151,6 +152,10 @@ typedef struct ranked_row {
     float signed_weight; /* negative for the other classes */
 } ranked_row;
 
+static uint32_t key_of_ranked(const void *row) {
+    return key_of_float(((const ranked_row *)row)->score);
+}
+
 static int compare_ranked(const void *left, const void *right) {
     const ranked_row *a = left, *b = right;
     if (a->score != b->score)
@@ -172,7 +177,11 @@ static bool rank_rows(context *ctx, const metric_input *input, range rows, size_
             (ranked_row){.score = prediction_of_row(input, row)[width > 1 ? class_index : 0],
                          .signed_weight = (float)row_weight(truth, row) *
                                           ((size_t)truth->labels[row] == class_index ? 1.0F : -1.0F)};
-    return sort_items(ctx, ranked, rows.end - rows.begin, sizeof *ranked, compare_ranked);
+    const item_order order = {.item_bytes = sizeof *ranked,
+                              .key = key_of_ranked,
+                              .compare = compare_ranked,
+                              .orders_ties = truth->weights != NULL}; /* sums of ones are exact in any order */
+    return sort_items_by_key(ctx, ranked, rows.end - rows.begin, order);
 }
 
 static bool count_pairs(context *ctx, const metric_input *input, range rows, size_t class_index, ranked_row *ranked,

@@ -1,6 +1,7 @@
 #include "model/threshold.h"
 
 #include "base/memory.h"
+#include "base/radix_sort.h"
 
 #include <math.h>
 
@@ -21,6 +22,16 @@ static int compare_rows(const void *left, const void *right) {
     return (a->weight > b->weight) - (a->weight < b->weight);
 }
 
+static uint32_t key_of_row(const void *row) {
+    return ~key_of_float(((const scored_row *)row)->probability);
+}
+
+static bool sort_rows(context *ctx, const dataset *truth, scored_row *rows) {
+    const item_order order = {
+        .item_bytes = sizeof *rows, .key = key_of_row, .compare = compare_rows, .orders_ties = truth->weights != NULL};
+    return sort_items_by_key(ctx, rows, truth->shape.rows, order);
+}
+
 static scored_row *list_rows(context *ctx, const metric_input *input) {
     const dataset *truth = input->truth;
     scored_row *rows = allocate(ctx, truth->shape.rows, sizeof *rows);
@@ -34,7 +45,7 @@ static scored_row *list_rows(context *ctx, const metric_input *input) {
 /* The same, sorted. NULL on failure. */
 static scored_row *rank_rows(context *ctx, const metric_input *input) {
     scored_row *rows = list_rows(ctx, input);
-    if (rows && sort_items(ctx, rows, input->truth->shape.rows, sizeof *rows, compare_rows))
+    if (rows && sort_rows(ctx, input->truth, rows))
         return rows;
     release(rows);
     return NULL;
@@ -140,7 +151,7 @@ static bool choose(context *ctx, const metric_input *input, scored_row *rows, th
         part_by_fold(input, rows);
     else
         part_by_class(count, rows);
-    TRY(sort_items(ctx, rows, count, sizeof *rows, compare_rows));
+    TRY(sort_rows(ctx, input->truth, rows));
     out->value = best_threshold(rows, count, NEW_ROWS);
     out->parts = has_folds ? input->fold_count : PARTS;
     score_parts(rows, count, input->history ? 1 : 0, out);

@@ -13,7 +13,8 @@ enum { ROWS = 3, WIDTH = 4, CLASSES = 3 };
 void try_input(context *ctx, slice input) {
     static const uint32_t category_counts[WIDTH] = {0, 4, 0, 0};
     float features[ROWS * WIDTH] = {NAN, NAN, NAN, NAN, 0, 0, 0, 0, 9, 3, 20000, 4}, predictions[ROWS * CLASSES];
-    dataset rows = {{ROWS, WIDTH, category_counts, CLASSES}, features};
+    dataset rows = {.shape = {.rows = ROWS, .width = WIDTH, .category_counts = category_counts, .class_count = CLASSES},
+                    .features = features};
     if (starts_with(input.bytes, "tree")) {
         require(lightgbm_check_model(ctx, input, &rows.shape) == succeeded(ctx));
         return;

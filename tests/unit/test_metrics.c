@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include "base/radix_sort.h"
 #include "model/metrics.h"
 #include "model/objectives.h"
 #include "model/paired_test.h"
@@ -20,15 +21,15 @@ static const char *const for_regression[] = {"rmse", "mae", "r2"}, *const for_cl
                                                                                            "auc"};
 
 static void scores_match_hand_calculation(void **state) {
-    dataset regression = {{.rows = 3}, NULL, (float[]){1, 2, 4}, (float[]){1, 1, 2}};
+    dataset regression = {.shape = {.rows = 3}, .labels = (float[]){1, 2, 4}, .weights = (float[]){1, 1, 2}};
     expect_scores(*state, &regression, (float[]){2, 2, 2}, for_regression, (double[]){1.5, 1.25, 1 - 9 / 6.75});
-    dataset two = {{.rows = 4, .class_count = 2}, NULL, (float[]){0, 1, 1, 0}, NULL};
+    dataset two = {.shape = {.rows = 4, .class_count = 2}, .labels = (float[]){0, 1, 1, 0}};
     expect_scores(*state, &two, (float[]){0.2F, 0.8F, 0.4F, 0.4F}, for_classes,
                   (double[]){0.75, -log(0.8 * 0.8 * 0.4 * 0.6) / 4, 0.875});
-    dataset three = {{.rows = 2, .class_count = 3}, NULL, (float[]){2, 0}, NULL};
+    dataset three = {.shape = {.rows = 2, .class_count = 3}, .labels = (float[]){2, 0}};
     expect_scores(*state, &three, (float[]){0.2F, 0.3F, 0.5F, 0.1F, 0.8F, 0.1F}, for_classes,
                   (double[]){0.5, -log(0.05) / 2, 0.5});
-    dataset one_sided = {{.rows = 2, .class_count = 2}, NULL, (float[]){1, 1}, NULL};
+    dataset one_sided = {.shape = {.rows = 2, .class_count = 2}, .labels = (float[]){1, 1}};
     expect_scores(*state, &one_sided, (float[]){1, 1}, for_classes, (double[]){1, 0, NAN});
 }
 
@@ -50,11 +51,39 @@ static void auc_is_the_share_of_pairs_in_order(void **state) {
                 pairs += weight;
             }
         }
-        json_t *found = metrics_to_json(
-            &test->ctx, &(metric_input){.truth = &(dataset){{.rows = ROWS, .class_count = 2}, NULL, labels, weights},
-                                        .predictions = scores});
+        const dataset truth = {.shape = {.rows = ROWS, .class_count = 2}, .labels = labels, .weights = weights};
+        json_t *found = metrics_to_json(&test->ctx, &(metric_input){.truth = &truth, .predictions = scores});
         assert_true(fabs(json_number_at(found, "auc") - ordered / pairs) < 1e-12);
         json_decref(found);
+    }
+}
+
+static uint32_t key_of_pair(const void *pair) {
+    return key_of_float(*(const float *)pair);
+}
+
+static int compare_pairs(const void *left, const void *right) {
+    const float *a = left, *b = right;
+    const size_t at = a[0] == b[0];
+    return (a[at] > b[at]) - (a[at] < b[at]);
+}
+
+static void sorting_by_key_gives_the_order_of_qsort(void **state) {
+    fixture *test = *state;
+    enum { MOST = 300 };
+    const float awkward[] = {-INFINITY, -3e38F, -1, -1e-44F, -0.0F, 0, 1e-44F, 1, 1.0000001F, INFINITY};
+    for (size_t count = 0; count < MOST; count += 1 + count / 2) {
+        float pairs[MOST][2], expected[MOST][2];
+        for (size_t i = 0; i < count; i++) {
+            pairs[i][0] = i % 2 ? awkward[draw_below(test, COUNT_OF(awkward))] : (float)(draw_unit(test) - 0.5);
+            pairs[i][1] = (float)draw_unit(test);
+        }
+        memcpy(expected, pairs, count * sizeof *pairs);
+        qsort(expected, count, sizeof *expected, compare_pairs);
+        const item_order order = {
+            .item_bytes = sizeof *pairs, .key = key_of_pair, .compare = compare_pairs, .orders_ties = true};
+        expect_ok(test, sort_items_by_key(&test->ctx, pairs, count, order));
+        assert_memory_equal(pairs, expected, count * sizeof *pairs);
     }
 }
 
@@ -120,8 +149,8 @@ static void students_tail_matches_the_printed_tables(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        UNIT_TEST(scores_match_hand_calculation), UNIT_TEST(auc_is_the_share_of_pairs_in_order),
-        UNIT_TEST(rank_by_offers_exactly_the_metrics_that_can_rank), UNIT_TEST(each_objective_differentiates_its_loss),
-        UNIT_TEST(students_tail_matches_the_printed_tables)};
+        UNIT_TEST(scores_match_hand_calculation),           UNIT_TEST(auc_is_the_share_of_pairs_in_order),
+        UNIT_TEST(sorting_by_key_gives_the_order_of_qsort), UNIT_TEST(rank_by_offers_exactly_the_metrics_that_can_rank),
+        UNIT_TEST(each_objective_differentiates_its_loss),  UNIT_TEST(students_tail_matches_the_printed_tables)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

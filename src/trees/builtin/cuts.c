@@ -1,45 +1,16 @@
 #include "trees/builtin/cuts.h"
 
 #include "base/pool.h"
+#include "base/radix_sort.h"
 #include "base/random.h"
 
 #include <float.h>
 #include <math.h>
-#include <string.h>
 
 enum { SET_SLOTS = 1024 };
 
-/* An integer that sorts as the float does. Never 0 for a number. */
-static uint32_t key_of(float value) {
-    uint32_t bits;
-    value += 0.0F;
-    memcpy(&bits, &value, sizeof bits);
-    return bits ^ ((0 - (bits >> 31)) | 0x80000000U);
-}
-
-static float value_of(uint32_t key) {
-    uint32_t bits = key & 0x80000000U ? key ^ 0x80000000U : ~key;
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-/* A radix sort, which is seven times quicker here than qsort. */
-static void sort_keys(uint32_t *keys, uint32_t *spare, size_t count) {
-    uint32_t starts[4][256] = {{0}};
-    for (size_t i = 0; i < count; i++)
-        for (size_t pass = 0; pass < 4; pass++)
-            starts[pass][keys[i] >> 8 * pass & 255]++;
-    for (size_t pass = 0; pass < 4; pass++) {
-        for (uint32_t digit = 0, total = 0; digit < 256; digit++) {
-            total += starts[pass][digit];
-            starts[pass][digit] = total - starts[pass][digit];
-        }
-        const uint32_t *from = pass % 2 ? spare : keys;
-        uint32_t *to = pass % 2 ? keys : spare;
-        for (size_t i = 0; i < count; i++)
-            to[starts[pass][from[i] >> 8 * pass & 255]++] = from[i];
-    }
+static uint32_t own_key(const void *key) {
+    return *(const uint32_t *)key;
 }
 
 /* Lists the distinct values, giving up once there are more than `most`. */
@@ -49,7 +20,7 @@ static size_t list_distinct(const float *values, size_t rows, size_t most, uint3
     for (size_t row = 0; row < rows && count <= most; row++) {
         if (isnan(values[row]))
             continue;
-        uint32_t key = key_of(values[row]), at = key * 0x9e3779b1U >> 22;
+        uint32_t key = key_of_float(values[row]), at = key * 0x9e3779b1U >> 22;
         while (slots[at] && slots[at] != key)
             at = (at + 1) % SET_SLOTS;
         if (!slots[at])
@@ -62,7 +33,7 @@ static size_t take_all(const float *values, size_t rows, uint32_t *keys) {
     size_t taken = 0;
     for (size_t row = 0; row < rows; row++)
         if (!isnan(values[row]))
-            keys[taken++] = key_of(values[row]);
+            keys[taken++] = key_of_float(values[row]);
     return taken;
 }
 
@@ -82,7 +53,7 @@ static size_t take_sample(const float *values, size_t rows, uint32_t *keys) {
             row = position;
         for (; present < rows && (isnan(values[row]) || passed < position); row++)
             passed += isnan(values[row]) == 0;
-        keys[taken] = key_of(values[row]);
+        keys[taken] = key_of_float(values[row]);
     }
     return taken;
 }
@@ -126,13 +97,13 @@ size_t cuts_choose(const float *values, size_t rows, size_t max_bins, uint32_t *
     size_t count = list_distinct(values, rows, max_bins, keys), made = 0;
     if (count > max_bins)
         count = take_sample(values, rows, keys);
-    sort_keys(keys, runs, count);
+    radix_sort(keys, runs, count, sizeof *keys, own_key);
     size_t distinct = count_runs(keys, count, runs);
     double share = distinct > max_bins ? bin_share(runs, distinct, count, max_bins) : 0, filled = 0;
     for (size_t i = 1; i < distinct && made + 1 < max_bins; i++) {
         filled += at_most(runs[i - 1], share);
         if (filled + at_most(runs[i], share) / 2 >= share * (double)(made + 1))
-            cuts[made++] = value_of(keys[i]);
+            cuts[made++] = float_of_key(keys[i]);
     }
     cuts[made] = FLT_MAX;
     return made + 1;
