@@ -6,7 +6,13 @@
 
 #include <string.h>
 
-enum { FEWEST_LANES = 24, LONGEST_REST = 256, FEWEST_PART_ROWS = 2048, LANE_WORDS = 2 * LANE_SLOTS };
+enum {
+    FEWEST_LANES = 24,
+    LONGEST_REST = 256,
+    FEWEST_PART_ROWS = 2048,
+    PREFETCH_ROWS = 48,
+    LANE_WORDS = 2 * LANE_SLOTS
+};
 
 /* Rough nanoseconds, for each of a node's rows and for its slots: what a sketch saves on one feature, and what counting
  * one exactly costs. They only decide whether later trees are sketched. */
@@ -116,7 +122,14 @@ static void recount_part(void *argument, size_t index, size_t worker) {
     const range part = range_part(work.count, work.parts, index);
     const word_pair *pairs = (const word_pair *)work.pairs;
     word_pair *slots = memset(work.spaces[index].tile->pairs, 0, LANE_WORDS * sizeof(int64_t));
-    for (size_t i = part.begin; i < part.end; i++)
+    size_t i = part.begin;
+#pragma GCC unroll 4
+    for (const size_t end = part.end - size_min(part.end, PREFETCH_ROWS); i < end; i++) {
+        const size_t row = work.rows[i];
+        __builtin_prefetch(pairs + work.rows[i + PREFETCH_ROWS]);
+        slots[work.bins[row]] += pairs[row];
+    }
+    for (; i < part.end; i++)
         slots[work.bins[work.rows[i]]] += pairs[work.rows[i]];
 }
 
