@@ -6,8 +6,7 @@
 
 enum { LEDGER_VERSION = 2 };
 
-/* A commit is then one write with no wait for the disk. A power cut can lose the latest, but no others.
- */
+/* A commit is then one write with no wait for the disk. A power cut can lose the latest, but no others. */
 static const char setup[] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                             "CREATE TABLE IF NOT EXISTS job (format_version INTEGER, header TEXT);"
                             "CREATE TABLE IF NOT EXISTS tasks (task INTEGER PRIMARY KEY, crc32 INTEGER, result BLOB)";

@@ -41,6 +41,15 @@ def test_a_refusal_names_the_stage_that_needs_the_most(snug, sweep):
 
 
 @unsanitised
+def test_classes_that_grow_at_once_are_in_the_plan(snug, sweep):
+    rows = "".join(f"{i % 97},{i % 89},k{i * 7 % 12}\n" for i in range(60000))
+    (snug.folder / "classes.csv").write_text("a,b,y\n" + rows)
+    words = ["train", str(snug.folder / "classes.csv"), "--target=y", "--set=n_estimators=2", "--threads=12"]
+    done = sweep.attempt(words)
+    assert done.peak_bytes <= json.loads(done.output)["plan"]["bytes"]
+
+
+@unsanitised
 def test_many_threads_are_in_the_plan(sweep):
     words = ["train", str(sweep.table("rows")), "--target=y", "--model=mlp", "--epochs=1", "--batch-size=8192"]
     done = sweep.attempt([*words, "--set=hidden=8", "--threads=96"])

@@ -167,7 +167,7 @@ static void builtin_free(void *model) {
 static bool hold_rows(context *ctx, const binning_request *binning, const tree_settings *options, booster *booster) {
     const dataset_shape *shape = &booster->request.train->shape;
     TRY(take_bins(ctx, binning, booster));
-    TRY(class_growers_new(ctx, shape, &booster->bins, options, booster->request.plan->learner.shared_bytes,
+    TRY(class_growers_new(ctx, shape, &booster->bins, options, builtin_growing_room_bytes(&booster->request),
                           &booster->classes));
     if (booster->classes.count == 0) {
         TRY(gradients_new(ctx, shape, &booster->share, &booster->gradients));

@@ -15,20 +15,39 @@ static bool is_quicker(const dataset_shape *shape, size_t threads) {
     return WAITING_FACTOR * (double)divide_up(classes, threads) < shared * (double)classes;
 }
 
-static size_t count_growers(const context *ctx, const dataset_shape *shape, const binned_data *bins,
-                            const tree_settings *options, size_t kept_bytes) {
-    const size_t count = size_min(pool_size(ctx->pool), output_width(shape)), rows = bins->rows + bins->valid_rows;
-    if (count < 2 || options->screened || is_shared(&bins->share) || rows > MOST_ROWS)
+static bool could_grow_at_once(const dataset_shape *shape, size_t all_rows, const tree_settings *options) {
+    return output_width(shape) > 1 && !options->screened && all_rows <= MOST_ROWS;
+}
+
+/* But for its thread's. */
+static size_t one_grower_bytes(const dataset_shape *shape, size_t all_rows, const tree_settings *options) {
+    return gradients_bytes(shape, shape->rows) + grower_shared_bytes(shape, all_rows, options);
+}
+
+size_t class_growers_thread_bytes(const job_size *size, const tree_settings *options) {
+    const dataset_shape *shape = &size->shape;
+    const size_t all_rows = shape->rows + size->valid_rows;
+    if (size->threads < 2 || size->ranks > 1 || shape->is_deferred || !could_grow_at_once(shape, all_rows, options))
         return 0;
-    const size_t each_bytes = gradients_bytes(shape, bins->rows) + grower_shared_bytes(shape, rows, options) +
-                              grower_thread_bytes(shape, options, 1);
-    const bool has_room = memory_room_bytes(ctx) >= kept_bytes + 4 * count * each_bytes;
-    return has_room && is_quicker(shape, pool_size(ctx->pool)) ? count : 0;
+    const size_t bytes = one_grower_bytes(shape, all_rows, options);
+    if (size->many_fits)
+        return bytes; /* it is not known yet how the fits will share the threads */
+    const size_t count = is_quicker(shape, size->threads) ? size_min(size->threads, output_width(shape)) : 1;
+    return divide_up((count - 1) * bytes, size->threads - 1);
+}
+
+static size_t count_growers(const context *ctx, const dataset_shape *shape, const binned_data *bins,
+                            const tree_settings *options, size_t room_bytes) {
+    const size_t count = size_min(pool_size(ctx->pool), output_width(shape)), rows = bins->rows + bins->valid_rows;
+    if (count < 2 || is_shared(&bins->share) || !could_grow_at_once(shape, rows, options))
+        return 0;
+    const size_t each_bytes = one_grower_bytes(shape, rows, options) + grower_thread_bytes(shape, options, 1);
+    return count * each_bytes <= room_bytes && is_quicker(shape, pool_size(ctx->pool)) ? count : 0;
 }
 
 bool class_growers_new(context *ctx, const dataset_shape *shape, const binned_data *bins, const tree_settings *options,
-                       size_t kept_bytes, class_growers *out) {
-    const size_t count = count_growers(ctx, shape, bins, options, kept_bytes);
+                       size_t room_bytes, class_growers *out) {
+    const size_t count = count_growers(ctx, shape, bins, options, room_bytes);
     *out = (class_growers){0};
     if (count == 0)
         return true;

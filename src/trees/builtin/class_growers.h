@@ -1,8 +1,9 @@
 /* Grows several classes' trees at once, one on each thread. A small table's trees are too brief for threads to share.
- * The memory is not in the plan: a fit takes it only where the budget has plenty to spare. */
+ */
 #ifndef SNUG_TREES_BUILTIN_CLASS_GROWERS_H
 #define SNUG_TREES_BUILTIN_CLASS_GROWERS_H
 
+#include "model/learner.h"
 #include "trees/builtin/grower.h"
 
 typedef struct class_growers {
@@ -12,10 +13,13 @@ typedef struct class_growers {
     const float **row_values; /* of each one's latest tree */
 } class_growers;
 
-/* Makes as many as are worth having on the context's pool, which may be none. They leave the context `kept_bytes` more.
- * Free `out` even after a failure. */
+/* What a plan must give them for each thread but the first, beyond what a single grower takes. */
+size_t class_growers_thread_bytes(const job_size *size, const tree_settings *options);
+
+/* Makes as many as are worth having on the context's pool; or none, if those would take more than `room_bytes`. Free
+ * `out` even after a failure. */
 bool class_growers_new(context *ctx, const dataset_shape *shape, const binned_data *bins, const tree_settings *options,
-                       size_t kept_bytes, class_growers *out);
+                       size_t room_bytes, class_growers *out);
 /* Releases them, and zeroes `team`. */
 void class_growers_free(class_growers *team);
 

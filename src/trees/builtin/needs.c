@@ -1,5 +1,6 @@
 #include "trees/builtin/needs.h"
 
+#include "trees/builtin/class_growers.h"
 #include "trees/builtin/options.h"
 #include "trees/builtin/page_layout.h"
 #include "trees/paged_forest.h"
@@ -40,6 +41,11 @@ static size_t passing_bytes(const dataset_shape *shape, bool shared) {
     return shared ? STRIPE_ROWS * output_width(shape) * sizeof(float) : 0;
 }
 
+/* With the predictions, where those differ. */
+static size_t margin_bytes(const dataset_shape *shape, size_t rows) {
+    return (objective_of_shape(shape)->identity_link ? 1 : 2) * rows * output_width(shape) * sizeof(float);
+}
+
 static training_bytes bytes_to_hold(const settings *settings, const job_size *size) {
     const dataset_shape *shape = &size->shape;
     const share share = first_share(size);
@@ -47,10 +53,8 @@ static training_bytes bytes_to_hold(const settings *settings, const job_size *si
     dataset_shape own = *shape;
     own.rows = share_rows(&share, shape->rows);
     const size_t own_valid_rows = share_rows(&share, size->valid_rows), own_rows = own.rows + own_valid_rows;
-    const size_t margin_copies = objective_of_shape(shape)->identity_link ? 1 : 2;
     const size_t shared_bytes = bins_bytes(&own, own_valid_rows) + gradients_bytes(shape, own.rows) +
-                                grower_shared_bytes(shape, own_rows, &options) +
-                                margin_copies * own_rows * output_width(shape) * sizeof(float) +
+                                grower_shared_bytes(shape, own_rows, &options) + margin_bytes(shape, own_rows) +
                                 passing_bytes(shape, is_shared(&share));
     const size_t growing_bytes = grower_thread_bytes(shape, &options, size->threads);
     if (!is_shared(&share) && !shape->is_deferred)
@@ -112,14 +116,16 @@ bool builtin_needs(context *ctx, const settings *settings, const job_size *size,
     const size_t freed_bytes =
         (training.shared - size_min(training.shared, finished_bytes)) / size_max(1, size->threads);
     const size_t predicting_bytes = forest_predict_thread_bytes(shape);
+    const size_t thread_bytes = size_max(training.thread, predicting_bytes - size_min(predicting_bytes, freed_bytes));
+    const tree_settings options = read_tree_settings(settings, shape, pages_rows, size->ranks > 1);
+    const size_t class_bytes = class_growers_thread_bytes(size, &options); /* the first thread has the shared grower */
     *out = (learner_needs){.engine = BUILTIN_ENGINE,
                            .engine_reason = explain_engine(size, pages_rows, training.disk),
                            .widest_kernels = "avx2",
                            .shares_threads = !is_small_table(shape),
                            .yields_threads = !is_small_table(shape),
-                           .shared_bytes = tree_bytes + size_max(training.shared, finished_bytes),
-                           .thread_bytes =
-                               size_max(training.thread, predicting_bytes - size_min(predicting_bytes, freed_bytes)),
+                           .shared_bytes = tree_bytes + size_max(training.shared, finished_bytes) - class_bytes,
+                           .thread_bytes = thread_bytes + class_bytes,
                            .disk_bytes = training.disk,
                            .pages_rows = pages_rows};
     return true;
@@ -134,4 +140,11 @@ size_t builtin_room_bytes(const fit_request *request) {
         held_tree_bytes(request->settings, shape, count_trees(shape, request->planned_rounds, request->stops_early)) +
         threads * reading_bytes(shape) + passing_bytes(shape, request->peers != NULL);
     return planned_bytes - size_min(planned_bytes, kept_bytes);
+}
+
+size_t builtin_growing_room_bytes(const fit_request *request) {
+    const dataset_shape *shape = &request->train->shape;
+    const size_t valid_rows = rows_of_set(request->valid), room_bytes = builtin_room_bytes(request);
+    const size_t row_bytes = bins_bytes(shape, valid_rows) + margin_bytes(shape, shape->rows + valid_rows);
+    return room_bytes - size_min(room_bytes, row_bytes);
 }

@@ -11,5 +11,7 @@ bool builtin_needs(context *ctx, const settings *settings, const job_size *size,
 
 /* What a fit's plan gives to its rows, on all of its threads. */
 size_t builtin_room_bytes(const fit_request *request);
+/* What that leaves for growers and their gradients, if one rank holds all of the rows in memory. */
+size_t builtin_growing_room_bytes(const fit_request *request);
 
 #endif
