@@ -94,7 +94,11 @@ static bool check_disk_room(session *session, const plan *plan) {
     scratch_file file = scratch_file_for(session);
     const bool ok = scratch_file_open(session->ctx, &file, plan->learner.disk_bytes);
     scratch_file_close(&file);
-    return ok;
+    if (ok || plan->job.disk_bytes == 0)
+        return ok;
+    return fail_within(
+        session->ctx,
+        format_phrase("beside the %s that its table takes", format_bytes(plan->job.disk_bytes).text).text);
 }
 
 static bool try_planning(session *session, const table_source *source, const loading_steps *steps) {

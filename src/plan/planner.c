@@ -106,6 +106,13 @@ static bool check_gpu_fit(context *ctx, const plan *plan) {
                format_bytes(plan->gpu_budget_bytes).text, plan->gpu_budget_reason.text, remedy);
 }
 
+/* A table on disk is read in larger blocks under a larger budget, and then keeps a little more in memory. */
+static size_t stated_need_bytes(const plan *plan) {
+    enum { LEAST_MARGIN_BYTES = 256 << 10, MARGIN_SHARE = 100 };
+    const size_t bytes = plan_bytes(plan);
+    return plan->job.disk_bytes ? bytes + LEAST_MARGIN_BYTES + bytes / MARGIN_SHARE : bytes;
+}
+
 static bool refuse(context *ctx, const plan *plan) {
     const bool holds_features = plan->job.disk_bytes && !plan->job.defers_rows;
     return fail(ctx, SNUG_DOES_NOT_FIT,
@@ -113,7 +120,7 @@ static bool refuse(context *ctx, const plan *plan) {
                 "columns (--features)",
                 holds_features ? "this model needs the whole table's features in memory: " : "",
                 format_counted(plan->job.rows, "row").text, format_counted(plan->job.width, "feature").text,
-                format_needed_bytes(plan_bytes(plan)).text, plan_memory_parts(plan).text,
+                format_needed_bytes(stated_need_bytes(plan)).text, plan_memory_parts(plan).text,
                 format_bytes(plan->allowance.budget_bytes).text, plan->allowance.budget_reason.text,
                 plan->learner.memory_advice ? format_phrase("%s, ", plan->learner.memory_advice).text : "",
                 plan->job.disk_bytes ? "" : " (--query)");

@@ -5,6 +5,7 @@
 #include "table/blocks.h"
 #include "table/cell.h"
 #include "table/file_columns.h"
+#include "table/piped.h"
 #include "table/rows.h"
 
 #include <math.h>
@@ -45,8 +46,7 @@ static const char *display_name(const char *path) {
 static bool buffer_pipes(text_reader *reader) {
     for (size_t i = 0; i < reader->paths->count; i++) {
         const char *path = reader->paths->items[i];
-        struct stat status;
-        if (!text_equal(path, "-") && (stat(path, &status) != 0 || S_ISREG(status.st_mode)))
+        if (!path_is_pipe(path))
             continue;
         reader->pipes[i].ctx = reader->ctx;
         TRY(read_file(reader->ctx, path, &reader->pipes[i]));
