@@ -62,7 +62,6 @@ bool state_stream_close(state_stream *stream) {
 }
 
 bool transfer_bytes(state_stream *stream, void *bytes, size_t count) {
-
     if (stream->writing) {
         stream->sum = checksum(stream->sum, bytes, count);
         return atomic_file_write(stream->ctx, &stream->file, (slice){bytes, count});

@@ -91,15 +91,6 @@ bool checkpoint_exists(const checkpoint *checkpoint) {
     return path_exists(run_checkpoint_path(checkpoint->run).text);
 }
 
-static json_t *read_header(context *ctx, const char *path, state_stream *stream) {
-    buffer text = {.ctx = ctx};
-    json_t *header = NULL;
-    if (state_stream_open(ctx, path, false, stream) && transfer_text(stream, &text))
-        header = json_parse(ctx, path, buffer_slice(&text));
-    buffer_free(&text);
-    return header;
-}
-
 static bool restore_finished_fits(context *ctx, checkpoint *checkpoint, const json_t *header, const char *path) {
     if (!text_equal(json_text_at(header, "format"), format_name) ||
         json_size_at(header, "format_version") > CHECKPOINT_VERSION)
@@ -114,7 +105,7 @@ static bool restore_finished_fits(context *ctx, checkpoint *checkpoint, const js
 
 json_t *checkpoint_open(context *ctx, checkpoint *checkpoint) {
     const file_path path = run_checkpoint_path(checkpoint->run);
-    json_t *header = read_header(ctx, path.text, &checkpoint->stream);
+    json_t *header = checkpoint_read_header(ctx, path.text, &checkpoint->stream);
     if (header && restore_finished_fits(ctx, checkpoint, header, path.text))
         return header;
     json_decref(header);

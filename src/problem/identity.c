@@ -3,7 +3,6 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "base/state_stream.h"
 #include "runs/ledger.h"
 #include "settings/resume.h"
 #include "table/neighbours.h"
@@ -113,14 +112,11 @@ json_t *identity_of(context *ctx, const settings *settings, const char *job_name
                        problem->history.recipe.description, IDENTITY_RULES_KEY, problem->data.rules.version_1 ? 1 : 2));
 }
 
-/* A checkpoint starts with its header. */
-static json_t *read_checkpoint_header(context *ctx, const char *path) {
-    state_stream stream;
+json_t *checkpoint_read_header(context *ctx, const char *path, state_stream *stream) {
     buffer text = {.ctx = ctx};
     json_t *header = NULL;
-    if (state_stream_open(ctx, path, false, &stream) && transfer_text(&stream, &text))
+    if (state_stream_open(ctx, path, false, stream) && transfer_text(stream, &text))
         header = json_parse(ctx, path, buffer_slice(&text));
-    state_stream_close(&stream);
     buffer_free(&text);
     return header;
 }
@@ -128,13 +124,15 @@ static json_t *read_checkpoint_header(context *ctx, const char *path) {
 /* What the run has saved with its "identity"; or NULL if it has nothing that can be read. */
 static json_t *read_saved_header(context *ctx, const run_writer *run) {
     context reading = context_trial(ctx);
+    state_stream stream = {0};
     json_t *saved = NULL;
     if (run->finished_before)
         saved = run_read(&reading, run->folder.text);
     else if (path_exists(run_checkpoint_path(run).text))
-        saved = read_checkpoint_header(&reading, run_checkpoint_path(run).text);
+        saved = checkpoint_read_header(&reading, run_checkpoint_path(run).text, &stream);
     else if (path_exists(run_ledger_path(run).text))
         saved = ledger_read_header(&reading, run_ledger_path(run).text);
+    state_stream_close(&stream);
     return saved;
 }
 

@@ -2,6 +2,7 @@
 #ifndef SNUG_PROBLEM_IDENTITY_H
 #define SNUG_PROBLEM_IDENTITY_H
 
+#include "base/state_stream.h"
 #include "problem/problem.h"
 #include "runs/run_folder.h"
 
@@ -28,5 +29,8 @@ bool began_before_seasons(context *ctx, const run_writer *run);
 
 /* Whether the run was begun as a single fit, and so must go on as one, whatever the default is now. */
 bool began_without_bags(context *ctx, const run_writer *run);
+
+/* Opens a checkpoint, and reads the header that it starts with; NULL on failure. Close the stream even so. */
+json_t *checkpoint_read_header(context *ctx, const char *path, state_stream *stream);
 
 #endif
