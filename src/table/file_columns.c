@@ -43,6 +43,15 @@ static const column *find_match(const table *own, const column *column, const ta
     return match && table_find(own, match->name) == column ? match : NULL;
 }
 
+/* A target with fractions has no classes, whose spelling would matter. */
+static bool must_keep_text(const file_columns *file, size_t field, const char *name) {
+    const table_source *source = file->source;
+    const text_list *markers = source->rules.missing_words;
+    const bool holds_amounts = text_equal(source->amounts, name) && file->layout->has_fractions &&
+                               file->layout->has_fractions[field] && !(markers && markers->count > 0);
+    return !holds_amounts && names_include(source->text_columns, name);
+}
+
 static bool add_column(context *ctx, const file_columns *file, const column *own, size_t field, table *table) {
     const table_source *source = file->source;
     if (table->files.count > 0) {
@@ -54,7 +63,7 @@ static bool add_column(context *ctx, const file_columns *file, const column *own
     added->unnamed = own->unnamed;
     added->duplicate_count = own->duplicate_count;
     added->stored_as_text =
-        source->query || !file->layout->looks_plain[field] || names_include(source->text_columns, added->name);
+        source->query || !file->layout->looks_plain[field] || must_keep_text(file, field, added->name);
     file->column_at[field] = table->column_count - 1;
     return table->rows == 0 || pad_column(ctx, table, added, 0);
 }

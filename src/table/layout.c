@@ -5,9 +5,10 @@
 #include "table/formats.h"
 #include "table/header.h"
 
+#include <math.h>
 #include <string.h>
 
-enum { MAX_TOP_LINES = 8, MIN_PROSE_WORDS = 3 };
+enum { MAX_TOP_LINES = 8, MIN_PROSE_WORDS = 3, MANY_FRACTIONS = 10 };
 
 /* Names the columns by position, from --columns or from the run. */
 static bool take_given_names(context *ctx, const table_source *source, const char *path, size_t width,
@@ -64,6 +65,20 @@ static phrase find_doubtful_number(const sample *sample, size_t first_row) {
     return found;
 }
 
+/* A few could be in a footer, and any below a gap could be in another table. */
+static bool has_many_fractions(const sample *sample, size_t first_row, size_t position, const layout *layout) {
+    size_t count = 0;
+    for (size_t record = first_row; record < sample->count && count < MANY_FRACTIONS; record++) {
+        if (sample->records[record].count != layout->names.count ||
+            (record > first_row && sample_follows_gap(sample, record)))
+            break;
+        double value;
+        const slice text = sample_cell(sample, record, position);
+        count += number_scan(text.bytes, layout->decimal == ',' ? ',' : '.', &value) && value != floor(value);
+    }
+    return count == MANY_FRACTIONS;
+}
+
 static void survey_column(const sample *sample, size_t first_row, size_t position, layout *out) {
     bool plain = true;
     for (size_t record = first_row; plain && record < sample->count; record++) {
@@ -74,6 +89,7 @@ static void survey_column(const sample *sample, size_t first_row, size_t positio
         plain = plain && !(out->ambiguous_points && memchr(text.bytes, '.', text.length));
     }
     out->looks_plain[position] = plain;
+    out->has_fractions[position] = plain && has_many_fractions(sample, first_row, position, out);
 
     size_t looks[3] = {0};
     for (size_t record = first_row; record < sample->count; record++) {
@@ -194,6 +210,7 @@ static bool lay_out(context *ctx, const table_source *source, const char *path, 
     if (!source->rules.decimal && out->decimal == '.' && out->form.delimiter == ';')
         out->doubtful_number = find_doubtful_number(sample, first_row);
     TRY(resize(ctx, &out->looks_plain, out->names.count, sizeof(bool)));
+    TRY(resize(ctx, &out->has_fractions, out->names.count, sizeof(bool)));
     TRY(resize(ctx, &out->numeric, out->names.count, sizeof(bool)));
     survey_rows(sample, first_row, out);
     return true;
@@ -240,5 +257,6 @@ void layout_free(layout *layout) {
     text_list_free(&layout->names);
     text_list_free(&layout->top_lines.lines);
     release(layout->looks_plain);
+    release(layout->has_fractions);
     release(layout->numeric);
 }

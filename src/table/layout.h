@@ -14,10 +14,11 @@ typedef struct layout {
     size_t body_offset, body_lines_before;
     size_t title_lines; /* lines above the table, if any of them has text */
     size_t header_rows;
-    size_t naming_line; /* the one of those that has the names; 0 if they are joined from all */
-    bool has_row_names; /* in a first column that the header has no cell for */
-    text_list names;    /* one a column; empty where it has none */
-    bool *looks_plain;  /* [names.count]: its first cells are all plain numbers or missing values */
+    size_t naming_line;  /* the one of those that has the names; 0 if they are joined from all */
+    bool has_row_names;  /* in a first column that the header has no cell for */
+    text_list names;     /* one a column; empty where it has none */
+    bool *looks_plain;   /* [names.count]: its first cells are all plain numbers or missing values */
+    bool *has_fractions; /* [names.count], or NULL: they are, and many of them are not whole */
 
     /* What tells the rows from other lines. */
     bool *numeric; /* [names.count]: its first cells are mostly numbers or dates */

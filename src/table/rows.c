@@ -1,6 +1,7 @@
 /* Each block of text is cut at record boundaries into pieces. Threads first parse pieces into rows of cells, and then
- * move those cells into the table a column each, so that a dictionary has one writer and the file's order. The
- * text is not changed until then, so a thread may look past its piece to see whether the table has ended. */
+ * move those cells into the table: numbers a piece each, which fits in the cache, and words a column each, so that a
+ * dictionary has one writer and the file's order. The text is not changed until then, so a thread may look past its
+ * piece to see whether the table has ended. */
 #include "table/rows.h"
 
 #include "base/memory.h"
@@ -232,31 +233,35 @@ static void store_words(const row_reader *reader, column *target, size_t positio
     buffer_free(&decoded);
 }
 
-static void store_numbers(const row_reader *reader, column *target, size_t position) {
-    double *out = target->numbers + reader->data->rows;
-    for (const piece *part = reader->pieces; part < reader->pieces + reader->piece_count; part++) {
-        for (size_t row = 0; row < part->rows; row++)
-            out[row] = part->cells[row * reader->width + position].number;
-        for (size_t row = 0; part->has_words && row < part->rows; row++)
-            if (isinf(out[row]))
-                reader->source->needs_text[reader->source->column_at[position]] = true;
-        out += part->rows;
+static column *column_at(const row_reader *reader, size_t position) {
+    return &reader->data->columns[reader->source->column_at[position]];
+}
+
+static void store_piece_numbers(const row_reader *reader, size_t index) {
+    const piece *part = &reader->pieces[index];
+    const size_t width = reader->width, rows = part->rows;
+    size_t first_row = reader->data->rows;
+    for (size_t i = 0; i < index; i++)
+        first_row += reader->pieces[i].rows;
+    for (size_t position = 0; rows > 0 && position < width; position++) {
+        const column *target = column_at(reader, position);
+        if (target->stored_as_text || target->is_borrowed)
+            continue;
+        const cell *cells = part->cells + position;
+        double *out = target->numbers + first_row;
+        for (size_t row = 0; row < rows; row++)
+            out[row] = cells[row * width].number;
     }
 }
 
-static void store_column(void *argument, size_t position, size_t worker) {
+/* The parts are the columns, for their words, and then the pieces, for their numbers. */
+static void store_part(void *argument, size_t index, size_t worker) {
     (void)worker;
     const row_reader *reader = argument;
-    column *target = &reader->data->columns[reader->source->column_at[position]];
-    size_t total = reader->data->rows;
-    for (size_t i = 0; i < reader->piece_count; i++)
-        total += reader->pieces[i].rows;
-    if (target->stored_as_text) {
-        if (reserve(reader->ctx, &target->codes, total, sizeof(int32_t)))
-            store_words(reader, target, position);
-    } else if (reserve(reader->ctx, &target->numbers, total, sizeof(double)) && !target->is_borrowed) {
-        store_numbers(reader, target, position);
-    }
+    if (index >= reader->width)
+        store_piece_numbers(reader, index - reader->width);
+    else if (column_at(reader, index)->stored_as_text)
+        store_words(reader, column_at(reader, index), index);
 }
 
 static bool piece_has_word(const piece *part, size_t width, size_t position) {
@@ -266,6 +271,19 @@ static bool piece_has_word(const piece *part, size_t width, size_t position) {
     return false;
 }
 
+static bool store_pieces(row_reader *reader, size_t all_rows) {
+    for (size_t position = 0; position < reader->width; position++) {
+        column *target = column_at(reader, position);
+        TRY(target->stored_as_text ? reserve(reader->ctx, &target->codes, all_rows, sizeof(int32_t))
+                                   : reserve(reader->ctx, &target->numbers, all_rows, sizeof(double)));
+        for (size_t i = 0; !target->stored_as_text && i < reader->piece_count; i++)
+            if (piece_has_word(&reader->pieces[i], reader->width, position))
+                reader->source->needs_text[reader->source->column_at[position]] = true;
+    }
+    pool_run(reader->ctx->pool, reader->width + reader->piece_count, store_part, reader);
+    return succeeded(reader->ctx);
+}
+
 /* For text that is read only once: parses the block again if a column of numbers has met anything else in it. */
 static bool reparse_words(row_reader *reader) {
     bool has_changed = false;
@@ -273,8 +291,7 @@ static bool reparse_words(row_reader *reader) {
         for (size_t i = 0; !reader->as_text[position] && i < reader->piece_count; i++) {
             if (!piece_has_word(&reader->pieces[i], reader->width, position))
                 continue;
-            TRY(column_store_as_text(reader->ctx, reader->data,
-                                     &reader->data->columns[reader->source->column_at[position]]));
+            TRY(column_store_as_text(reader->ctx, reader->data, column_at(reader, position)));
             has_changed = reader->as_text[position] = true;
         }
     }
@@ -345,10 +362,9 @@ static bool parse_pieces(row_reader *reader) {
         if (part->sequel.kind != SEQUEL_ROWS)
             reader->piece_count = (size_t)(part - reader->pieces) + 1;
     }
-    if (succeeded(ctx))
-        pool_run(ctx->pool, reader->width, store_column, reader);
-    table->rows = succeeded(ctx) ? rows : table->rows;
-    return succeeded(ctx);
+    TRY(succeeded(ctx) && store_pieces(reader, rows));
+    table->rows = rows;
+    return true;
 }
 
 /* Cuts pieces off the front of the text, and returns how many bytes they cover. */

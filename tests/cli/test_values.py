@@ -197,3 +197,15 @@ def test_the_positive_class_is_the_second(snug):
     assert [row["prediction"] for row in snug.predict(run, "data.csv")[:2]] == ["fraud", "ok"]
     snug.refuses("train", "data.csv", "--target=y", "--positive=theft", saying='must be "fraud" or "ok"')
     snug.refuses("train", "data.csv", "--target=x", "--positive=1", saying="one of two classes")
+
+
+def test_a_target_of_fractions_reads_the_same_after_a_cell_that_is_not_plain(snug):
+    """Such a target is read as numbers straight away, until a cell far below shows that it needs its text."""
+
+    def table(name, last):
+        rows = [{"x": row % 17, "y": row % 17 + row / 1024} for row in range(400)]
+        return write_table(name, [*rows, {"x": 3, "y": last}])
+
+    plain, formatted = snug.train(table("plain.csv", 1200.5)), snug.train(table("formatted.csv", "$1,200.50"))
+    assert (plain["metrics"], plain["baseline"]) == (formatted["metrics"], formatted["baseline"])
+    snug.refuses("train", table("word.csv", "call us"), "--target=y", saying='line 402, column "y": "call us" is not')
