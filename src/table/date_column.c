@@ -20,11 +20,27 @@ static size_t find_other_number(const table *table, const column *column, date_f
     return row;
 }
 
+/* Numbers on disk are not changed where they lie, as another rank may be reading the same copy. */
+static bool own_numbers(context *ctx, const table *table, column *column) {
+    if (!block_is_in_file(column->numbers))
+        return true;
+    double *copy = allocate_spilled(ctx, table->rows, sizeof *copy);
+    TRY(copy);
+    for (size_t row = 0; row < table->rows; row++) {
+        column_step(column, row, copy, NULL);
+        copy[row] = column->numbers[row];
+    }
+    release(column->numbers);
+    column->numbers = copy;
+    return true;
+}
+
 bool column_dates_from_form(context *ctx, const table *table, column *column, date_form form) {
     const size_t other = find_other_number(table, column, form);
     if (other < table->rows)
         return fail(ctx, SNUG_BAD_INPUT, "%s, column \"%s\": %s is not a date; write it as 2024-03-31",
                     table_place(table, other).text, column->name, format_exact(column->numbers[other]).text);
+    TRY(own_numbers(ctx, table, column));
     for (size_t row = 0; row < table->rows; row++)
         if (!isnan(column->numbers[row]))
             number_to_time(form, column->numbers[row], &column->numbers[row]);

@@ -132,6 +132,16 @@ def test_the_ranks_of_a_host_read_one_table_between_them(snug, wide_lines):
     assert apart["plan"]["disk_bytes"] > 16 << 20
 
 
+def test_dates_that_are_numbers_are_converted_once(snug, wide_lines):
+    """In the one copy on disk, a rank must not take the other's days for plain numbers. Each rank writes one."""
+    rows = [f"{20210101 + i % 28},{20220301 + i % 30},{line}" for i, line in enumerate(wide_lines[1:3001])]
+    dated = write_lines("dated.csv", [f"start,end,{wide_lines[0]}", *rows * 12])
+    shared, _ = on_unlike_ranks(snug, [dated], [dated])
+    assert 8 << 20 < shared["plan"]["disk_bytes"] < 12 << 20
+    assert Path(shared["run"], "run.json").read_text().count('"date"') >= 2
+    assert learnt(shared) == learnt(snug.json("train", dated, *WIDE, "--out=alone"))
+
+
 def test_a_fault_in_another_ranks_part_of_the_text_has_its_line(snug, wide_lines):
     lines = [*wide_lines[:19000], "n1,2,3", *wide_lines[19000:]]
     errors = on_ranks(snug, 2, "train", write_lines("wide.csv", lines), *WIDE, status=2)
