@@ -41,8 +41,8 @@ double *glm_coefficients(const glm *glm);
 
 typedef struct glm_progress {
     bool converged;
-    size_t
-        iterations; /* of conjugate gradients, each a pass over the rows; with none, the coefficients are as before */
+    /* Of conjugate gradients, each a pass over the rows. With none, the coefficients are as before. */
+    size_t iterations;
 } glm_progress;
 
 /* Takes one of Newton's steps, unless it is at the optimum. */

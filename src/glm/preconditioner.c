@@ -1,10 +1,12 @@
 #include "glm/preconditioner.h"
 
 #include "base/pool.h"
+#include "glm/rows.h"
 
 #include <math.h>
+#include <string.h>
 
-enum { WIDEST_FACTOR = 1024, TILE_COLUMNS = 8 };
+enum { WIDEST_FACTOR = 1024, TILE_COLUMNS = 8, ROWS_AT_ONCE = 4, OUTPUTS_AT_ONCE = 8 };
 
 /* Relative to the diagonal. It keeps the factor finite when columns repeat and there is no penalty. */
 static const double JITTER = 1e-9;
@@ -68,39 +70,58 @@ void preconditioner_free(preconditioner *preconditioner) {
     *preconditioner = (struct preconditioner){0};
 }
 
+/* Cholesky's step for `count` rows of one column, whose diagonal is known. The rows' sums run side by side. */
+ALWAYS_INLINE void factor_cells(preconditioner *preconditioner, const double *curvatures, size_t row, size_t column,
+                                size_t count) {
+    const size_t side = preconditioner->side;
+    const double *cosines = preconditioner->cosines + row * side, *pivots = preconditioner->factor + column * side;
+    double *factor = preconditioner->factor + row * side, rests[ROWS_AT_ONCE];
+    for (size_t i = 0; i < count; i++)
+        rests[i] = cosines[i * side + column] * sqrt(curvatures[row + i] * curvatures[column]);
+    for (size_t k = 0; k < column; k++)
+        for (size_t i = 0; i < count; i++)
+            rests[i] -= factor[i * side + k] * pivots[k];
+    for (size_t i = 0; i < count; i++)
+        factor[i * side + column] = rests[i] / pivots[column];
+}
+
 void preconditioner_update(preconditioner *preconditioner, const double *curvatures, double penalty) {
     const size_t side = preconditioner->side, width = preconditioner->width;
-    double *diagonal = preconditioner->diagonal, *factor = preconditioner->factor;
+    double *diagonal = preconditioner->diagonal;
     for (size_t i = 0; i <= width; i++) {
         const double curvature = curvatures[i] * (1 + JITTER) + (i < width ? penalty : 0);
         diagonal[i] = curvature > 0 ? curvature : 1;
     }
-    for (size_t i = 0; i < side; i++) {
-        for (size_t j = 0; j <= i; j++) {
-            double rest =
-                j < i ? preconditioner->cosines[i * side + j] * sqrt(curvatures[i] * curvatures[j]) : diagonal[i];
-            for (size_t k = 0; k < j; k++)
-                rest -= factor[i * side + k] * factor[j * side + k];
-            factor[i * side + j] = j < i ? rest / factor[j * side + j] : sqrt(fmax(rest, JITTER * diagonal[i]));
-        }
+    for (size_t column = 0; column < side; column++) {
+        double *pivots = preconditioner->factor + column * side, rest = diagonal[column];
+        for (size_t k = 0; k < column; k++)
+            rest -= pivots[k] * pivots[k];
+        pivots[column] = sqrt(fmax(rest, JITTER * diagonal[column]));
+        size_t row = column + 1;
+        for (; row + ROWS_AT_ONCE <= side; row += ROWS_AT_ONCE)
+            factor_cells(preconditioner, curvatures, row, column, ROWS_AT_ONCE);
+        for (; row < side; row++)
+            factor_cells(preconditioner, curvatures, row, column, 1);
     }
 }
 
-/* Solves one output's dense columns in place, by substitution forwards and then backwards. */
-static void substitute(const preconditioner *preconditioner, size_t stride, double *values) {
+/* Solves the dense columns of `count` neighbouring outputs in place, by substitution forwards and then backwards. */
+ALWAYS_INLINE void substitute(const preconditioner *preconditioner, size_t stride, size_t count, double *values) {
     const size_t side = preconditioner->side;
     const double *factor = preconditioner->factor;
+    double own[OUTPUTS_AT_ONCE];
     for (size_t i = 0; i < side; i++) {
-        double rest = values[i * stride];
+        memcpy(own, values + i * stride, count * sizeof(double));
         for (size_t j = 0; j < i; j++)
-            rest -= factor[i * side + j] * values[j * stride];
-        values[i * stride] = rest / factor[i * side + i];
+            add_scaled(-factor[i * side + j], values + j * stride, count, own);
+        for (size_t k = 0; k < count; k++)
+            values[i * stride + k] = own[k] / factor[i * side + i];
     }
     for (size_t i = side; i-- > 0;) {
-        const double solved = values[i * stride] / factor[i * side + i];
-        values[i * stride] = solved;
+        for (size_t k = 0; k < count; k++)
+            own[k] = values[i * stride + k] /= factor[i * side + i];
         for (size_t j = 0; j < i; j++)
-            values[j * stride] -= factor[i * side + j] * solved;
+            add_scaled(-factor[i * side + j], own, count, values + j * stride);
     }
 }
 
@@ -110,6 +131,11 @@ void preconditioner_apply(const preconditioner *preconditioner, const double *va
         for (size_t k = i * outputs; k < (i + 1) * outputs; k++)
             out[k] = scale * values[k];
     }
-    for (size_t k = 0; k < outputs; k++)
-        substitute(preconditioner, outputs, out + k);
+    size_t k = 0;
+    for (; k + OUTPUTS_AT_ONCE <= outputs; k += OUTPUTS_AT_ONCE)
+        substitute(preconditioner, outputs, OUTPUTS_AT_ONCE, out + k);
+    for (; k + SIMD_LANES <= outputs; k += SIMD_LANES)
+        substitute(preconditioner, outputs, SIMD_LANES, out + k);
+    for (; k < outputs; k++)
+        substitute(preconditioner, outputs, 1, out + k);
 }
