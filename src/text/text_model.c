@@ -1,6 +1,5 @@
 #include "text/text_model.h"
 
-#include "glm/cross_fit.h"
 #include "text/ngrams.h"
 
 #include <float.h>
@@ -47,12 +46,13 @@ size_t text_model_fit_bytes(size_t rows, text_size size, size_t outputs) {
     return text_model_kept_bytes(size, outputs) + size_max(vocabulary_fit_bytes(), solving_bytes);
 }
 
-static bool fill_design(context *ctx, const text_request *request, const vocabulary *vocabulary, design *design) {
+static bool fill_design(context *ctx, const column *cells, const folded_rows *rows, const vocabulary *vocabulary,
+                        design *design) {
     tfidf_vector vector;
     const bool has_vector = tfidf_vector_new(ctx, vocabulary, &vector);
-    for (size_t i = 0; has_vector && i < request->count && keep_going(ctx); i++) {
+    for (size_t i = 0; has_vector && i < rows->count && keep_going(ctx); i++) {
         const size_t start = design->starts[i];
-        tfidf_vector_set(&vector, column_word(request->cells, request->rows[i]));
+        tfidf_vector_set(&vector, column_word(cells, rows->rows[i]));
         memcpy(design->columns + start, vector.terms, vector.count * sizeof(uint32_t));
         memcpy(design->values + start, vector.values, vector.count * sizeof(float));
         design->starts[i + 1] = start + vector.count;
@@ -61,13 +61,13 @@ static bool fill_design(context *ctx, const text_request *request, const vocabul
     return succeeded(ctx);
 }
 
-static bool make_design(context *ctx, const text_request *request, text_model *model, design *out) {
-    design_shape shape = {.rows = request->count};
-    TRY(vocabulary_fit(ctx, request->cells, request->rows, request->count, most_terms(model->outputs),
-                       &model->vocabulary, &shape.sparse_cells));
+static bool make_design(context *ctx, const column *cells, const folded_rows *rows, text_model *model, design *out) {
+    design_shape shape = {.rows = rows->count};
+    TRY(vocabulary_fit(ctx, cells, rows->rows, rows->count, most_terms(model->outputs), &model->vocabulary,
+                       &shape.sparse_cells));
     shape.width = model->vocabulary.count;
     TRY(design_new(ctx, shape, out));
-    return fill_design(ctx, request, &model->vocabulary, out);
+    return fill_design(ctx, cells, rows, &model->vocabulary, out);
 }
 
 static bool allocate_coefficients(context *ctx, text_model *model) {
@@ -87,18 +87,10 @@ static void keep_coefficients(const double *solved, text_model *model) {
     memcpy(model->intercepts, solved + count, model->outputs * sizeof(double));
 }
 
-static bool run_fits(context *ctx, const text_request *request, const design *design, text_model *model,
+static bool run_fits(context *ctx, const folded_rows *rows, const design *design, text_model *model,
                      float *out_of_fold) {
-    const folded_rows rows = {.rows = request->rows,
-                              .count = request->count,
-                              .labels = request->labels,
-                              .weights = request->weights,
-                              .class_count = request->class_count,
-                              .fold_of = request->fold_of,
-                              .folds = request->folds,
-                              .known_in = request->known_in};
-    const double penalty = request->class_count ? LOGISTIC_PENALTY : RIDGE_PENALTY;
-    double *solved = cross_fit(ctx, design, &rows, penalty, out_of_fold);
+    const double penalty = rows->class_count ? LOGISTIC_PENALTY : RIDGE_PENALTY;
+    double *solved = cross_fit(ctx, design, rows, penalty, out_of_fold);
     const bool ok = solved && allocate_coefficients(ctx, model);
     if (ok)
         keep_coefficients(solved, model);
@@ -106,13 +98,13 @@ static bool run_fits(context *ctx, const text_request *request, const design *de
     return ok;
 }
 
-text_model *text_model_fit(context *ctx, const text_request *request, float *out_of_fold) {
+text_model *text_model_fit(context *ctx, const column *cells, const folded_rows *rows, float *out_of_fold) {
     text_model *model = allocate(ctx, 1, sizeof *model);
     if (!model)
         return NULL;
-    model->outputs = glm_outputs(request->class_count);
+    model->outputs = glm_outputs(rows->class_count);
     design design = {0};
-    if (!make_design(ctx, request, model, &design) || !run_fits(ctx, request, &design, model, out_of_fold)) {
+    if (!make_design(ctx, cells, rows, model, &design) || !run_fits(ctx, rows, &design, model, out_of_fold)) {
         text_model_free(model);
         model = NULL;
     }

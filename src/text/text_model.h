@@ -5,26 +5,14 @@
 #define SNUG_TEXT_TEXT_MODEL_H
 
 #include "base/json.h"
+#include "glm/cross_fit.h"
 #include "text/vocabulary.h"
 
 typedef struct text_model text_model;
 
-typedef struct text_request {
-    const column *cells;  /* stored as text; it need not be typed */
-    const uint32_t *rows; /* [count]: the training rows */
-    size_t count;
-    const float *labels, *weights; /* by row of the table; `weights` may be NULL */
-    size_t class_count;            /* 0 for regression */
-    const uint8_t *fold_of;        /* [count]: each training row's inner fold */
-    size_t folds;
-    /* [count], or NULL. With it the folds are in order of time, and it gives the fold in which each row's label becomes
-     * known. A fold is then predicted from the labels known in earlier ones alone. */
-    const uint8_t *known_in;
-} text_request;
-
-/* Fits a model to the request's rows, or gives NULL on failure. `out_of_fold` is [count, outputs], and gets each row's
- * margins from a fit without its fold; or NaN where there are no rows to fit that on. */
-text_model *text_model_fit(context *ctx, const text_request *request, float *out_of_fold);
+/* Fits a model to those rows of a column stored as text, or gives NULL on failure. `out_of_fold` is [count, outputs],
+ * and gets each row's margins from a fit without its fold; or NaN where there are no rows to fit that on. */
+text_model *text_model_fit(context *ctx, const column *cells, const folded_rows *rows, float *out_of_fold);
 /* Accepts NULL. */
 void text_model_free(text_model *model);
 

@@ -50,7 +50,7 @@ typedef struct corpus {
     uint32_t rows[ROWS];
     uint8_t fold_of[ROWS];
     float labels[ROWS], weights[ROWS], out_of_fold[ROWS * MOST_OUTPUTS];
-    text_request request;
+    folded_rows request;
 } corpus;
 
 /* Each text has one telling word among random ones. The Chinese has no spaces. */
@@ -71,18 +71,17 @@ static void draw_corpus(fixture *test, size_t class_count, bool is_chinese, corp
         out->weights[row] = 1;
         out->fold_of[row] = (uint8_t)(row * FOLDS / ROWS);
     }
-    out->request = (text_request){.cells = &out->cells,
-                                  .rows = out->rows,
-                                  .count = ROWS,
-                                  .labels = out->labels,
-                                  .weights = out->weights,
-                                  .class_count = class_count,
-                                  .fold_of = out->fold_of,
-                                  .folds = FOLDS};
+    out->request = (folded_rows){.rows = out->rows,
+                                 .count = ROWS,
+                                 .labels = out->labels,
+                                 .weights = out->weights,
+                                 .class_count = class_count,
+                                 .fold_of = out->fold_of,
+                                 .folds = FOLDS};
 }
 
 static void fit_out_of_fold(fixture *test, const corpus *corpus, float *out) {
-    text_model *model = text_model_fit(&test->ctx, &corpus->request, out);
+    text_model *model = text_model_fit(&test->ctx, &corpus->cells, &corpus->request, out);
     expect_ok(test, model);
     text_model_free(model);
 }
@@ -99,7 +98,7 @@ static void it_learns_and_is_the_same_once_saved(void **state) {
         const size_t class_count = (size_t[]){0, 2, 3}[round / 2], outputs = task_of_classes(class_count).output_width;
         corpus corpus;
         draw_corpus(test, class_count, round % 2, &corpus);
-        text_model *model = text_model_fit(&test->ctx, &corpus.request, corpus.out_of_fold);
+        text_model *model = text_model_fit(&test->ctx, &corpus.cells, &corpus.request, corpus.out_of_fold);
         expect_ok(test, model);
         json_t *stored = text_model_to_json(&test->ctx, model);
         text_model *loaded = text_model_from_json(&test->ctx, stored, outputs);
@@ -249,14 +248,9 @@ static void real_reviews_are_told_apart(void **state) {
     }
     test->memory.limit_bytes = test->memory.used_bytes + text_model_fit_bytes(LEARNT, text_size_guess(text_bytes), 1);
     test->memory.limit_reason = "as planned";
-    const text_request request = {.cells = table.columns,
-                                  .rows = rows,
-                                  .count = LEARNT,
-                                  .labels = labels,
-                                  .class_count = 2,
-                                  .fold_of = fold_of,
-                                  .folds = 2};
-    text_model *model = text_model_fit(&test->ctx, &request, margins);
+    const folded_rows request = {
+        .rows = rows, .count = LEARNT, .labels = labels, .class_count = 2, .fold_of = fold_of, .folds = 2};
+    text_model *model = text_model_fit(&test->ctx, table.columns, &request, margins);
     expect_ok(test, model && text_model_predict(&test->ctx, model, table.columns, rows + LEARNT, TESTED, margins));
     for (size_t row = 0; row < TESTED; row++)
         margins[row] = 1 / (1 + expf(-margins[row]));

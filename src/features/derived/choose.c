@@ -120,6 +120,17 @@ static void count_missing(feature *features, size_t rows) {
         features[cell % derivation->width].missing += isnan(derivation->out_of_fold[cell]) != 0;
 }
 
+static folded_rows rows_in_folds(const derive_request *derive, const inner_folds *folds) {
+    return (folded_rows){.rows = folds->rows.rows,
+                         .count = folds->rows.count,
+                         .labels = derive->outcomes->labels,
+                         .weights = derive->outcomes->weights,
+                         .class_count = derive->target->classes.count,
+                         .fold_of = folds->fold_of,
+                         .folds = folds->count,
+                         .known_in = folds->split == INNER_TIMES ? folds->known_in : NULL};
+}
+
 /* ---- Dates ---- */
 
 static bool part_varies(const column *dates, row_set rows, date_part part) {
@@ -150,19 +161,12 @@ static bool add_date_parts(chooser *chooser, size_t place) {
 static bool fit_text(const chooser *chooser, const inner_folds *folds, feature *features) {
     const derive_request *derive = &chooser->candidates->derive;
     derivation *derivation = features->derivation;
-    const text_request request = {.cells = chooser->candidates->columns[derivation->sources[0]],
-                                  .rows = folds->rows.rows,
-                                  .count = folds->rows.count,
-                                  .labels = derive->outcomes->labels,
-                                  .weights = derive->outcomes->weights,
-                                  .class_count = derive->target->classes.count,
-                                  .fold_of = folds->fold_of,
-                                  .folds = folds->count,
-                                  .known_in = folds->split == INNER_TIMES ? folds->known_in : NULL};
-    TRY(resize(chooser->ctx, &derivation->out_of_fold, request.count, derivation->width * sizeof(float)));
-    derivation->text = text_model_fit(chooser->ctx, &request, derivation->out_of_fold);
+    const column *cells = chooser->candidates->columns[derivation->sources[0]];
+    const folded_rows rows = rows_in_folds(derive, folds);
+    TRY(resize(chooser->ctx, &derivation->out_of_fold, rows.count, derivation->width * sizeof(float)));
+    derivation->text = text_model_fit(chooser->ctx, cells, &rows, derivation->out_of_fold);
     TRY(derivation->text);
-    count_missing(features, request.count);
+    count_missing(features, rows.count);
     return true;
 }
 
@@ -187,14 +191,7 @@ static bool add_text(chooser *chooser, size_t place) {
 static bool fit_image(const chooser *chooser, const inner_folds *folds, size_t column, feature *features) {
     const derive_request *derive = &chooser->candidates->derive;
     derivation *derivation = features->derivation;
-    const folded_rows rows = {.rows = folds->rows.rows,
-                              .count = folds->rows.count,
-                              .labels = derive->outcomes->labels,
-                              .weights = derive->outcomes->weights,
-                              .class_count = derive->target->classes.count,
-                              .fold_of = folds->fold_of,
-                              .folds = folds->count,
-                              .known_in = folds->split == INNER_TIMES ? folds->known_in : NULL};
+    const folded_rows rows = rows_in_folds(derive, folds);
     derivation->out_of_fold = allocate(chooser->ctx, rows.count, derivation->width * sizeof(float));
     TRY(derivation->out_of_fold);
     TRY(image_model_fit(chooser->ctx, derive->embeddings, column, &rows, derivation->out_of_fold, &derivation->image));
