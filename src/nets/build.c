@@ -180,7 +180,7 @@ static bool add_resnet(builder *b, const layer *each) {
     if (b->latest > 0 || image.side == 0 || image.width != IMAGE_CHANNELS || !resnet_has_depth(shape.depth))
         return refuse(b, "must be the first layer of --model cnn, with a depth of 18, 34 or 50");
     const size_t first_tuned = RESNET_STAGES - option_or(each, OPTION_STAGES, 1);
-    b->latest = resnet_add(b->ctx, b->net, b->latest, shape, (range){0, RESNET_STAGES}, first_tuned);
+    b->latest = resnet_add(b->ctx, b->net, b->latest, shape, first_tuned);
     for (parameter *added = b->net->parameters; added < b->net->parameters + b->net->parameter_count; added++)
         if (added->at.slot == SLOT_WEIGHTS)
             added->manner = (learning_manner){.pace = PRETRAINED_PACE, .decay = 1};

@@ -1,6 +1,7 @@
 /* A net as a safetensors file: the length of a JSON header, the header, and then each tensor's float32 bytes. */
 #include "base/json.h"
 #include "base/memory.h"
+#include "nets/backbone/resnet.h"
 #include "nets/net.h"
 #include "nets/tensor_file.h"
 
@@ -51,7 +52,7 @@ bool net_write(const net *model, buffer *out) {
     context *ctx = out->ctx;
     const graph *layers = &model->layers;
     json_t *header = json_object();
-    json_put(ctx, header, "__metadata__", describe_design(ctx, model));
+    json_put(ctx, header, TENSOR_METADATA, describe_design(ctx, model));
     size_t offset = 0;
     for (const parameter *each = layers->parameters; each < layers->parameters + layers->parameter_count; each++) {
         size_t end = offset + each->at.length * sizeof(float);
@@ -112,7 +113,7 @@ static bool check_values(context *ctx, const net *model) {
 }
 
 static sample_shape read_sample_shape(const json_t *header) {
-    const json_t *metadata = json_object_get(header, "__metadata__");
+    const json_t *metadata = json_object_get(header, TENSOR_METADATA);
     const size_t side = size_min(WIDEST_LAYER, strtoul(json_text_at(metadata, "image_size"), NULL, 10)),
                  window = size_min(WIDEST_LAYER, strtoul(json_text_at(metadata, "window"), NULL, 10));
     return (sample_shape){.positions = side ? side * side : window,
@@ -127,13 +128,31 @@ bool net_read(context *ctx, slice bytes, const dataset_shape *shape, const devic
     *out = (net){.where = *where};
     bool ok = open_tensors(ctx, bytes, &file);
     whole.sample = read_sample_shape(file.header);
-    ok = ok && layers_read(ctx, json_text_at(json_object_get(file.header, "__metadata__"), "layers"), &out->design) &&
+    ok = ok && layers_read(ctx, tensor_file_metadata(&file, "layers"), &out->design) &&
          net_build(ctx, out, &whole,
                    size_min(shape->width, size_in(json_object_get(file.header, "gap_columns"), "shape", 0)));
     for (size_t i = 0; ok && i < out->layers.parameter_count; i++)
         ok = read_tensor(ctx, &file, &out->layers.parameters[i], out);
     tensor_file_close(&file);
     return ok && check_values(ctx, out);
+}
+
+/* Whether the file has a backbone's filter as a fixed convolution's, with its batch norm folded in. */
+static bool has_folded_filter(const tensor_file *file, const parameter *each) {
+    if (!is_resnet_filter(each))
+        return false;
+    const int stem = (int)(strlen(each->name) - strlen("weight"));
+    return json_object_get(file->header, format_phrase("%.*sbias", stem, each->name).text) != NULL;
+}
+
+/* The later layers learnt from what those stages had become, so they cannot go back to the backbone's own weights. */
+static bool check_tuned_stages(context *ctx, const tensor_file *file, const graph *layers) {
+    for (const parameter *each = layers->parameters; each < layers->parameters + layers->parameter_count; each++)
+        if (is_resnet_filter(each) && each->at.slot == SLOT_CONSTANTS && has_tensor(file, each) &&
+            !has_folded_filter(file, each))
+            return fail(ctx, SNUG_BAD_INPUT,
+                        "it tuned more stages of its backbone; give at least that run's fine_tune");
+    return true;
 }
 
 /* A body that is taken whole keeps the scaling of its samples too. The columns' and the target's are this table's. */
@@ -143,15 +162,16 @@ bool net_adopt(context *ctx, net *model, slice bytes, size_t *leading_floats) {
     tensor_file file;
     phrase others = {{0}};
     size_t taken = 0;
-    bool ok = open_tensors(ctx, bytes, &file);
+    bool ok = open_tensors(ctx, bytes, &file) && check_tuned_stages(ctx, &file, layers);
     *leading_floats = layers->floats[SLOT_WEIGHTS];
     for (const parameter *each = first; ok && each < end; each++) {
-        if (each->at.slot == SLOT_WEIGHTS && has_tensor(&file, each)) {
+        if (each->at.slot == SLOT_WEIGHTS && has_tensor(&file, each) && !has_folded_filter(&file, each)) {
             ok = read_tensor(ctx, &file, each, model);
             taken++;
         } else if (each->at.slot == SLOT_WEIGHTS) {
             *leading_floats = size_min(*leading_floats, each->at.offset);
-            others = format_phrase("%s%s%s", others.text, others.text[0] ? ", " : "", each->name);
+            if (!starts_with(each->name, RESNET_PREFIX)) /* which keeps its pretrained weights */
+                others = format_phrase("%s%s%s", others.text, others.text[0] ? ", " : "", each->name);
         }
     }
     for (const parameter *each = first; ok && *leading_floats >= layers->body_floats && each < end; each++)

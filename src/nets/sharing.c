@@ -4,10 +4,6 @@
 
 #include <string.h>
 
-static size_t weight_floats(const trainer *trainer) {
-    return trainer->model->layers.floats[SLOT_WEIGHTS];
-}
-
 /* Shares are dealt from the end, so that the device which updates never has an empty one. */
 static range share_of(const trainer *trainer, range rows, size_t local) {
     const size_t each = 1 + trainer->replica_count, count = each * (trainer->peers ? trainer->peers->count : 1);

@@ -9,7 +9,6 @@
 
 #include <float.h>
 #include <math.h>
-
 #include <string.h>
 
 /* Rows times weights between the CPU's looks at the clock and the stop flag. */
@@ -17,10 +16,6 @@ static const size_t WORK_A_TURN = (size_t)1 << 27;
 
 /* A gradient starts near 1 / the batch size, and fp16 holds from 6e-5 to 65,504 in full. */
 enum { FIRST_LOSS_SCALE = 4096 };
-
-static size_t weight_floats(const trainer *trainer) {
-    return trainer->model->layers.floats[SLOT_WEIGHTS];
-}
 
 static size_t moment_floats(const trainer *trainer) {
     return weight_floats(trainer) * size_max(1, trainer->recipe.update.count);

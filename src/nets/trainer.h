@@ -47,6 +47,10 @@ typedef struct trainer {
     double others_loss; /* in this turn */
 } trainer;
 
+static inline size_t weight_floats(const trainer *trainer) {
+    return trainer->model->layers.floats[SLOT_WEIGHTS];
+}
+
 /* Makes `model` too. Free both even after a failure. */
 bool trainer_new(context *ctx, const fit_request *request, net *model, trainer *out);
 /* Closes its devices, and leaves the model's values on the host. */

@@ -148,9 +148,7 @@ bool backbone_check(context *ctx, const backbone *source, uint32_t *sum) {
 
 bool backbone_load(context *ctx, const backbone *source, const graph *layers, float *const *values) {
     float *table = values[SLOT_CONSTANTS] + layers->sample_table.offset;
-    /* A graph that starts at a later stage has no image to normalise. */
-    const bool reads_images = layers->sample_table.length == 2 * (size_t)IMAGE_CHANNELS;
-    for (size_t i = 0; reads_images && i < IMAGE_CHANNELS; i++) {
+    for (size_t i = 0; i < IMAGE_CHANNELS; i++) {
         table[i] = (float)source->input.means[i];
         table[IMAGE_CHANNELS + i] = (float)source->input.scales[i];
     }

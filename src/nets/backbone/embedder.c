@@ -17,7 +17,7 @@ static bool build_layers(context *ctx, const backbone *source, graph *out) {
     const size_t side = source->input.side;
     *out = (graph){0};
     const size_t image = graph_samples(ctx, out, side * side, IMAGE_CHANNELS, side);
-    const size_t last = resnet_add(ctx, out, image, source->shape, (range){0, RESNET_STAGES}, RESNET_STAGES);
+    const size_t last = resnet_add(ctx, out, image, source->shape, RESNET_STAGES);
     graph_plain(ctx, out, (node){NODE_MEAN, .inputs = {last}});
     return succeeded(ctx);
 }
@@ -73,9 +73,7 @@ bool embedder_measure(context *ctx, const backbone *source, const gpu *card, emb
     const size_t host_image_bytes = card ? takes.host_image_bytes : takes.image_bytes;
     *out = (embedder_needs){.weight_bytes = layers.floats[SLOT_CONSTANTS] * sizeof(float) + SPARE_BYTES,
                             .least_bytes = SPARE_BYTES + host_image_bytes,
-                            .ample_bytes = SPARE_BYTES + takes.most_images * host_image_bytes,
-                            .gpu_bytes = card ? takes.fixed_bytes + takes.image_bytes : 0,
-                            .work = ok ? graph_work(&layers) : 0};
+                            .gpu_bytes = card ? takes.fixed_bytes + takes.image_bytes : 0};
     graph_free(&layers);
     return ok;
 }

@@ -22,9 +22,7 @@ void embedder_free(embedder *embedder);
 typedef struct embedder_needs {
     size_t weight_bytes; /* on the host, from embedder_new on */
     size_t least_bytes;  /* more on the host, to embed at all */
-    size_t ample_bytes;  /* more on the host for each CPU thread, to embed at full speed */
     size_t gpu_bytes;    /* the least budget on `card` */
-    double work;         /* multiply-adds for each image */
 } embedder_needs;
 
 /* It reads no weight. `card` is NULL for the CPU. */

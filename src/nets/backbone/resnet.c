@@ -75,8 +75,8 @@ static size_t add_block(const stage_builder *b, size_t input, size_t width, size
     return add_unit(b, last, bottleneck ? "conv3" : "conv2");
 }
 
-size_t resnet_add(context *ctx, graph *net, size_t input, resnet_shape shape, range stages, size_t first_tuned) {
-    for (size_t stage = stages.begin; stage < stages.end; stage++) {
+size_t resnet_add(context *ctx, graph *net, size_t input, resnet_shape shape, size_t first_tuned) {
+    for (size_t stage = 0; stage < RESNET_STAGES; stage++) {
         stage_builder b = {.ctx = ctx, .net = net, .tuned = stage >= first_tuned};
         if (stage == 0)
             input = add_stem(&b, input, shape.width);

@@ -2,7 +2,7 @@
 #ifndef SNUG_NETS_BACKBONE_RESNET_H
 #define SNUG_NETS_BACKBONE_RESNET_H
 
-#include "base/pool.h"
+#include "base/text.h"
 #include "nets/graph.h"
 
 /* Stage 0 is the stem, and stages 1 to 4 are timm's layer1 to layer4. */
@@ -22,13 +22,17 @@ bool resnet_has_bottlenecks(resnet_shape shape);
 /* The channels that a stage ends with. The last stage's are the length of an embedding. */
 size_t resnet_channels(resnet_shape shape, size_t stage);
 
-/* Appends some stages to the image `input`, which is what the stage before them makes, and returns the last node: an
- * image, whose NODE_MEAN is timm's pooled features. Stages before `first_tuned` are fixed: their batch norms are folded
- * in and their values are constants, with no gradient or moments. In the others each convolution is trained, and so are
- * a scale and a shift that stand for its batch norm with the statistics fixed. backbone_load gives all their values. */
-size_t resnet_add(context *ctx, graph *net, size_t input, resnet_shape shape, range stages, size_t first_tuned);
+/* Appends the stages to the image `input`, and returns the last node: an image, whose NODE_MEAN is timm's pooled
+ * features. Stages before `first_tuned` are fixed: their batch norms are folded in and their values are constants, with
+ * no gradient or moments. In the others each convolution is trained, and so are a scale and a shift that stand for its
+ * batch norm with the statistics fixed. backbone_load gives all their values. */
+size_t resnet_add(context *ctx, graph *net, size_t input, resnet_shape shape, size_t first_tuned);
 
 /* The names of resnet_add's parameters start with this. A convolution's go on as timm's do. */
 #define RESNET_PREFIX "backbone."
+
+static inline bool is_resnet_filter(const parameter *each) {
+    return each->filter_size && starts_with(each->name, RESNET_PREFIX);
+}
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/pool.h"
 #include "table/image/info.h"
 
 #include <math.h>
@@ -19,10 +20,6 @@ typedef struct unit {
     const parameter *filter; /* in the graph; after it come its bias, or its scale and its shift */
     stored_tensor weights, norm[NORM_TENSORS];
 } unit;
-
-static bool is_unit(const parameter *each) {
-    return each->filter_size && starts_with(each->name, RESNET_PREFIX);
-}
 
 /* conv2.weight's norm is bn2, and downsample.0.weight's is downsample.1. */
 static phrase norm_name(const char *filter, const char *ending) {
@@ -47,8 +44,7 @@ static bool find_unit(context *ctx, const tensor_file *file, const parameter *fi
 /* The whole ResNet, for its parameters. Free `out` even after a failure. */
 static bool list_units(context *ctx, resnet_shape shape, graph *out) {
     *out = (graph){0};
-    resnet_add(ctx, out, graph_samples(ctx, out, 1, IMAGE_CHANNELS, 1), shape, (range){0, RESNET_STAGES},
-               RESNET_STAGES);
+    resnet_add(ctx, out, graph_samples(ctx, out, 1, IMAGE_CHANNELS, 1), shape, RESNET_STAGES);
     return succeeded(ctx);
 }
 
@@ -97,7 +93,7 @@ static bool check_tensors(context *ctx, const tensor_file *file, resnet_shape sh
     bool ok = list_units(ctx, shape, &layers);
     for (size_t i = 0; ok && i < layers.parameter_count; i++) {
         unit each;
-        if (!is_unit(&layers.parameters[i]))
+        if (!is_resnet_filter(&layers.parameters[i]))
             continue;
         ok = find_unit(ctx, file, &layers.parameters[i], &each) &&
              json_put(ctx, known, each.weights.name.text, json_true());
@@ -199,7 +195,7 @@ static bool read_unit(context *ctx, const tensor_file *file, const parameter *fi
 
 bool units_load(context *ctx, const tensor_file *file, const graph *layers, float *const *values) {
     for (size_t i = 0; i < layers->parameter_count; i++)
-        TRY(!is_unit(&layers->parameters[i]) || read_unit(ctx, file, &layers->parameters[i], values, NULL));
+        TRY(!is_resnet_filter(&layers->parameters[i]) || read_unit(ctx, file, &layers->parameters[i], values, NULL));
     return true;
 }
 
@@ -207,7 +203,7 @@ bool units_check(context *ctx, const tensor_file *file, resnet_shape shape, uint
     graph layers;
     bool ok = list_units(ctx, shape, &layers);
     for (size_t i = 0; ok && i < layers.parameter_count; i++)
-        ok = !is_unit(&layers.parameters[i]) || read_unit(ctx, file, &layers.parameters[i], NULL, sum);
+        ok = !is_resnet_filter(&layers.parameters[i]) || read_unit(ctx, file, &layers.parameters[i], NULL, sum);
     graph_free(&layers);
     return ok;
 }
