@@ -83,6 +83,11 @@ bool gpu_probe(context *ctx, gpu_api api, gpu_list *list) {
     pid_t child = piped ? start_probe(api, ends[1]) : -1;
     if (piped)
         close(ends[1]);
+    if (child <= 0)
+        notice(ctx,
+               "snug-probe could not be started from beside libsnug, so the %s driver is loaded into this process, "
+               "and its memory is not in the plan",
+               api_names[api]);
     bool ok = child > 0         ? probe_in_child(ctx, api, child, ends[0], list)
               : api == API_CUDA ? probe_cuda(ctx, "", list)
                                 : probe_opencl(ctx, list);
