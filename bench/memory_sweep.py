@@ -3,11 +3,15 @@ large."""
 
 import datetime
 import json
+import os
 import random
 import re
 import shlex
 import shutil
+import struct
 import subprocess
+import sys
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +21,7 @@ from bench.harness import MIB, SNUG, WORK, Result
 DOES_NOT_FIT = 3
 BARE_PROGRAM_BYTES = 6 * MIB  # no budget can hold a refusal below this
 SMALL, LARGE = 1, 8
+PHOTOS = 24
 UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 NEED = re.compile(r" needs? ([\d.]+) (KiB|MiB|GiB)")
 PROGRESS = re.compile(r"^(?!note: |snug: )[\w ]+: ", re.MULTILINE)
@@ -65,6 +70,20 @@ def series(draw: random.Random, entities: int, days: int, classes: int = 0) -> I
             yield f"e{entity},{date},{draw.randrange(100)},{target}"
 
 
+def pictured(draw: random.Random, rows: int) -> Iterator[str]:
+    """The rows share a few photos, so that embedding them is quick."""
+    yield "photo,x,y"
+    for row in range(rows):
+        yield f"photo{row % PHOTOS}.png,{draw.randrange(100)},{draw.gauss(row % PHOTOS, 5):.2f}"
+
+
+def noisy_png(draw: random.Random, side: int) -> bytes:
+    lines = b"".join(b"\0" + draw.randbytes(3 * side) for _ in range(side))
+    chunks = [b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0), b"IDAT" + zlib.compress(lines), b"IEND"]
+    framed = (struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
 # Each shape's lines at a scale.
 TABLES: dict[str, Callable[[random.Random, int], Iterator[str]]] = {
     "rows": lambda draw, scale: numbers(draw, 100_000 * scale, 6),
@@ -77,12 +96,15 @@ TABLES: dict[str, Callable[[random.Random, int], Iterator[str]]] = {
     "timed classes": lambda draw, scale: series(draw, 200 * scale, 50, classes=40),
     "ids": lambda draw, scale: labelled(draw, 60_000 * scale),
     "derived": lambda draw, scale: described(draw, 10_000 * scale),
+    "photos": lambda draw, scale: pictured(draw, 5_000 * scale),
+    "few photos": lambda draw, scale: pictured(draw, 8 * scale),
     "few rows": lambda draw, scale: numbers(draw, 60, 3),
     "noise": lambda draw, scale: numbers(draw, 5_000 * scale, 4),
 }
 
 TIMED = "--time day --entity who"
 WALK = "--test-start 2000-01-07 --save-models"
+BACKBONE = "--image photo --backbone timm/resnet18.a1_in1k"
 KINDS = {
     "train": "train",
     "folds": "train --folds 3 --refit",
@@ -98,6 +120,7 @@ MODELS = {
     "lightgbm": "--model lightgbm --set n_estimators=5",
     "linear": "--model linear",
     "mlp": "--model mlp --set hidden=16 --epochs 1",
+    "cnn": "--model cnn --epochs 1 --set image_size=96",
     "ets": "--model ets",
     "lstm": "--model lstm --set hidden=8 --set layers=1 --set window=4 --epochs 1",
 }
@@ -154,6 +177,10 @@ def list_cases() -> Iterator[Case]:
         yield Case(kind, "trees", "derived", "--derive all")
     yield Case("folds", "trees", "derived", "--derive all --drop note", "target statistics")
     yield Case("folds", "trees", "derived", "--text note", "free text")
+    for kind in ("train", "folds", "predict"):
+        yield Case(kind, "trees", "photos", BACKBONE, "a frozen backbone")
+    for kind in ("train", "predict"):
+        yield Case(kind, "cnn", "few photos", BACKBONE, "a tuned backbone")
     yield Case("folds", "mlp", "rows", "--threads 48", "threads")
     yield Case("train", "mlp", "ids", "--valid {table}", "a validation file")
     yield Case("train", "trees", "ids", "--query 'SELECT * FROM data ORDER BY id'", "a sorting query")
@@ -207,6 +234,8 @@ class Sweep:
         path = self.folder / f"{shape}_{self.scale}.csv"
         if not path.exists():
             path.write_text("\n".join(TABLES[shape](random.Random(1), self.scale)) + "\n")
+            for number in range(PHOTOS if shape.endswith("photos") else 0):
+                (self.folder / f"photo{number}.png").write_bytes(noisy_png(random.Random(number), 300))
         return path
 
     def attempt(self, words: list[str], budget: int = 0) -> Attempt:
@@ -268,6 +297,7 @@ class Sweep:
 def memory() -> list[Result]:
     sweep = Sweep(SNUG, WORK / "memory", LARGE)
     sweep.folder.mkdir(exist_ok=True)
+    os.environ.setdefault("SNUG_PYTHON", sys.executable)  # which can download the backbone
     results = []
     for case in CASES:
         verdict = sweep.judge(case)

@@ -56,13 +56,16 @@ static bool load_problem(run_job *job, auto_plan *planned) {
     const phrase folds = format_phrase("%zu", portfolio_folds(given, problem->labelled_rows));
     TRY(derive_settings(ctx, &planned->reading, json_pack("{ss}", "folds", folds.text), &planned->settings));
     TRY(problem_choose_validation(ctx, &planned->settings, job->source, problem));
-    TRY(problem_embed(ctx, job->embeddings, problem));
     problem->refit = setting_given(given, SET_REFIT) ? setting_on(given, SET_REFIT) : problem->timed;
     planned->refits = planned->is_bags ? problem->fold_count : 1;
-    planned->plain_problem = *problem;
+    return true;
+}
+
+static bool open_folds(context *ctx, auto_plan *planned) {
+    planned->plain_problem = planned->problem;
     planned->plain_problem.candidates.derive.automatic = false;
     TRY(shared_folds_new(ctx, &planned->plain_problem, &planned->plain_folds));
-    return shared_folds_new(ctx, problem, &planned->folds);
+    return shared_folds_new(ctx, &planned->problem, &planned->folds);
 }
 
 /* What every member is sized by: the last fold, which under --time is the largest. */
@@ -98,10 +101,14 @@ static bool choose_last_fold(context *ctx, auto_plan *planned, sizing *out) {
     TRY(out->fold);
     TRY(choose_plain_fold(ctx, planned, out));
     out->fold_bytes = held_bytes(ctx) - size_min(before_bytes, held_bytes(ctx));
-    if (out->fold->rows.valid.count < FEW_FOLD_ROWS)
+    return true;
+}
+
+static bool advise(context *ctx, const problem *problem, const fold *last) {
+    if (last->rows.valid.count < FEW_FOLD_ROWS)
         notice(ctx, "a fold of only %s both stops a fit and scores it, so the scores are optimistic",
-               format_counted(out->fold->rows.valid.count, "row").text);
-    return problem_advise(ctx, &planned->problem, &out->fold->schema, out->fold->rows.train);
+               format_counted(last->rows.valid.count, "row").text);
+    return problem_advise(ctx, problem, &last->schema, last->rows.train);
 }
 
 static plan_request request_largest_fit(const context *ctx, const auto_plan *planned, const sizing *sizing,
@@ -231,11 +238,11 @@ static bool keep_to_cpu(const session *session, auto_plan *planned) {
     return true;
 }
 
-static bool plan_workers(session *session, auto_plan *planned, sizing *sizing) {
+static bool plan_within_budget(session *session, auto_plan *planned, sizing *sizing) {
     context *ctx = session->ctx;
-    runtime *runtime = &session->runtime;
+    const runtime *runtime = &session->runtime;
     const allowance *allowance = &runtime->allowance;
-    plan *whole = &planned->plan, net;
+    plan *whole = &planned->plan;
     for (size_t member = 0; member < planned->portfolio.count; member++)
         TRY(size_member(session, planned, member, sizing));
     *whole = plan_on_cpu(ctx, runtime, planned, sizing);
@@ -251,6 +258,14 @@ static bool plan_workers(session *session, auto_plan *planned, sizing *sizing) {
                     "so give it more, or a lower --effort, fewer rows (--query) or fewer columns (--features)",
                     format_needed_bytes(plan_bytes(whole)).text, plan_memory_parts(whole).text,
                     format_bytes(allowance->budget_bytes).text, allowance->budget_reason.text);
+    return true;
+}
+
+static bool plan_workers(session *session, auto_plan *planned, sizing *sizing) {
+    context *ctx = session->ctx;
+    runtime *runtime = &session->runtime;
+    plan *whole = &planned->plan, net;
+    TRY(plan_within_budget(session, planned, sizing));
     TRY(plan_net(session, planned, sizing, &net));
     notices_give(ctx, &net.notices);
     planned->nets_use_gpus = net.on_gpu;
@@ -286,13 +301,38 @@ static bool begin_result(run_job *job, const auto_plan *planned, const schema *s
     return true;
 }
 
-static bool choose_members(session *session, const dataset_shape *shape, bool hides_categories, auto_plan *planned) {
+static bool choose_members(session *session, const sizing *sizing, auto_plan *planned) {
     problem *problem = &planned->problem;
+    const dataset_shape shape =
+        schema_shape(&sizing->fold->schema, problem->labelled_rows, problem->target.classes.count, false);
+    if (planned->is_bags)
+        return portfolio_of_one(session->ctx, &session->settings, &shape,
+                                problem_schedule(problem, &planned->settings).most_rounds, &planned->portfolio);
     const bool is_series = has_last_values(problem) && !problem->data.rules.before_seasons;
     history_recipe *series = is_series ? &problem->history.recipe : NULL;
     if (series)
         TRY(history_recipe_keep_series(session->ctx, series));
-    return portfolio_choose(session->ctx, &session->settings, shape, hides_categories, series, &planned->portfolio);
+    return portfolio_choose(session->ctx, &session->settings, &shape, sizing->plain_fold != NULL, series,
+                            &planned->portfolio);
+}
+
+typedef struct auto_rehearsal {
+    session *session;
+    auto_plan *planned;
+} auto_rehearsal;
+
+/* The members stay, as no embedding's value bears on them. */
+static bool rehearse_plan(context *ctx, void *state) {
+    const auto_rehearsal *rehearsal = state;
+    auto_plan *planned = rehearsal->planned;
+    sizing sizing;
+    TRY(open_folds(ctx, planned));
+    TRY(choose_last_fold(ctx, planned, &sizing));
+    TRY(choose_members(rehearsal->session, &sizing, planned));
+    TRY(plan_within_budget(rehearsal->session, planned, &sizing));
+    shared_folds_free(&planned->folds);
+    shared_folds_free(&planned->plain_folds);
+    return true;
 }
 
 bool auto_plan_make(run_job *job, auto_plan *out) {
@@ -302,16 +342,15 @@ bool auto_plan_make(run_job *job, auto_plan *out) {
     sizing sizing;
     TRY(session_use_threads(session));
     TRY(load_problem(job, out));
+    TRY(problem_embed_if_plannable(job->embeddings, &out->problem, rehearse_plan,
+                                   &(auto_rehearsal){.session = session, .planned = out}));
+    TRY(open_folds(ctx, out));
     TRY(choose_last_fold(ctx, out, &sizing));
-    const schema *schema = &sizing.fold->schema;
-    const dataset_shape shape = schema_shape(schema, problem->labelled_rows, problem->target.classes.count, false);
-    if (out->is_bags)
-        TRY(portfolio_of_one(ctx, &session->settings, &shape, problem_schedule(problem, &out->settings).most_rounds,
-                             &out->portfolio));
-    else
-        TRY(choose_members(job->session, &shape, sizing.plain_fold != NULL, out));
+    TRY(advise(ctx, problem, sizing.fold));
+    if (out->portfolio.count == 0)
+        TRY(choose_members(session, &sizing, out));
     TRY(plan_workers(session, out, &sizing));
-    return begin_result(job, out, schema);
+    return begin_result(job, out, &sizing.fold->schema);
 }
 
 void auto_plan_free(auto_plan *planned) {

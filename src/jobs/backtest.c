@@ -54,12 +54,15 @@ static bool list_fits(context *ctx, const settings *settings, const table_source
     TRY(walk_set_origins(ctx, &walk->calendar, problem));
     TRY(problem_derive(ctx, settings, problem, walk->calendar.first_tested));
     TRY(walk_lay_out(ctx, settings, problem, walk));
-    TRY(walk_lay_out_warm_up(ctx, settings, problem, walk, &backtest->warm_up));
-    TRY(problem_embed(ctx, backtest->job->embeddings, problem));
+    return walk_lay_out_warm_up(ctx, settings, problem, walk, &backtest->warm_up);
+}
+
+static bool fit_schema(context *ctx, backtest *backtest, bool advises) {
+    const problem *problem = &backtest->problem;
     row_set rows;
-    TRY(walk_all_train_rows(ctx, problem, walk, &rows));
+    TRY(walk_all_train_rows(ctx, problem, &backtest->walk, &rows));
     const bool ok = schema_fit(ctx, &problem->candidates, rows, &backtest->schema) &&
-                    problem_advise(ctx, problem, &backtest->schema, rows);
+                    (!advises || problem_advise(ctx, problem, &backtest->schema, rows));
     release(rows.rows);
     return ok;
 }
@@ -95,6 +98,16 @@ static bool plan_largest_fit(context *ctx, void *state) {
     return plan_fits(ctx, &session->runtime, &request, &backtest->plan);
 }
 
+static bool rehearse_plan(context *ctx, void *state) {
+    backtest *backtest = state;
+    TRY(fit_schema(ctx, backtest, false));
+    backtest->held_bytes = held_bytes(ctx);
+    TRY(plan_largest_fit(ctx, backtest));
+    schema_free(&backtest->schema);
+    backtest->schema = (schema){0};
+    return true;
+}
+
 static bool plan_backtest(run_job *job, void *state) {
     backtest *backtest = state;
     session *session = job->session;
@@ -111,6 +124,8 @@ static bool plan_backtest(run_job *job, void *state) {
     TRY(check_flags(ctx, settings));
     TRY(session_use_threads(session));
     TRY(list_fits(ctx, settings, job->source, backtest));
+    TRY(problem_embed_if_plannable(job->embeddings, &backtest->problem, rehearse_plan, backtest));
+    TRY(fit_schema(ctx, backtest, true));
     backtest->held_bytes = held_bytes(ctx);
     TRY(plan_largest_fit(ctx, backtest));
     notices_give(ctx, &backtest->plan.notices);

@@ -100,8 +100,7 @@ static bool check_room(context *ctx, const session *session, const problem *prob
 
 /* So that a plan's peak is that of the job. */
 static bool rehearse_memory(context *ctx, size_t bytes) {
-    void *claim = memory_claim(ctx, bytes);
-    release(claim);
+    release(memory_claim(ctx, bytes));
     return succeeded(ctx);
 }
 
@@ -178,6 +177,20 @@ bool problem_embed(context *ctx, embedding_store *store, problem *problem) {
     problem->embeddings.vectors = store->only_plans ? NULL : store->items[at].vectors;
     problem->embedding_reason = store->items[at].reason;
     return true;
+}
+
+bool problem_embed_if_plannable(embedding_store *store, problem *problem, plan_rehearsal *rehearse, void *state) {
+    session *session = store->session;
+    context *ctx = session->ctx;
+    if (!problem_embeds_images(problem))
+        return true;
+    TRY(check_room(ctx, session, problem, &(size_t){0}));
+    void *claim = memory_claim(ctx, embeddings_bytes(&problem->embeddings));
+    const bool is_plannable = claim && rehearse(ctx, state);
+    release(claim);
+    TRY(is_plannable);
+    TRY(session_use_threads(session)); /* the plan may have taken fewer */
+    return problem_embed(ctx, store, problem);
 }
 
 void embedding_store_free(embedding_store *store) {

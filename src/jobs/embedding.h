@@ -18,6 +18,10 @@ typedef struct embedding_store {
 /* Under a frozen --backbone, gives a loaded problem its embeddings, which the store computes unless it has them. Once
  * it is closed, any that it lacks are the problem's own, and come from the threads of `ctx`. */
 bool problem_embed(context *ctx, embedding_store *store, problem *problem);
+/* Plans a job whose embeddings have no vectors yet, and keeps nothing of it. */
+typedef bool plan_rehearsal(context *ctx, void *state);
+/* problem_embed for the job's own problem, once it is known that the job would not be refused afterwards. */
+bool problem_embed_if_plannable(embedding_store *store, problem *problem, plan_rehearsal *rehearse, void *state);
 /* No problem may be using it. */
 void embedding_store_free(embedding_store *store);
 

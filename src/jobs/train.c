@@ -50,6 +50,22 @@ static fit_layout choose_layout(const train_job *train, const table_source *sour
     return train->is_brief || goes_on_alone ? LAYOUT_LOCAL : LAYOUT_SHARED;
 }
 
+static bool begin_training(context *ctx, const train_job *train, training *out) {
+    const training_spec spec = {.problem = &train->problem,
+                                .settings = &train->job->session->settings,
+                                .layout = choose_layout(train, train->job->source),
+                                .refit = train->problem.refit};
+    return training_begin(ctx, &spec, out);
+}
+
+static bool rehearse_plan(context *ctx, void *state) {
+    const train_job *train = state;
+    training trial;
+    const bool ok = begin_training(ctx, train, &trial) && training_plan(ctx, &train->job->session->runtime, &trial);
+    training_free(&trial);
+    return ok;
+}
+
 static bool load_and_plan(void *state, const table_source *source) {
     train_job *train = state;
     run_job *job = train->job;
@@ -58,12 +74,8 @@ static bool load_and_plan(void *state, const table_source *source) {
     problem *problem = &train->problem;
     training *training = &train->training;
     TRY(load_problem(train, source));
-    TRY(problem_embed(ctx, job->embeddings, problem));
-    const training_spec spec = {.problem = problem,
-                                .settings = &session->settings,
-                                .layout = choose_layout(train, source),
-                                .refit = problem->refit};
-    TRY(training_begin(ctx, &spec, training));
+    TRY(problem_embed_if_plannable(job->embeddings, problem, rehearse_plan, train));
+    TRY(begin_training(ctx, train, training));
     TRY(problem_advise(ctx, problem, &training->fold->schema, training->fold->rows.train));
     return training_plan(ctx, &session->runtime, training);
 }

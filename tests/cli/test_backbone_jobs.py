@@ -178,6 +178,29 @@ def test_the_plan_shows_the_embedding_and_does_not_run_it(snug, frozen):
     snug.refuses(*words, saying=["embedding 120 images with ResNet-18 needs", "32 MiB may be used"], status=3)
 
 
+@pytest.mark.parametrize(
+    "job",
+    [
+        ["train", "--model=mlp", "--set=hidden=8000,8000"],
+        ["train", "--model=mlp", "--set=hidden=8000,8000", "--bags=2"],
+        ["backtest", "--model=mlp", "--set=hidden=8000,8000", "--time=day", "--test-start=" + str(day(100))],
+    ],
+)
+def test_a_job_that_cannot_fit_is_refused_before_it_embeds(snug, folder, frozen, job):
+    dated = write_table("dated.csv", [{**row, "day": day(index)} for index, row in enumerate(read_rows(folder))])
+    done = snug(job[0], dated, *frozen[1:], *job[1:], "--target=y", "--memory=100M", "--no-gpu", status=3)
+    assert "may be used" in done.stderr
+    assert times_embedded(snug) == 0
+
+
+def test_the_plan_allows_for_deriving_the_features(snug, folder):
+    """A copy of each row's embedding, 5 MiB here, is the most that this job holds."""
+    table = write_table("long.csv", [{"photo": row["photo"], "y": row["y"]} for row in read_rows(folder)] * 100)
+    flags = [table, "--image=photo", f"--backbone={write_backbone('wide', depth=50, side=16)}", "--threads=1"]
+    planned = snug.json("plan", *flags, "--target=y", "--model=linear")["plan"]["bytes"]
+    assert planned == pytest.approx(snug.train(*flags, "--model=linear")["plan"]["bytes"], abs=1 << 19)
+
+
 @pytest.mark.parametrize("model", [["--model=linear"], ["--model=linear", "--bags=2"]])
 def test_a_named_gpu_embeds_for_a_model_that_cannot_use_it(snug, folder, frozen, model):
     rows = read_rows(folder)
@@ -200,6 +223,14 @@ def test_fine_tuning_trains_only_the_last_stages(snug, frozen, tuned):
     assert changed == {"layer3", "layer4"}
     assert not Path(result["run"], "backbone.safetensors").exists()
     assert snug.json("evaluate", result["run"], frozen[0])["metrics"]["r2"] > 0.4
+
+
+def test_going_on_from_a_tuned_run_may_tune_more_stages_and_no_fewer(snug, frozen, tuned):
+    first = snug.train(*tuned, "--epochs=2")
+    second = snug.train(*tuned, "--epochs=1", "--set=lr=1e-30", "--set=fine_tune=2", f"--init-from={first['run']}")
+    assert amounts(snug, second, frozen[0]) == pytest.approx(amounts(snug, first, frozen[0]), abs=1e-3)
+    fewer = snug("train", *tuned, "--target=y", f"--init-from={second['run']}", status=2)
+    assert "at least that run's fine_tune" in fewer.stderr
 
 
 def test_a_split_batch_fine_tunes_the_same_net(snug, tuned):

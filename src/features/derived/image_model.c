@@ -133,8 +133,10 @@ bool image_model_fit(context *ctx, const embeddings *embeddings, size_t column, 
     *out = (image_model){.width = embeddings->width, .outputs = glm_outputs(rows->class_count)};
     out->values = allocate(ctx, count_values(out->width, out->outputs), sizeof(float));
     TRY(out->values);
-    if (!embeddings->vectors)
-        return true;
+    if (!embeddings->vectors) {
+        release(memory_claim(ctx, image_model_fit_bytes(out->width, out->outputs, rows->count, rows->folds)));
+        return succeeded(ctx);
+    }
     image_fit fit = {.embeddings = embeddings, .column = column, .rows = rows};
     const bool ok = run_fits(ctx, &fit, out);
     for (size_t i = 0; ok && i < rows->count; i++) {

@@ -16,7 +16,8 @@ typedef struct image_model {
 } image_model;
 
 /* Fits one of the columns. `out_of_fold` is [rows, outputs + IMAGE_COMPONENTS], and gets the training rows' features.
- * If the embeddings have no vectors, the model is all zeros. Release `out->values` even after a failure. */
+ * If the embeddings have no vectors, the model is all zeros, and the account peaks as the fit would make it. Release
+ * `out->values` even after a failure. */
 bool image_model_fit(context *ctx, const embeddings *embeddings, size_t column, const folded_rows *rows,
                      float *out_of_fold, image_model *out);
 
