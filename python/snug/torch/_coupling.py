@@ -11,12 +11,13 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from snug.torch._batches import Layout, map_tensors, parts_of, take, tensors_in, with_parts
 from snug.torch._growth import Peak
-from snug.torch._probing import Prober
+from snug.torch._probing import Prober, as_leaf
 from snug.torch._state import modules_kept
 from snug.torch._task import moved
 
 MOST_CHECKED_ROWS, MOST_CHECKING_BYTES = 4096, 16 << 20
 MEAN_REDUCTION = 1
+DEFAULT_IGNORE_INDICES = (-100, (1 << 64) - 100)  # autograd gives it without its sign
 
 
 class LossKind(Enum):
@@ -84,6 +85,7 @@ class LossCheck:
 
     def __init__(self, prober: Prober, output: Any, layout: Layout) -> None:
         self.prober, self.output, self.layout = prober, output, layout
+        self.held: Any = None
 
     def targets(self, count: int) -> Any:
         task, y = self.prober.task, map_tensors(Tensor.detach, self.prober.example[1])
@@ -91,8 +93,11 @@ class LossCheck:
 
     def loss_of_first(self, count: int) -> Tensor:
         rows = [row % 3 for row in range(count)]
-        output = map_tensors(lambda each: each.detach().requires_grad_(each.requires_grad), self.output)
-        return self.prober.task.loss_fn(take(output, self.layout, rows), self.targets(count))
+        output = map_tensors(as_leaf, self.output)
+        whole = take(output, self.layout, rows)
+        loss = self.prober.task.loss_fn(map_tensors(Tensor.clone, whole), self.targets(count))
+        self.held = whole  # as a step holds the outputs through the loss's backward pass
+        return loss
 
     def kind(self, count: int) -> LossKind:
         task, y = self.prober.task, self.targets(count)
@@ -124,10 +129,21 @@ class LossCheck:
         return LossKind.MEAN if is_mean else LossKind.COUNTED
 
 
+def nodes_under(loss: Tensor) -> set[Any]:
+    """Of its graph."""
+    found, waiting = set(), [loss.grad_fn]
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in found:
+            found.add(node)
+            waiting += [earlier for earlier, _ in node.next_functions]
+    return found
+
+
 def may_ignore(loss_fn: Any, loss: Tensor) -> bool:
-    """Whether it was told to ignore a class, of which the example may have none."""
-    index = getattr(loss.grad_fn, "_saved_ignore_index", getattr(loss_fn, "ignore_index", None))
-    return isinstance(index, int) and index != -100 and index != (1 << 64) - 100
+    """Whether any of its terms was told to ignore a class, of which the example may have none."""
+    indices = [getattr(node, "_saved_ignore_index", None) for node in nodes_under(loss)]
+    indices.append(getattr(loss_fn, "ignore_index", None))
+    return any(isinstance(index, int) and index not in DEFAULT_IGNORE_INDICES for index in indices)
 
 
 def check_by_outputs(prober: Prober) -> LossFacts:
@@ -198,6 +214,9 @@ def examine_model(prober: Prober) -> str:
     if norms := [name for module, name in modules.items() if uses_batch_statistics(module)]:
         others = f" and {len(norms) - 1} more" if norms[1:] else ""
         return f'batch norm ("{norms[0]:.60}"{others}) takes its statistics from the rows that it sees together'
+    for module, name in modules.items():
+        if getattr(module, "scale_grad_by_freq", False) is True and module.weight.requires_grad:
+            return f'the embedding "{name:.60}" scales its gradients by the counts in the rows that it sees together'
     if mixes_rows(prober):
         return "the model's output for a row depends on the other rows"
     for module, name in prober.changing:

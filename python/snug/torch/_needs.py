@@ -111,7 +111,10 @@ def find_task(request: Request, example: Batch, precision: str) -> tuple[Prober,
         message = f"the model or its loss failed on a few rows of the example ({first_line(failures[0])})"
         raise BadInputError(message) from failures[0]
     x, y = ([tuple(array.shape) for array in arrays_in(part)] for part in example)
-    raise BadInputError(f"the example's rows cannot be found: x has tensors of shapes {x}, and y of {y}")
+    raise BadInputError(
+        f"the example's rows cannot be found: x has tensors of shapes {x}, and y of {y}; "
+        "both need a dimension for the rows, so do any flattening inside the model or the loss"
+    )
 
 
 def takes_one_row(prober: Prober) -> bool:

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from snug.torch._batches import join, map_tensors, placed, take, tensors_in
+from snug.torch._batches import join, map_tensors, placed, take
 from snug.torch._coupling import counted_targets
 from snug.torch._needs import Needs
-from snug.torch._probing import cut_off
+from snug.torch._probing import as_leaf, cut_off
 from snug.torch._state import RandomState, SavedBuffers
 from snug.torch._task import NARROW_TYPES, Batch, autocasting, moved
 
@@ -79,6 +79,11 @@ class Passes:
             if weight.grad is not None:
                 weight.grad.mul_(factor)
 
+    def ddp_reminders(self) -> list[tuple[Tensor, Tensor]]:
+        """Zeros for the weights that the loss reads itself, since DDP waits for each one in the last backward pass."""
+        read = [weight for weight in self.task.weights if self.ddp and weight.requires_grad and weight.grad is not None]
+        return [(weight, weight.new_zeros(()).expand_as(weight)) for weight in read if not weight.grad.is_sparse]
+
     def gathered(self, batch: Batch, cuts: list[slice]) -> Tensor:
         """The loss sees every row's output. Each part is then run again, and takes its share of that gradient."""
         device, layout = self.task.device, self.needs.loss.output_layout
@@ -86,20 +91,20 @@ class Passes:
         buffers, at_start = SavedBuffers(self.needs.changing), RandomState(self.needs.drawn_from)
         with autocasting(device, self.precision):
             whole = join([map_tensors(cut_off, self.forward(x, is_last=False)) for x in inputs], layout)
-            loss = self.task.loss_fn(whole, moved(batch[1], device))
-        wanted = [tensor for tensor in tensors_in(whole) if tensor.requires_grad]
-        found = torch.autograd.grad(self.scaled(loss), wanted, retain_graph=True, allow_unused=True)
-        gradients, at_end = dict(zip(wanted, found, strict=True)), RandomState(self.needs.drawn_from)
+            whole = map_tensors(as_leaf, whole)
+            loss = self.task.loss_fn(map_tensors(Tensor.clone, whole), moved(batch[1], device))
+        self.scaled(loss).backward()
+        reminders, at_end = self.ddp_reminders(), RandomState(self.needs.drawn_from)
         buffers.restore()
         at_start.restore()
         for x, cut in zip(inputs, cuts, strict=True):
             is_last = cut is cuts[-1]
             with autocasting(device, self.precision):
                 output = self.forward(x, is_last)
-            roots = [(self.scaled(loss), None)] if is_last else []  # for any weights that the loss reads itself
+            roots = reminders if is_last else []
             for (tensor, dim), (twin, _) in zip(placed(output, layout), placed(whole, layout), strict=True):
-                if isinstance(twin, Tensor) and gradients.get(twin) is not None and (dim is not None or is_last):
-                    roots.append((tensor, take(gradients[twin], dim, cut)))
+                if isinstance(twin, Tensor) and twin.grad is not None and (dim is not None or is_last):
+                    roots.append((tensor, take(twin.grad, dim, cut)))
             torch.autograd.backward([root for root, _ in roots], [gradient for _, gradient in roots])
             del output, roots, tensor
         at_end.restore()

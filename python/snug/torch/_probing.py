@@ -113,6 +113,10 @@ class Prober:
         return map_tensors(cut_off, output)
 
 
+def as_leaf(tensor: Tensor) -> Tensor:
+    return tensor.detach().requires_grad_(tensor.requires_grad)
+
+
 def cut_off(tensor: Tensor) -> Tensor:
     """A copy, since a view would keep the whole of its base."""
     return tensor.detach().clone().requires_grad_(tensor.requires_grad)

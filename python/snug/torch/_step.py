@@ -116,7 +116,8 @@ class Step:
         self.setups: list[Setup] = []
         self.known: dict[Any, tuple[Setup, list[slice]]] = {}  # by a batch's shapes
         trained = sum(weight.requires_grad for weight in self.optimised_weights())
-        self.planned_for = self.model.training, trained
+        self.modules = list(self.model.modules())
+        self.planned_for = self.training_flags(), trained
         self.setup = self.add_setup(planner, example)
         self.heap_limit.own_the_growth()
 
@@ -143,6 +144,9 @@ class Step:
 
     def optimised_weights(self) -> list[Tensor]:
         return [weight for group in self.optimizer.param_groups for weight in group["params"]]
+
+    def training_flags(self) -> list[bool]:
+        return [module.training for module in self.modules]
 
     def add_setup(self, planner: Planner, example: Batch) -> Setup:
         plan = planner.plan(example)
@@ -186,7 +190,7 @@ class Step:
         return count
 
     def find_gradients(self, batch: Any) -> Tensor:
-        if (mode := (self.model.training, self.drop_gradients())) != self.planned_for:
+        if (mode := (self.training_flags(), self.drop_gradients())) != self.planned_for:
             self.planned_for, self.setups, self.known = mode, [], {}
         while (loss := self.attempt(batch, self.cuts_for(batch))) is None:
             gc.collect()  # now that the exception has gone, whose frames held the activations

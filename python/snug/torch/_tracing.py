@@ -66,15 +66,29 @@ def blocked_bytes(image: Tensor) -> int:
     return bytes_of(image) // channels * lanes * math.ceil(channels / lanes)
 
 
+def uses_onednn(image: Tensor) -> bool:
+    return bool(image.is_cpu and image.dtype == torch.float32 and torch.backends.mkldnn.is_available())
+
+
 def convolution_scratch(image: Tensor, weight: Tensor, result: Tensor, is_backward: bool) -> list[int]:
     """Its tensors are reordered. Without oneDNN, the CPU also lays out every window of the image."""
     reordered = [bytes_of(image) if image.shape[1] <= 3 else blocked_bytes(image), blocked_bytes(result)]
     sizes = [*(reordered if is_backward else [max(sum(reordered) - bytes_of(result), reordered[1])]), bytes_of(weight)]
-    if image.is_cpu and not (image.dtype == torch.float32 and torch.backends.mkldnn.is_available()):
+    if image.is_cpu and not uses_onednn(image):
         sizes.append(bytes_of(result) // max(1, result.shape[1]) * math.prod(weight.shape[1:]))
-    elif image.is_cpu and is_backward and weight.shape[2] > image.shape[2]:  # each thread then sums its own gradient
-        sizes.append((torch.get_num_threads() - 1) * bytes_of(weight))
     return sizes
+
+
+def weight_gradient_scratch(image: Tensor, weight: Tensor) -> int:
+    """Where a kernel is larger than its image, each of oneDNN's threads sums a gradient of its own.
+
+    Without AVX-512 it reserves four times what those take.
+    """
+    overhangs = any(side > limit for side, limit in zip(weight.shape[2:], image.shape[2:], strict=True))
+    if not (overhangs and uses_onednn(image)):
+        return 0
+    copies = 1 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 4
+    return int(copies * torch.get_num_threads() - 1) * bytes_of(weight)
 
 
 def scratch_bytes(name: str, args: Any, inputs: list[Tensor], outputs: list[Tensor]) -> list[int]:
@@ -82,7 +96,8 @@ def scratch_bytes(name: str, args: Any, inputs: list[Tensor], outputs: list[Tens
     if name in ("convolution", "_convolution"):
         return convolution_scratch(args[0], args[1], outputs[0], is_backward=False)
     if name == "convolution_backward":
-        return convolution_scratch(args[1], args[2], args[0], is_backward=True)
+        sizes, trains_weight = convolution_scratch(args[1], args[2], args[0], is_backward=True), args[-1][1]
+        return [*sizes, weight_gradient_scratch(args[1], args[2])] if trains_weight else sizes
     if "_rnn" in name:  # its gates for every step, which are a third of its workspace, and its weights reordered
         workspaces = [bytes_of(tensor) // 3 for tensor in inputs + outputs if tensor.dtype == torch.uint8]
         return workspaces + [bytes_of(tensor) for tensor in inputs if tensor.ndim == 2]

@@ -51,8 +51,11 @@ def test_batch_norm_never_gets_a_lone_row():
     assert seen == [3, 2, 2]
 
 
-def test_frozen_batch_norm_changes_nothing_until_it_trains(caplog):
-    twins = Twins(mlp(nn.BatchNorm1d).eval(), rows(), micro_batch=6)
+@pytest.mark.parametrize("frozen", ["", "1"])
+def test_frozen_batch_norm_changes_nothing_until_it_trains(frozen, caplog):
+    model = mlp(nn.BatchNorm1d, depth=1)
+    model.get_submodule(frozen).eval()
+    twins = Twins(model, rows(), micro_batch=6)
     twins.agree_on(rows())
     assert caplog.text == ""
     twins.model.train()
@@ -65,6 +68,11 @@ def test_a_model_that_mixes_rows_is_found_through_its_dropout():
     assert plan_of(net, rows(), micro_batch=6).notices == []
     centring = Calls(lambda self, x: self.net(x - x.mean(0)), net=net)
     assert "depends on the other rows" in plan_of(centring, rows(), micro_batch=6).notices[0]
+
+
+def test_an_embedding_that_counts_its_rows_is_reported():
+    model, batch = nn.Embedding(3, 3, scale_grad_by_freq=True), (rows()[1], rows()[1])
+    assert not plan_of(model, batch, micro_batch=6).same_experiment
 
 
 def test_a_packed_lstm_with_dropout_does_not_mix_rows():
@@ -113,6 +121,11 @@ def test_padding_that_the_example_lacked():
     Twins(mlp(), rows(), nn.CrossEntropyLoss(ignore_index=7, label_smoothing=0.1), micro_batch=4).agree_on(
         padded(23, 7)
     )
+
+    def with_a_penalty(output, y):
+        return functional.cross_entropy(output, y, ignore_index=7) + output.square().mean()
+
+    Twins(mlp(), rows(), with_a_penalty, micro_batch=4).agree_on(padded(23, 7))
 
     def masked(output, y):
         return functional.cross_entropy(output, y, reduction="none").sum() / (y >= 0).sum()

@@ -89,6 +89,20 @@ def rmse(output, y):
     return (output[:, 0] - y).square().mean().sqrt()
 
 
+def share_a_weight_that_only_the_loss_reads():
+    net, (x, y) = mlp(), rows()
+    net.scale = nn.Parameter(torch.ones(()))
+    model = DistributedDataParallel(net)
+
+    def loss_fn(output, y):
+        return rmse(output * net.scale, y)
+
+    loss_fn(model(x), y).backward()
+    expected = [weight.grad.clone() for weight in net.parameters()]
+    snug.torch.adapt(model, sgd(model.parameters()), loss_fn, (x, y), micro_batch=5)(x, y)
+    torch.testing.assert_close([weight.grad for weight in net.parameters()], expected)
+
+
 def train_as_rank(rank, store):
     """The ranks split differently, and the second runs out of memory. Each loss is held to plain DDP."""
     distributed.init_process_group("gloo", f"file://{store}", world_size=2, rank=rank)
@@ -111,6 +125,7 @@ def train_as_rank(rank, store):
             optimizer.step()
         torch.testing.assert_close(model.state_dict(), plain.state_dict())
         assert (len(exchanges), step.plan.micro_batch) == (3, (5, 11)[rank])
+    share_a_weight_that_only_the_loss_reads()
     distributed.destroy_process_group()
 
 

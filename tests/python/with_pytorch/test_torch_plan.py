@@ -34,9 +34,16 @@ def lstm():
     return with_adam(model, torch.randn(64, 20, 8))
 
 
+def tiny_maps():
+    layers = nn.Conv2d(64, 256, 3, padding=1), nn.Conv2d(256, 256, 3, padding=1), nn.Flatten(), nn.Linear(1024, 3)
+    model = nn.Sequential(*layers)
+    return model, sgd(model.parameters()), (torch.randn(16, 64, 2, 2), rows(16)[1])
+
+
 MEASURED = {
     **{name: lambda case=case: case.make(shrink=4) for name, case in CASES.items()},
     "lstm": lstm,
+    "maps smaller than their kernels": tiny_maps,
     "mostly weights": lambda: with_adam(mlp(width=256, depth=4), torch.randn(256, 5)),
 }
 
@@ -56,6 +63,16 @@ def test_a_loss_that_is_quadratic_in_the_rows():
 
     model, optimizer, batch = with_adam(mlp(), torch.randn(700, 5))
     step = snug.torch.adapt(model, optimizer, loss_fn, batch)
+    peak = allocator_peak(model, optimizer, lambda: step(*batch))
+    assert peak <= step.plan.bytes <= 1.25 * peak
+
+
+def test_large_outputs_that_are_gathered_for_the_loss():
+    def loss_fn(output, y):
+        return functional.cross_entropy(output, y, ignore_index=0, label_smoothing=0.1)
+
+    model, optimizer, batch = with_adam(mlp(outputs=500), torch.randn(400, 5))
+    step = snug.torch.adapt(model, optimizer, loss_fn, batch, micro_batch=20)
     peak = allocator_peak(model, optimizer, lambda: step(*batch))
     assert peak <= step.plan.bytes <= 1.25 * peak
 
