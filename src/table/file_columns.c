@@ -43,13 +43,15 @@ static const column *find_match(const table *own, const column *column, const ta
     return match && table_find(own, match->name) == column ? match : NULL;
 }
 
+bool may_hold_amounts(const table_source *source, const char *name) {
+    const text_list *markers = source->rules.missing_words;
+    return !source->query && !(markers && markers->count > 0) && text_equal(source->amounts, name);
+}
+
 /* A target with fractions has no classes, whose spelling would matter. */
 static bool must_keep_text(const file_columns *file, size_t field, const char *name) {
-    const table_source *source = file->source;
-    const text_list *markers = source->rules.missing_words;
-    const bool holds_amounts = text_equal(source->amounts, name) && file->layout->has_fractions &&
-                               file->layout->has_fractions[field] && !(markers && markers->count > 0);
-    return !holds_amounts && names_include(source->text_columns, name);
+    const bool has_fractions = file->layout->has_fractions && file->layout->has_fractions[field];
+    return names_include(file->source->text_columns, name) && !(has_fractions && may_hold_amounts(file->source, name));
 }
 
 static bool add_column(context *ctx, const file_columns *file, const column *own, size_t field, table *table) {

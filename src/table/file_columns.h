@@ -20,6 +20,9 @@ bool file_columns_match(context *ctx, const file_columns *file, table *table);
 /* Follows the reading of the table's last file, and gives its rows missing values in the columns that it lacks. */
 bool file_columns_pad(context *ctx, const file_columns *file, table *table);
 
+/* Whether that column is the source's `amounts`, and its numbers would say all that its text does. */
+bool may_hold_amounts(const table_source *source, const char *name);
+
 /* What the column "file" holds: the file's name without its ending, or .gz after that. */
 slice file_stem(const char *path);
 

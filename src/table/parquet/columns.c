@@ -181,10 +181,8 @@ static void describe_column(const parquet_field *field, bool is_new, column *col
 
 /* Spelling a regression's target, only to parse it again, would take as long as reading fifty other columns. */
 static bool holds_amounts(const table_source *source, const column *column) {
-    const text_list *markers = source->rules.missing_words;
-    if (source->query || (markers && markers->count > 0) || !text_equal(source->amounts, column->name))
-        return false;
-    return column->declared.kind == DECLARED_REAL || column->declared.kind == DECLARED_DECIMAL;
+    return may_hold_amounts(source, column->name) &&
+           (column->declared.kind == DECLARED_REAL || column->declared.kind == DECLARED_DECIMAL);
 }
 
 static bool set_origins(context *ctx, parquet_columns *columns, const offered_columns *offered,
