@@ -106,8 +106,9 @@ static void compare(const op_case *c, const outcome *wanted, const outcome *foun
 }
 
 static void check_case(op_case *c, gpu_link *link, precision arithmetic, const char *label) {
-    const outcome wanted = run_case(c, (device_options){"portable", 1});
-    const outcome found = run_case(c, (device_options){NULL, 1, link, arithmetic, SIZE_MAX});
+    const outcome wanted = run_case(c, (device_options){.kernels = "portable", .lanes = 1});
+    const outcome found =
+        run_case(c, (device_options){.lanes = 1, .link = link, .arithmetic = arithmetic, .budget_bytes = SIZE_MAX});
     compare(c, &wanted, &found, arithmetic, label);
 }
 
@@ -151,8 +152,9 @@ static void check_round(fixture *test, gpu_link *link, precision arithmetic, siz
 static void check_open_forget_gate(fixture *test, gpu_link *link, size_t width) {
     op_case c = {test, STORE_BF16, 1, .may_have_blas = gpu_has_blas(link)};
     const tensor gates = open_forget_gate(&c, width);
-    const outcome wanted = run_case(&c, (device_options){"portable", 1});
-    const outcome found = run_case(&c, (device_options){NULL, 1, link, PRECISION_BF16, SIZE_MAX});
+    const outcome wanted = run_case(&c, (device_options){.kernels = "portable", .lanes = 1});
+    const outcome found = run_case(
+        &c, (device_options){.lanes = 1, .link = link, .arithmetic = PRECISION_BF16, .budget_bytes = SIZE_MAX});
     const size_t second_forget_gate = gates.offset + 5 * width;
     const float right = wanted.values[SLOT_ARENA][second_forget_gate],
                 made = found.values[SLOT_ARENA][second_forget_gate];
