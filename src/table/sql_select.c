@@ -45,9 +45,10 @@ static bool store_word(context *ctx, column *column, size_t row, slice word) {
 }
 
 /* SQLite types each value, not each column, so a column holds numbers until it meets something else. */
-static bool switch_to_text(context *ctx, column *column, size_t rows) {
+static bool switch_to_text(context *ctx, const table *table, column *column) {
     column->stored_as_text = true;
-    for (size_t row = 0; row < rows; row++) {
+    column->is_respelt = table->taken_rows > 0; /* the sink has those rows as numbers */
+    for (size_t row = 0; row < table->rows; row++) {
         phrase word = isnan(column->numbers[row]) ? (phrase){{0}} : format_exact(column->numbers[row]);
         TRY(store_word(ctx, column, row, slice_of(word.text)));
     }
@@ -87,7 +88,7 @@ static bool store_value(context *ctx, sqlite3_stmt *statement, int index, table 
     if (!buffer_ok(word))
         return false;
     if (!column->stored_as_text)
-        TRY(switch_to_text(ctx, column, out->rows));
+        TRY(switch_to_text(ctx, out, column));
     return store_word(ctx, column, out->rows, buffer_slice(word));
 }
 

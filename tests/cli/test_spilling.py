@@ -130,11 +130,13 @@ def test_a_compressed_pipe_is_kept_on_disk(snug, table):
         assert "disk_bytes" in snug.last.stdout
 
 
-def test_a_query_of_a_database_goes_to_disk(snug):
+@pytest.mark.parametrize("last", ["i % 5", "CASE WHEN i > 20000 THEN 'kind ' || (i % 3) END"], ids=["numbers", "late"])
+def test_a_query_of_a_database_goes_to_disk(snug, last):
+    """A column's first words may come long after its first rows have gone there."""
     sqlite3.connect("empty.db").execute("CREATE TABLE t (a)").connection.close()
     columns = ", ".join(f"i * {7 + 2 * k} % 101 AS x{k}" for k in range(20))
     counter = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 30000)"
-    query = f"{counter} SELECT {columns}, i % 37 AS y FROM n"
+    query = f"{counter} SELECT {columns}, {last} AS kind, i % 37 AS y FROM n"
     check_same(snug, "empty.db", "--query", query, *BRIEF)
 
 
