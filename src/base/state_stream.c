@@ -93,9 +93,7 @@ bool transfer_array(state_stream *stream, void *slot, size_t *count, size_t item
         return state_stream_refuse(stream);
     if (!stream->writing && *count > 0 && !resize(stream->ctx, slot, *count, item_bytes))
         return false;
-    void *items;
-    memcpy(&items, slot, sizeof items);
-    return transfer_bytes(stream, items, *count * item_bytes);
+    return transfer_bytes(stream, block_in_slot(slot), *count * item_bytes);
 }
 
 bool transfer_text(state_stream *stream, buffer *text) {

@@ -4,6 +4,7 @@
 #include "markets/trading_hours.h"
 #include "table/calendar.h"
 #include "table/cell.h"
+#include "table/date_digits.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -100,7 +101,6 @@ root_rules rules_of_root(const char *root) {
 
 /* A spreadsheet's count of days, from 1954 to 2118; or seconds to nanoseconds since 1970, from 1989 to 2096. */
 static bool read_counted_time(slice text, double *time, bool *is_utc) {
-    enum { SERIAL_OF_1970 = 25569 };
     double count;
     if (text.length == 0 || number_scan_any(text.bytes, '.', &count) != text.bytes + text.length)
         return false;

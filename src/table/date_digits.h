@@ -5,6 +5,9 @@
 
 #include "table/date.h"
 
+/* A spreadsheet's serial number for 1970-01-01. */
+enum { SERIAL_OF_1970 = 25569 };
+
 static inline bool form_is_number(date_form form) {
     return form >= FORM_YYYYQ;
 }

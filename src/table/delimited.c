@@ -39,10 +39,6 @@ typedef struct text_reader {
     size_t taken_count;
 } text_reader;
 
-static const char *display_name(const char *path) {
-    return text_equal(path, "-") ? "standard input" : path;
-}
-
 static bool buffer_pipes(text_reader *reader) {
     for (size_t i = 0; i < reader->paths->count; i++) {
         const char *path = reader->paths->items[i];
@@ -239,7 +235,7 @@ static bool read_body(text_reader *reader, row_source *file, size_t index) {
 static bool read_one(text_reader *reader, size_t index) {
     buffer text = {.ctx = reader->ctx};
     layout layout = {0};
-    row_source file = {.path = display_name(reader->paths->items[index]),
+    row_source file = {.path = path_display_name(reader->paths->items[index]),
                        .text = &text,
                        .layout = &layout,
                        .keep_empty_rows = reader->source->keep_every_row,

@@ -3,13 +3,13 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "table/cell.h"
+#include "table/piped.h"
 #include "table/read.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { PIECE_BYTES = 1 << 16, MAX_LINE_BYTES = 1 << 20, HEAD_LINES = 32, POLL_MILLISECONDS = 50 };
@@ -103,12 +103,9 @@ static bool read_head(const table_source *source, record_feed *feed) {
 
 bool feed_open(const table_source *source, context *ctx, record_feed *feed) {
     const char *path = source->paths->items[0];
-    *feed = (record_feed){
-        .ctx = ctx, .name = text_equal(path, "-") ? "standard input" : path, .rules = source->rules, .pipe = -1};
+    *feed = (record_feed){.ctx = ctx, .name = path_display_name(path), .rules = source->rules, .pipe = -1};
     feed->title.ctx = feed->held.ctx = feed->text.ctx = ctx;
-    struct stat status;
-    const bool piped = text_equal(path, "-") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
-    if (piped) {
+    if (path_is_pipe(path)) {
         TRY(open_pipe(source, path, feed));
     } else {
         feed->stream = stream_open(ctx, path, NULL, source);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "table/on_disk.h"
+#include "table/sample.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -35,7 +36,7 @@ static void look_for_clash(const number_cell *cell, int32_t code, mark_search *s
     } else if (search->marked == NO_WORD) {
         search->marked = code;
         search->mark = mark;
-    } else if (mark.length != search->mark.length || memcmp(mark.bytes, search->mark.bytes, mark.length) != 0) {
+    } else if (!slices_equal(mark, search->mark)) {
         out->clashing[0] = search->marked;
         out->clashing[1] = code;
     }

@@ -11,6 +11,10 @@ bool path_is_pipe(const char *path) {
     return text_equal(path, "-") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
+const char *path_display_name(const char *path) {
+    return text_equal(path, "-") ? "standard input" : path;
+}
+
 typedef struct keeper {
     buffer *held;
     size_t most_bytes;

@@ -7,9 +7,11 @@
 
 /* Whether the path is standard input, or names something else that can be read only once. */
 bool path_is_pipe(const char *path);
+/* The path as messages give it: "standard input" for "-". */
+const char *path_display_name(const char *path);
 
-/* Reads it to its end. If it has over `most_bytes`, the spill is begun and `out` is a block on disk, which has no NUL;
- * unless the disk has no room. Free `out` even after a failure. */
+/* Reads a pipe to its end. If it has over `most_bytes`, the spill is begun and `out` is a block on disk, which has no
+ * NUL; unless the disk has no room. Free `out` even after a failure. */
 bool pipe_read(context *ctx, const char *path, size_t most_bytes, spill_file *spill, buffer *out);
 
 #endif

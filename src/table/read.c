@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "table/formats.h"
+#include "table/piped.h"
 #include "table/sql.h"
 
 #include <errno.h>
@@ -54,9 +55,7 @@ static bool choose_reader(context *ctx, const table_source *source, const table_
 
 static bool start_table(context *ctx, const table_source *source, bool queried, table *out) {
     const text_list *paths = source->paths;
-    const char *first = source->arrays                     ? "the job's table"
-                        : text_equal(paths->items[0], "-") ? "standard input"
-                                                           : paths->items[0];
+    const char *first = source->arrays ? "the job's table" : path_display_name(paths->items[0]);
     buffer name = {.ctx = ctx};
     buffer_format(&name, "%s%s", queried ? "the query of " : "", first);
     if (paths->count > 1)

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/spill.h"
 #include "table/formats.h"
+#include "table/piped.h"
 #include "table/xlsx/sheet_text.h"
 
 #include <errno.h>
@@ -186,7 +187,7 @@ text_stream *stream_open(context *ctx, const char *path, const buffer *held, con
         return NULL;
     stream->ctx = ctx;
     const bool is_standard_input = text_equal(path, "-");
-    stream->path = path = is_standard_input ? "standard input" : path;
+    stream->path = path = path_display_name(path);
     stream->encoding = source->encoding;
     stream->held = held;
     stream->descriptor = held                ? -1

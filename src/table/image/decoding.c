@@ -67,13 +67,7 @@ bool decoding_begin(decoding *decoding, size_t width, size_t height, size_t raw_
     decoding->narrowed = allocate(decoding->ctx, decoding->side * IMAGE_CHANNELS, sizeof(float));
     decoding->square = allocate(decoding->ctx, decoding->side * decoding->side * IMAGE_CHANNELS, sizeof(float));
     decoding->raw = allocate(decoding->ctx, raw_bytes, 1);
-    if (!decoding->line)
-        return false;
-    if (!decoding->narrowed)
-        return false;
-    if (!decoding->square)
-        return false;
-    if (!decoding->raw)
+    if (!decoding->line || !decoding->narrowed || !decoding->square || !decoding->raw)
         return false;
     if (decoding->framing.crop > 0)
         return cropping_begin(

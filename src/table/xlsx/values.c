@@ -2,6 +2,7 @@
 
 #include "base/float_text.h"
 #include "table/calendar.h"
+#include "table/date_digits.h"
 #include "table/table.h"
 
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 #include <utf8proc.h>
 
 /* Serial numbers of days. Excel counts a 29 February 1900, which never was. */
-enum { SERIAL_OF_1970 = 25569, SERIAL_OF_1904 = 1462, FALSE_LEAP_DAY = 60, SERIAL_OF_10000 = 2958466 };
+enum { SERIAL_OF_1904 = 1462, FALSE_LEAP_DAY = 60, SERIAL_OF_10000 = 2958466 };
 enum { DAY_MILLIS = DAY_SECONDS * 1000 };
 
 /* 27 to 36 and 50 to 58 are East Asia's dates. */
