@@ -53,8 +53,8 @@ bool net_write(const net *model, buffer *out);
 /* Free `out` even after a failure. */
 bool net_read(context *ctx, slice bytes, const dataset_shape *shape, const device_options *where, net *out);
 
-/* Takes each weight that an earlier net's file has in the same name and shape. Sets how many leading floats that
- * covers. */
+/* Takes each weight that an earlier net's file has in the same name and shape, but for a backbone's that it did not
+ * tune. Sets how many leading floats that covers. */
 bool net_adopt(context *ctx, net *model, slice bytes, size_t *leading_floats);
 
 #endif

@@ -8,7 +8,6 @@
 #include "settings/settings.h"
 
 typedef struct recipe {
-
     op loss, update; /* as graph_lower and graph_lower_step take them */
     const char *loss_name;
     double learning_rate, warmup; /* `warmup` is a share of all the steps */

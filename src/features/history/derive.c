@@ -9,17 +9,17 @@
 #include <string.h>
 
 /* One feature of a source column. */
-typedef struct derivation {
+typedef struct past_feature {
     size_t position; /* in the table of features */
     statistic kind;
     size_t window;
     double level; /* for series_of */
-} derivation;
+} past_feature;
 
 typedef struct deriver {
     context *ctx;
     history *history;
-    derivation *items;
+    past_feature *items;
     size_t count;
     size_t *firsts; /* [sources + 1]: where each one's items start */
 } deriver;
@@ -76,40 +76,40 @@ static bool add_known(const deriver *deriver, const column *source) {
     return true;
 }
 
-static bool add_derivation(deriver *deriver, const column *source, const char *level, statistic kind, size_t window) {
+static bool add_past_feature(deriver *deriver, const column *source, const char *level, statistic kind, size_t window) {
     buffer name = {.ctx = deriver->ctx};
     buffer_format(&name, "%s%s%s_%s%zu", source->name, level ? "=" : "", level ? level : "", statistic_words[kind],
                   window);
     bool ok = buffer_ok(&name);
-    ok = ok && reserve(deriver->ctx, &deriver->items, deriver->count + 1, sizeof(derivation));
+    ok = ok && reserve(deriver->ctx, &deriver->items, deriver->count + 1, sizeof(past_feature));
     ok = ok &&
          feature_column_add(deriver->ctx, deriver->history, name.bytes, kind == LAG ? source->type : COLUMN_NUMBER);
     if (ok)
         deriver->items[deriver->count++] =
-            (derivation){.position = deriver->history->features.column_count - 1,
-                         .kind = kind,
-                         .window = window,
-                         .level = level ? (double)dictionary_find(&source->categories, slice_of(level)) : NAN};
+            (past_feature){.position = deriver->history->features.column_count - 1,
+                           .kind = kind,
+                           .window = window,
+                           .level = level ? (double)dictionary_find(&source->categories, slice_of(level)) : NAN};
     buffer_free(&name);
     return ok;
 }
 
-static bool list_derivations(deriver *deriver, const recipe_column *wanted, const column *source) {
+static bool list_past_features(deriver *deriver, const recipe_column *wanted, const column *source) {
     bool ok = true;
     for (statistic kind = 0; kind < STATISTIC_COUNT; kind++) {
         bool by_level = kind != LAG && source->type == COLUMN_CATEGORY;
         for (size_t level = 0; level < (by_level ? json_array_size(wanted->levels) : 1); level++)
             for (size_t i = 0; ok && i < wanted->windows[kind].count; i++)
-                ok = add_derivation(deriver, source,
-                                    by_level ? json_string_value(json_array_get(wanted->levels, level)) : NULL, kind,
-                                    wanted->windows[kind].sizes[i]);
+                ok = add_past_feature(deriver, source,
+                                      by_level ? json_string_value(json_array_get(wanted->levels, level)) : NULL, kind,
+                                      wanted->windows[kind].sizes[i]);
     }
     return ok;
 }
 
 /* When a model learns changes, the target's own features are measured from its last value too, or when it is scaled,
  * from its centre. */
-static double relative_to_last(const history *history, const derivation *item, size_t row, double value) {
+static double relative_to_last(const history *history, const past_feature *item, size_t row, double value) {
     const target_transform transform = history->recipe.transform;
     const double last = history->last[row];
     if (history->scales)
@@ -127,7 +127,7 @@ static double lag_in_time(const timeline *timeline, size_t row, const past *past
     return index == SIZE_MAX ? NAN : past->values[index];
 }
 
-static void fill_entity(const history *history, const derivation *item, range rows, bool relative, double offset,
+static void fill_entity(const history *history, const past_feature *item, range rows, bool relative, double offset,
                         series_workspace *workspace) {
     double *out = history->features.columns[item->position].numbers;
     const bool counts_time = item->kind == LAG && history_lag_counts_time(&history->recipe, item->window);
@@ -212,7 +212,7 @@ bool derive_features(context *ctx, history *history) {
     for (size_t i = 0; ok && i < recipe->column_count; i++)
         ok = !recipe->columns[i].known || recipe->columns[i].hidden || add_known(&deriver, history->sources[i]);
     for (size_t i = 0; ok && i < recipe->column_count; i++) {
-        ok = list_derivations(&deriver, &recipe->columns[i], history->sources[i]);
+        ok = list_past_features(&deriver, &recipe->columns[i], history->sources[i]);
         deriver.firsts[i + 1] = deriver.count;
     }
     ok = ok && outlook_derive(ctx, history) && fields_derive(ctx, history);

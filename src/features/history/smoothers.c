@@ -135,12 +135,12 @@ static void smooth(smoothing *work, const smoother *smoother) {
     double shift = 0, count = 0;
     for (size_t i = 0; i < work->past.count; i++) {
         const uint32_t earlier = work->earlier[NEAR][i];
-        const double surprise = earlier == NO_INDEX ? NAN : values[i] - work->averages[earlier];
+        const double innovation = earlier == NO_INDEX ? NAN : values[i] - work->averages[earlier];
         work->averages[i] = values[i];
-        if (!isnan(surprise) && smoother->rate < 1)
-            work->averages[i] -= surprise * (1 - gain(smoother->rate, work->visits[i]));
-        if (!isnan(surprise) && smoother->shift_rate > 0)
-            shift += (surprise - shift) * gain(smoother->shift_rate, ++count);
+        if (!isnan(innovation) && smoother->rate < 1)
+            work->averages[i] -= innovation * (1 - gain(smoother->rate, work->visits[i]));
+        if (!isnan(innovation) && smoother->shift_rate > 0)
+            shift += (innovation - shift) * gain(smoother->shift_rate, ++count);
         work->shifts[i] = shift;
     }
 }
