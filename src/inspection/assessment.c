@@ -165,7 +165,9 @@ static bool watch_column(const assessor *assessor, const column *column, bool is
     }
     TRY(reserve(assessor->ctx, &out->watched, out->watched_count + 1, sizeof(watched_column)));
     watched_column *watched = &out->watched[out->watched_count++];
-    *watched = (watched_column){.name = column->name, .is_target = is_target, .tally.trained = trained};
+    *watched = (watched_column){
+        .name = copy_text(assessor->ctx, column->name), .is_target = is_target, .tally.trained = trained};
+    TRY(watched->name);
     return tally_column(assessor, column, watched);
 }
 
@@ -283,7 +285,9 @@ void assessment_free(assessment *assessment) {
     scored_rows_free(&assessment->scored);
     release(assessment->drifts);
     release(assessment->profile.columns);
-    for (size_t i = 0; i < assessment->watched_count; i++)
+    for (size_t i = 0; i < assessment->watched_count; i++) {
+        release(assessment->watched[i].name);
         drift_tally_free(&assessment->watched[i].tally);
+    }
     release(assessment->watched);
 }

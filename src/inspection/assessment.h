@@ -9,7 +9,7 @@
 
 /* A column that is checked for drift. */
 typedef struct watched_column {
-    const char *name; /* borrowed from the table */
+    char *name; /* a copy, as a reader makes the column "file" anew for each block */
     bool is_target;
     drift_tally tally;
 } watched_column;

@@ -7,9 +7,8 @@
 typedef struct column_drift {
     const char *name; /* borrowed from the profile */
     double psi;       /* the population stability index, over the profile's bins, its other values and missing ones */
-    bool
-        has_drifted; /* that is at least 0.1, and by a chi-squared test is more than so few rows would give by chance */
-    phrase change;   /* the plainest difference, in words */
+    bool has_drifted; /* that is at least 0.1, and more than chance would give, by a chi-squared test */
+    phrase change;    /* the plainest difference, in words */
 } column_drift;
 
 /* A column's new rows, as they come. Zeroed but for `trained`, it has none. */

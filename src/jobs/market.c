@@ -2,6 +2,7 @@
  * fail once a file has appeared. */
 #include "base/memory.h"
 #include "jobs/csv_output.h"
+#include "jobs/overwriting.h"
 #include "jobs/pricing.h"
 #include "markets/flags.h"
 
@@ -21,15 +22,10 @@ typedef struct market_job {
 static bool refuse_overwriting(const session *session, const table_source *source, setting_id id) {
     const char *path = setting_text(&session->settings, id);
     const char *dividends = setting_text(&session->settings, SET_DIVIDEND_FILE);
-    bool overwrites = path && dividends && path_same_file(path, dividends);
-    for (size_t i = 0; path && i < source->paths->count; i++) {
-        const char *input = source->paths->items[i];
-        overwrites |= path_same_file(path, input) || path_same_file(path, path_join(input, path_name(path)).text);
-    }
-    if (overwrites)
-        return fail(session->ctx, SNUG_BAD_INPUT, "--%s %s would overwrite this job's input; name another file",
+    if (path && dividends && path_same_file(path, dividends))
+        return fail(session->ctx, SNUG_BAD_INPUT, "--%s %s would overwrite the --dividend-file; name another file",
                     setting_table[id].name, path);
-    return true;
+    return refuse_overwriting_inputs(session, id, source->paths);
 }
 
 static bool open_input(market_job *job) {

@@ -4,17 +4,20 @@
 #include "base/memory.h"
 #include "jobs/csv_output.h"
 #include "jobs/embedding.h"
+#include "jobs/overwriting.h"
 #include "jobs/run_and_rows.h"
 #include "jobs/session.h"
 #include "pipeline/quantiles.h"
 #include "pipeline/streaming.h"
 #include "present/prediction.h"
-#include "runs/run_folder.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-/* The input, the kept columns and the values are those of the current block. */
+/* A part's probabilities, with a blend's sums of them, take at most this share of the memory that is left. */
+enum { PART_SHARE = 4, FEWEST_PART_ROWS = 64 };
+
+/* The input and the kept columns are those of the current block, and the values are those of its current part. */
 typedef struct prediction {
     session *session;
     const pipeline *pipeline; /* the program's open model, or else `opened` */
@@ -24,7 +27,8 @@ typedef struct prediction {
     const column **kept; /* those that are copied to the output */
     size_t kept_count;
     double threshold; /* of --threshold; or NaN */
-    float *values;    /* [rows, output_width] */
+    range part;       /* of the input's rows */
+    float *values;    /* [the part's rows, output_width] */
     quantile_levels levels;
     prediction_notes notes;
     size_t rows; /* of all the blocks so far */
@@ -143,7 +147,7 @@ static bool predict_rows(session *session, prediction *prediction, size_t expect
     context *ctx = session->ctx;
     const pipeline *pipeline = prediction->pipeline;
     const learner *learner = pipeline->learner;
-    const size_t rows = prediction->input.rows.rows;
+    const size_t rows = prediction->part.end - prediction->part.begin;
     TRY(resize(ctx, &prediction->values, rows * pipeline->task.output_width, sizeof(float)));
     prediction->input.quantiles.levels = &prediction->levels;
     if (prediction->levels.count > 0)
@@ -193,8 +197,9 @@ static bool write_rows(prediction *prediction) {
     const text_list *classes = &prediction->pipeline->target.classes;
     const size_t levels = prediction->levels.count;
     csv_writer *csv = &prediction->csv;
-    for (size_t row = 0; row < prediction->input.rows.rows; row++) {
-        const float *values = prediction->values + row * prediction->pipeline->task.output_width;
+    const float *values = prediction->values;
+    const size_t width = prediction->pipeline->task.output_width;
+    for (size_t row = prediction->part.begin; row < prediction->part.end; row++, values += width) {
         for (size_t i = 0; i < prediction->kept_count; i++)
             csv_text(csv, column_word(prediction->kept[i], row));
         if (isnan(prediction->threshold))
@@ -211,7 +216,7 @@ static bool write_rows(prediction *prediction) {
 }
 
 static bool keep_values(session *session, prediction *prediction) {
-    const size_t rows = prediction->input.rows.rows, width = prediction->pipeline->task.output_width;
+    const size_t rows = prediction->part.end - prediction->part.begin, width = prediction->pipeline->task.output_width;
     TRY(append_floats(session->ctx, &session->predictions, prediction->rows * width, &prediction->values,
                       rows * width));
     session->prediction_rows += rows;
@@ -235,11 +240,9 @@ static bool add_offset(session *session, double offset) {
     return true;
 }
 
-static bool predict_block(context *ctx, void *user, size_t expected_rows) {
-    prediction *prediction = user;
+static bool predict_part(prediction *prediction, size_t expected_rows) {
     session *session = prediction->session;
     const bool writes = session->on_output || setting_given(&session->settings, SET_OUT);
-    TRY(find_kept(ctx, setting_list(&session->settings, SET_KEEP), prediction));
     TRY(predict_rows(session, prediction, expected_rows));
     if (writes && !prediction->csv.ctx)
         TRY(write_header(session, prediction));
@@ -247,7 +250,32 @@ static bool predict_block(context *ctx, void *user, size_t expected_rows) {
         TRY(write_rows(prediction));
     if (!session->discards_predictions)
         TRY(keep_values(session, prediction));
-    prediction->rows += prediction->input.rows.rows;
+    prediction->rows += prediction->part.end - prediction->part.begin;
+    return true;
+}
+
+/* A reader sizes a block by its cells, and the probabilities of many classes can take far more than those. Values
+ * that are handed back must all fit anyway. */
+static size_t choose_part_rows(const context *ctx, const prediction *prediction) {
+    const pipeline *pipeline = prediction->pipeline;
+    if (!pipeline_is_rowwise(pipeline) || !task_is_multiclass(pipeline->task) ||
+        !prediction->session->discards_predictions)
+        return SIZE_MAX;
+    const size_t row_bytes = pipeline->task.output_width * (sizeof(float) + sizeof(double));
+    return size_max(FEWEST_PART_ROWS, memory_room_bytes(ctx) / PART_SHARE / row_bytes);
+}
+
+static bool predict_block(context *ctx, void *user, size_t expected_rows) {
+    prediction *prediction = user;
+    const size_t rows = prediction->input.rows.rows, most = choose_part_rows(ctx, prediction);
+    TRY(find_kept(ctx, setting_list(&prediction->session->settings, SET_KEEP), prediction));
+    size_t first = 0;
+    do {
+        prediction->part = (range){.begin = first, .end = first + size_min(most, rows - first)};
+        prediction->input.part = most < rows ? prediction->part : (range){0};
+        TRY(predict_part(prediction, expected_rows));
+        first = prediction->part.end;
+    } while (first < rows);
     return true;
 }
 

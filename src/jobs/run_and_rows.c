@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "jobs/embedding.h"
 #include "jobs/model.h"
+#include "jobs/overwriting.h"
 #include "jobs/pricing.h"
-#include "runs/run_folder.h"
 #include "table/read.h"
 
 #include <string.h>
@@ -15,22 +15,6 @@ bool session_open_run(const session *session, pipeline *opened, const pipeline *
     if (!session->model && !folder)
         return fail(session->ctx, SNUG_BAD_INPUT, "no run was given; name the folder that `snug train` saved");
     return session->model || pipeline_open(session->ctx, folder, opened);
-}
-
-bool refuse_overwriting_run(const session *session, setting_id id, const text_list *inputs, const pipeline *pipeline) {
-    const char *path = setting_text(&session->settings, id), *folder = setting_text(&session->settings, SET_RUN);
-    if (!path)
-        return true;
-    const char *name = path_name(path);
-    const bool is_run_file = text_equal(name, "run.json") || run_has_file(pipeline->description, name);
-    bool needed = is_run_file && path_same_file(path, path_join(folder ? folder : pipeline->name, name).text);
-    for (size_t i = 0; !needed && i < inputs->count; i++)
-        needed = path_same_file(path, inputs->items[i]) || path_same_file(path, path_join(inputs->items[i], name).text);
-    if (needed)
-        return fail(session->ctx, SNUG_BAD_INPUT,
-                    "--%s %s would overwrite this job's input or part of its run; name another file",
-                    setting_table[id].name, path);
-    return true;
 }
 
 bool append_floats(context *ctx, float **all, size_t held, float **block, size_t count) {

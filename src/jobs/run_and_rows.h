@@ -8,8 +8,6 @@
 /* Points `out` at the program's open model, or else at the run of --run, which it opens. Free `opened` even after a
  * failure. */
 bool session_open_run(const session *session, pipeline *opened, const pipeline **out);
-/* Fails if that setting names one of the inputs, or a file of the run. */
-bool refuse_overwriting_run(const session *session, setting_id id, const text_list *inputs, const pipeline *pipeline);
 
 /* Appends a block's `count` values to the `held` before them. The first block's are moved. */
 bool append_floats(context *ctx, float **all, size_t held, float **block, size_t count);

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/notice_filter.h"
 #include "learners/learners.h"
 #include "table/disk_failure.h"
 #include "table/spilled.h"
@@ -12,8 +13,7 @@ enum {
     /* A smaller table is tried in memory first; and one under the second size gains nothing by the disk. */
     MOST_ALWAYS_HELD_BYTES = 2 << 20,
     LEAST_SPILLED_BYTES = 256 << 10,
-    MOST_BYTES_ON_A_RANK = 16 << 20, /* a larger table goes to disk in any case, as each rank uses only a share */
-    REMEMBERED_NOTICES = 256
+    MOST_BYTES_ON_A_RANK = 16 << 20 /* a larger table goes to disk in any case, as each rank uses only a share */
 };
 
 /* Ample for a fit whose table is on disk: beside the program; for each row; for its weight or each of its classes; and
@@ -23,25 +23,6 @@ enum { MOST_LIKELY_CLASSES = 100 };
 
 /* Beside a table's doubles, a fit holds floats and bins. So a table that takes more of the memory leaves too little. */
 static const double MOST_HELD_SHARE = 0.55;
-
-/* Passes on each notice only once. */
-typedef struct notice_filter {
-    snug_notice_callback *on_notice;
-    void *user;
-    uint64_t hashes[REMEMBERED_NOTICES];
-    size_t count;
-} notice_filter;
-
-static void pass_new_notice(void *user, const char *text) {
-    notice_filter *filter = user;
-    const uint64_t hash = checksum(0, text, strlen(text));
-    for (size_t i = 0; i < filter->count; i++)
-        if (filter->hashes[i] == hash)
-            return;
-    if (filter->count < REMEMBERED_NOTICES)
-        filter->hashes[filter->count++] = hash;
-    filter->on_notice(filter->user, text);
-}
 
 /* What in the settings reads a table's rows in any order, or all of its columns together; or NULL. */
 static const char *find_obstacle(const settings *settings) {
@@ -206,12 +187,10 @@ bool plan_with_spilling(session *session, const table_source *source, const load
     table_source spillable = *source;
     spillable.spill = spill;
     spillable.most_held_bytes = most_held_bytes(session);
-    notice_filter filter = {.on_notice = ctx->on_notice, .user = ctx->notice_user};
-    ctx->on_notice = filter.on_notice ? pass_new_notice : NULL;
-    ctx->notice_user = &filter;
+    notice_filter filter = {0};
+    notice_filter_attach(ctx, &filter);
     const bool ok = plan_here_or_there(session, spillable, steps);
-    ctx->on_notice = filter.on_notice;
-    ctx->notice_user = filter.user;
+    notice_filter_detach(ctx, &filter);
     if (ok && spill->file.folder && scratch_file_is_in_memory(&spill->file))
         notice(
             ctx,

@@ -73,17 +73,18 @@ static size_t choose_block_rows(context *ctx, const table *rows) {
     return count;
 }
 
-static bool predict_blocks(context *ctx, const pipeline *pipeline, member_request request, float *out) {
-    const size_t total = request.encoding.data->rows, most = choose_block_rows(ctx, request.encoding.data);
-    if (total <= most || (request.device && request.device->link) || request.observer)
+static bool predict_blocks(context *ctx, const pipeline *pipeline, member_request request, range part, float *out) {
+    const size_t total = part.end > 0 ? part.end - part.begin : request.encoding.data->rows;
+    const size_t most = choose_block_rows(ctx, request.encoding.data);
+    if (part.end == 0 && (total <= most || (request.device && request.device->link) || request.observer))
         return members_predict(ctx, pipeline->members, pipeline->member_count, &request, out);
     row_set block = {0};
     request.encoding.rows = &block;
-    bool ok = resize(ctx, &block.rows, most, sizeof *block.rows);
+    bool ok = resize(ctx, &block.rows, size_min(most, total), sizeof *block.rows);
     for (size_t first = 0; ok && first < total; first += most) {
         block.count = size_min(most, total - first);
         for (size_t i = 0; i < block.count; i++)
-            block.rows[i] = (uint32_t)(first + i);
+            block.rows[i] = (uint32_t)(part.begin + first + i);
         ok = keep_going(ctx) && members_predict(ctx, pipeline->members, pipeline->member_count, &request,
                                                 out + first * pipeline->task.output_width);
     }
@@ -116,7 +117,7 @@ bool pipeline_predict_part(context *ctx, const pipeline *pipeline, const predict
                                     .device = device,
                                     .blank_rows = pipeline->input.image_column ? NULL : &notes->blank_rows,
                                     .observer = input->observer};
-    TRY(predict_blocks(ctx, pipeline, request, out));
+    TRY(predict_blocks(ctx, pipeline, request, input->part, out));
     return !input->quantiles.values || quantiles_of_table(ctx, pipeline, &input->rows, out, input->quantiles);
 }
 

@@ -2,6 +2,7 @@
 #ifndef SNUG_PIPELINE_PREDICT_H
 #define SNUG_PIPELINE_PREDICT_H
 
+#include "base/pool.h"
 #include "features/embeddings.h"
 #include "pipeline/notes.h"
 #include "pipeline/pipeline.h"
@@ -15,6 +16,7 @@ typedef struct prediction_input {
     table history;                       /* if it has rows, they stand in for the pipeline's history */
     const prediction_observer *observer; /* or NULL */
     quantile_output quantiles;           /* unless its values are NULL, the pipeline's bands fill them */
+    range part; /* unless it is empty, only these rows are predicted. For a rowwise pipeline, without quantiles */
 } prediction_input;
 
 /* Reads the rows, and the headers of their images. `source` comes from input_source_make. Free `out` even after a

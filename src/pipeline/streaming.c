@@ -3,42 +3,31 @@
 #include "pipeline/streaming.h"
 
 #include "base/memory.h"
+#include "base/notice_filter.h"
 #include "table/blocks.h"
 
 #include <string.h>
 
 typedef struct streamer {
-    context *ctx;
     const pipeline *pipeline;
     table *rows;
     block_task *task;
     void *user;
     size_t expected_rows;
     char *date_orders; /* [MAX_COLUMNS]: what each column has been read as, or 0; NULL before the first offer */
-
-    snug_notice_callback *on_notice;
-    void *notice_user;
-    dictionary noticed;
+    notice_filter notices;
 } streamer;
 
 /* A notice about a cell is known by its column, and any other by its text. */
-static void pass_new_notice(void *user, const char *text) {
-    static const char mark[] = ", column \"";
-    streamer *streamer = user;
-    const char *name = strstr(text, mark), *end = name ? strstr(name, "\": ") : NULL;
-    const slice key = end ? (slice){name, (size_t)(end - name)} : slice_of(text);
-    if (dictionary_find(&streamer->noticed, key) != NO_WORD)
-        return;
-    dictionary_add(streamer->ctx, &streamer->noticed, key);
-    streamer->on_notice(streamer->notice_user, text);
+static slice key_of_notice(const char *text) {
+    const char *name = strstr(text, ", column \""), *end = name ? strstr(name, "\": ") : NULL;
+    return end ? (slice){name, (size_t)(end - name)} : slice_of(text);
 }
 
 static bool run_task(context *ctx, streamer *streamer) {
-    ctx->on_notice = streamer->on_notice ? pass_new_notice : NULL;
-    ctx->notice_user = streamer;
+    notice_filter_attach(ctx, &streamer->notices);
     const bool ok = streamer->task(ctx, streamer->user, streamer->expected_rows);
-    ctx->on_notice = streamer->on_notice;
-    ctx->notice_user = streamer->notice_user;
+    notice_filter_detach(ctx, &streamer->notices);
     return ok;
 }
 
@@ -113,15 +102,9 @@ static bool stream_blocks(context *ctx, streamer *streamer, const table_source *
 
 bool prediction_input_stream(context *ctx, const pipeline *pipeline, const table_source *source, block_task *task,
                              void *user, prediction_input *input) {
-    streamer streamer = {.ctx = ctx,
-                         .pipeline = pipeline,
-                         .rows = &input->rows,
-                         .task = task,
-                         .user = user,
-                         .on_notice = ctx->on_notice,
-                         .notice_user = ctx->notice_user};
+    streamer streamer = {
+        .pipeline = pipeline, .rows = &input->rows, .task = task, .user = user, .notices.key_of = key_of_notice};
     const bool ok = stream_blocks(ctx, &streamer, source, input);
     release(streamer.date_orders);
-    dictionary_free(&streamer.noticed);
     return ok;
 }

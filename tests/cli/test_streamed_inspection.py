@@ -117,6 +117,37 @@ def test_a_database_streams_too(snug, tables):
         assert snug.json(job, run, "new.db", "--memory=13M", "--threads=1")[key] == snug.json(job, run, tables[1])[key]
 
 
+def test_the_column_of_file_names_is_watched_through_every_block(snug, monkeypatch):
+    monkeypatch.setenv("MALLOC_PERTURB_", "165")  # so that a freed name is spoilt
+    Path("parts").mkdir()
+    for shift, name in enumerate("ab"):
+        Path(f"parts/{name}.csv").write_text("x,y\n" + "".join(f"{i % 9},{i % 9 + shift}\n" for i in range(100)))
+    run = snug.train("parts", *TREES.split())["run"]
+    Path("parts/b.csv").write_text("x,y\n" + "".join(f"{i % 9}.{0:040},{i % 9 + 1}\n" for i in range(9900)))
+    drift = snug.json("evaluate", run, "parts", *TIGHT)["drift"]
+    assert drift == snug.json("evaluate", run, "parts")["drift"]
+    change = next(each["change"] for each in drift if each["column"] == "file")
+    assert re.match(r'"a" in 1% of the rows|"b" in 99% of the rows', change)
+
+
+def test_many_classes_are_predicted_a_part_of_a_block_at_a_time(snug):
+    Path("few.csv").write_text("x,y\n" + "".join(f"{i % 200},c{i % 200}\n" for i in range(1000)))
+    Path("many.csv").write_text("x\n" + "".join(f"{i % 200}\n" for i in range(5000)))
+    run = snug.train("few.csv", "--set=n_estimators=1", "--set=max_depth=1")["run"]
+    words = ["predict", run, "many.csv", "--keep=x"]
+    assert snug(*words, *TIGHT).stdout == snug(*words).stdout
+
+
+def test_out_may_not_join_the_input_folder(snug, tables):
+    run = train(snug, tables)
+    Path("parts").mkdir()
+    Path("parts/a.csv").write_text(tables[0].read_text())
+    for job in ("predict", "explain"):
+        snug.refuses(job, run, "parts", "--out=./parts/out.csv", saying="is inside the input folder parts")
+    snug("explain", run, "parts", "--out=parts/below/why.csv", "--report=parts/why.html")
+    assert len(read_rows("parts/below/why.csv")) == 400
+
+
 def test_a_mistake_far_down_leaves_no_file(snug, tables):
     run = train(snug, tables)
     Path("bad.csv").write_text(tables[1].read_text() + "late,oops,red,2021-03-01,1,1,1,a" + ",1" * FILLERS + "\n")
