@@ -58,13 +58,13 @@ metric_input scored_rows_input(const scored_rows *scored, const history *history
                           .repeats_last_move = predictions == scored->last};
 }
 
-rival_input scored_rows_rival_input(const scored_rows *scored, const history *history) {
+static rival_input rival_input_of(const scored_rows *scored, const history *history) {
     return (rival_input){
         .history = history, .truth = &scored->truth, .table_rows = scored->table_rows, .baseline = scored->baseline};
 }
 
 bool scored_rows_find_rival(context *ctx, const history *history, const scored_rows *scored, const rival **out) {
-    const rival_input input = scored_rows_rival_input(scored, history);
+    const rival_input input = rival_input_of(scored, history);
     float *forecasts = allocate(ctx, scored->truth.shape.rows * output_width(&scored->truth.shape), sizeof(float));
     TRY(forecasts);
     *out = history->naive ? rival_strongest(&input, forecasts) : NULL;
@@ -74,7 +74,7 @@ bool scored_rows_find_rival(context *ctx, const history *history, const scored_r
 
 static bool forecast_rival(context *ctx, scorer *scorer) {
     const scored_rows *scored = scorer->scored;
-    const rival_input input = scored_rows_rival_input(scored, scorer->history);
+    const rival_input input = rival_input_of(scored, scorer->history);
     const size_t rows = scored->truth.shape.rows;
     TRY(resize(ctx, &scorer->rival_forecasts, rows * output_width(&scored->truth.shape), sizeof(float)));
     scorer->rival = scored->rival ? scored->rival : rival_strongest(&input, scorer->rival_forecasts);

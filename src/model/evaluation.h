@@ -33,9 +33,7 @@ bool scored_rows_mark_folds(context *ctx, const uint8_t *fold_of, size_t fold_co
 /* What the metrics need to score one predictor of those rows. `history` is NULL without --time. */
 metric_input scored_rows_input(const scored_rows *scored, const history *history, const float *predictions);
 
-/* What the rivals need to forecast those rows. */
-rival_input scored_rows_rival_input(const scored_rows *scored, const history *history);
-/* Finds the strongest rival on them, for the `rival` of a part of them. */
+/* Finds the strongest rival on those rows, for the `rival` of a part of them. */
 bool scored_rows_find_rival(context *ctx, const history *history, const scored_rows *scored, const rival **out);
 
 /* Scored rows, with all that the metrics need under --time. It borrows the rows and the history. */

@@ -94,16 +94,18 @@ static phrase explain_threads(const plan *plan) {
                                       format_bytes(plan->learner.thread_bytes + THREAD_BYTES).text);
 }
 
+static phrase describe_turns(const plan *plan) {
+    if (plan->workers <= 1)
+        return format_phrase("one at a time");
+    const phrase threads = plan->threads > plan->workers ? format_counted(plan->threads / plan->workers, "thread")
+                                                         : format_phrase("one thread");
+    return format_phrase("%zu at a time, each on %s", plan->workers, threads.text);
+}
+
 static void explain_sharing(context *ctx, const plan *plan, text_list *reasons) {
     if (plan->fits)
         add_reason(ctx, reasons, "fits %s: of up to %s, %s", format_count(plan->fits).text,
-                   format_counted(plan->job.rows, "row").text,
-                   plan->workers > 1 ? format_phrase("%zu at a time, each on %s", plan->workers,
-                                                     plan->threads > plan->workers
-                                                         ? format_counted(plan->threads / plan->workers, "thread").text
-                                                         : "one thread")
-                                           .text
-                                     : "one at a time");
+                   format_counted(plan->job.rows, "row").text, describe_turns(plan).text);
     if (plan->gpu_count > 1)
         add_reason(ctx, reasons, "GPUs %zu: like ones, which take %s, each within the same budget", plan->gpu_count,
                    plan->fits ? "a fit each" : "a share of each batch");
@@ -220,9 +222,8 @@ json_t *plan_to_json(context *ctx, const plan *plan) {
         if (plan->links[0])
             json_put(ctx, object, "blas_version", json_integer(gpu_blas_version(plan->links[0])));
     }
-    if (needs->batch_size)
-        json_put(ctx, object, "loss_scaling", json_boolean(plan->arithmetic == PRECISION_FP16));
     if (needs->batch_size) {
+        json_put(ctx, object, "loss_scaling", json_boolean(plan->arithmetic == PRECISION_FP16));
         json_put(ctx, object, "lanes", json_from_size(split->lanes));
         json_put(ctx, object, "accumulation",
                  json_from_size(divide_up(needs->batch_size, split->lanes * split->micro_batch)));

@@ -1,25 +1,20 @@
 /* Checks a LightGBM model's text before the library reads it. */
 #include "trees/lightgbm_api.h"
 
+#include "trees/lightgbm_text.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-/* What follows "\nKEY=" within a stretch of the text, or NULL. */
-static const char *find_value(slice text, const char *key) {
-    phrase mark = format_phrase("\n%s=", key);
-    const char *found = memmem(text.bytes, text.length, mark.text, strlen(mark.text));
-    return found ? found + strlen(mark.text) : NULL;
-}
-
 static long find_number(slice text, const char *key) {
-    const char *value = find_value(text, key);
+    const char *value = lightgbm_find_value(text, key);
     return value ? strtol(value, NULL, 10) : -1;
 }
 
 /* Whether the key has `count` integers from `low` to below `limit`. In a list of children, a leaf is negative and any
  * other node comes after its parent, which rules out cycles. */
 static bool list_is_sound(slice tree, const char *key, long count, long low, long limit) {
-    const char *at = find_value(tree, key);
+    const char *at = lightgbm_find_value(tree, key);
     for (long i = 0; at && i < count; i++) {
         char *end;
         long value = strtol(at, &end, 10);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "table/cell.h"
 #include "trees/lightgbm_api.h"
+#include "trees/lightgbm_text.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -45,13 +46,6 @@ static bool refuse(const tree_reader *reader, list_key key) {
     return fail(reader->ctx, SNUG_BAD_INPUT, "a tree has a value missing or out of range in %s", list_names[key]);
 }
 
-/* What follows "\nKEY=" in the text, or NULL. */
-static const char *find_line(slice text, const char *key) {
-    const phrase mark = format_phrase("\n%s=", key);
-    const char *found = memmem(text.bytes, text.length, mark.text, strlen(mark.text));
-    return found ? found + strlen(mark.text) : NULL;
-}
-
 static const char *scan_value(const char *at, double *value) {
     const char *letters = at + (*at == '-');
     if (!starts_with(letters, "inf"))
@@ -64,7 +58,8 @@ static bool read_list(tree_reader *reader, slice text, list_key key) {
     size_t *count = &reader->counts[key];
     double value;
     *count = 0;
-    for (const char *at = find_line(text, list_names[key]); at && (at = scan_value(at + strspn(at, " "), &value));) {
+    for (const char *at = lightgbm_find_value(text, list_names[key]);
+         at && (at = scan_value(at + strspn(at, " "), &value));) {
         TRY(reserve(reader->ctx, &reader->lists[key], *count + 1, sizeof(double)));
         reader->lists[key][(*count)++] = value;
     }
@@ -212,7 +207,7 @@ static margin_link choose_link(const char *line, phrase *obstacle) {
 bool lightgbm_read_trees(context *ctx, slice text, forest *out, lightgbm_leaves *leaves, margin_link *link,
                          phrase *obstacle) {
     TRY(lightgbm_check_model(ctx, text, &out->shape));
-    const char *found = find_line(text, "objective");
+    const char *found = lightgbm_find_value(text, "objective");
     const phrase objective = found ? format_phrase("%.*s", (int)strcspn(found, "\n"), found) : format_phrase("none");
     *link = choose_link(objective.text, obstacle);
     tree_reader reader = {.ctx = ctx, .forest = out, .leaves = leaves, .obstacle = obstacle};

@@ -23,6 +23,12 @@ bool lightgbm_is_on(const char *parameters, const char *name) {
     return slice_is_folded(slice_of(value.text), "true") || text_equal(value.text, "+");
 }
 
+const char *lightgbm_find_value(slice text, const char *key) {
+    const phrase mark = format_phrase("\n%s=", key);
+    const char *found = memmem(text.bytes, text.length, mark.text, strlen(mark.text));
+    return found ? found + strlen(mark.text) : NULL;
+}
+
 /* Appends the line's key and its numbers, scaled. Returns where they end. */
 static const char *scale_line(const char *line, double factor, buffer *out) {
     const char *at = line + strcspn(line, "=") + 1;

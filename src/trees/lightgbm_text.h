@@ -1,4 +1,4 @@
-/* Reads LightGBM's list of parameters, and rescales its model's text. */
+/* Reads LightGBM's list of parameters, and searches and rescales its model's text. */
 #ifndef SNUG_TREES_LIGHTGBM_TEXT_H
 #define SNUG_TREES_LIGHTGBM_TEXT_H
 
@@ -11,6 +11,8 @@ double lightgbm_number(const char *parameters, const char *name, double fallback
 /* Whether a switch is in the list, and on. */
 bool lightgbm_is_on(const char *parameters, const char *name);
 
+/* What follows "\nKEY=" within a stretch of a model's text, or NULL. */
+const char *lightgbm_find_value(slice text, const char *key);
 /* Rewrites a model so that its margins are `factor` times as large. */
 bool lightgbm_scale_text(buffer *text, double factor);
 

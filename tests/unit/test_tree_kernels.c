@@ -175,7 +175,8 @@ static size_t grow_forest(fixture *test, const dataset *table, const tree_settin
     size_t sketched = 0;
     for (size_t index = 0; index < TREES; index++) {
         margins_to_predictions(&table->shape, margins, rows, margins + rows);
-        expect_ok(test, gradients_update(ctx, &gradients, table, margins + rows, 0, 1));
+        const gradient_request request = {.train = table, .predictions = margins + rows, .positive_weight = 1};
+        expect_ok(test, gradients_update(ctx, ctx->pool, &gradients, &request));
         grower_grow(&growing, ctx->pool, &gradients, index);
         grower_apply(&growing, ctx->pool, margins, 1);
         expect_ok(test, grower_emit(ctx, &growing, 0, 0, &model));

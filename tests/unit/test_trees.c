@@ -269,7 +269,8 @@ static buffer grown_text(fixture *test, const dataset *rows, const tree_settings
                         grower_new(ctx, &rows->shape, &bins, options, &growing));
     for (size_t round = 0; round < 8; round++) {
         margins_to_predictions(&rows->shape, margins, rows->shape.rows, predictions);
-        expect_ok(test, gradients_update(ctx, &gradients, rows, predictions, 0, 1));
+        const gradient_request request = {.train = rows, .predictions = predictions, .positive_weight = 1};
+        expect_ok(test, gradients_update(ctx, ctx->pool, &gradients, &request));
         grower_grow(&growing, NULL, &gradients, round);
         grower_apply(&growing, NULL, margins, 1);
         expect_ok(test, grower_emit(ctx, &growing, 0, 0, &model));

@@ -219,8 +219,11 @@ static bool begin_training(context *ctx, booster *booster) {
 static bool grow_tree(context *ctx, booster *booster, size_t index, size_t output) {
     if (booster->paged)
         return paged_grow(ctx, booster->paged, index, output, booster->positive_weight);
-    TRY(gradients_update(ctx, &booster->gradients, booster->request.train, booster->predictions, output,
-                         booster->positive_weight));
+    const gradient_request request = {.train = booster->request.train,
+                                      .predictions = booster->predictions,
+                                      .output = output,
+                                      .positive_weight = booster->positive_weight};
+    TRY(gradients_update(ctx, ctx->pool, &booster->gradients, &request));
     grower_grow(&booster->grower, ctx->pool, &booster->gradients, index);
     grower_apply(&booster->grower, ctx->pool, booster->margins + output, outputs_of(booster));
     return succeeded(ctx);

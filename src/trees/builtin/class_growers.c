@@ -89,7 +89,7 @@ static void grow_class(void *argument, size_t index, size_t worker) {
     grower *own = &work->team->growers[index];
     gradient_request request = work->round->request;
     request.output = work->classes.begin + index;
-    if (!gradients_update_on(work->ctx, NULL, &work->team->gradients[index], &request))
+    if (!gradients_update(work->ctx, NULL, &work->team->gradients[index], &request))
         return;
     grower_grow(own, NULL, &work->team->gradients[index], work->round->first_tree + request.output);
     work->team->row_values[index] = grower_row_values(own, (range){0, own->bins->rows + own->bins->valid_rows});

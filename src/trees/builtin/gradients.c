@@ -166,7 +166,7 @@ static void round_stripe(void *argument, size_t own, size_t worker) {
                         rows.end - rows.begin, gradients->pairs + rows.begin * gradients->format.words);
 }
 
-bool gradients_update_on(context *ctx, thread_pool *pool, gradients *gradients, const gradient_request *request) {
+bool gradients_update(context *ctx, thread_pool *pool, gradients *gradients, const gradient_request *request) {
     const share *share = &gradients->share;
     const dataset *train = request->train;
     gradient_work work = {.gradients = gradients, .request = *request, .rows = share_rows(share, train->shape.rows)};
@@ -179,11 +179,4 @@ bool gradients_update_on(context *ctx, thread_pool *pool, gradients *gradients, 
     for (size_t i = 0; i < stripes; i++)
         gradients->total = sums_add(gradients->total, gradients->rounded[i]);
     return true;
-}
-
-bool gradients_update(context *ctx, gradients *gradients, const dataset *train, const float *predictions, size_t output,
-                      float positive_weight) {
-    const gradient_request request = {
-        .train = train, .predictions = predictions, .output = output, .positive_weight = positive_weight};
-    return gradients_update_on(ctx, ctx->pool, gradients, &request);
 }

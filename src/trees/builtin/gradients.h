@@ -47,12 +47,9 @@ bool gradients_new(context *ctx, const dataset_shape *shape, const share *share,
 /* Releases their memory, and zeroes them. */
 void gradients_free(gradients *gradients);
 
-/* Collective: recomputes them for one output of the task's objective. `train` has every rank's rows, and `predictions`
- * is [this rank's rows, output_width]. Fails if they have diverged. */
-bool gradients_update(context *ctx, gradients *gradients, const dataset *train, const float *predictions, size_t output,
-                      float positive_weight);
-/* The same on another pool than the context's, which may be NULL. */
-bool gradients_update_on(context *ctx, thread_pool *pool, gradients *gradients, const gradient_request *request);
+/* Collective: recomputes them for one output of the task's objective. The request has every rank's rows, and this
+ * rank's predictions. `pool` may be NULL. Fails if they have diverged. */
+bool gradients_update(context *ctx, thread_pool *pool, gradients *gradients, const gradient_request *request);
 
 /* The steps of that, for a caller that holds only some stripes at a time. First, the gradients of the one stripe that
  * `request` holds. `hessian` is written only with two words. */

@@ -14,10 +14,6 @@ size_t most_nodes(size_t rows, const tree_settings *options) {
     return size_min((size_t)2 << options->max_depth, 2 * size_min(rows, (size_t)leaves) + 1);
 }
 
-static size_t histogram_bytes(const dataset_shape *shape) {
-    return histogram_words(lanes_of(shape), sum_words_for(shape)) * sizeof(int64_t);
-}
-
 /* Only the smaller child takes a new histogram, so the stack is no deeper than the rows can be halved. */
 static size_t stack_depth(size_t rows, size_t max_depth) {
     size_t depth = 1;

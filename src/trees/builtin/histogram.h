@@ -30,6 +30,11 @@ static inline size_t histogram_words(size_t lanes, size_t words) {
     return lanes * LANE_SLOTS * words;
 }
 
+/* Of one node's histogram, for these rows. */
+static inline size_t histogram_bytes(const dataset_shape *shape) {
+    return histogram_words(lanes_of(shape), sum_words_for(shape)) * sizeof(int64_t);
+}
+
 static inline range group_lanes(const binned_data *bins, size_t group) {
     return range_chunk(bins->lane_count, GROUP_LANES, group);
 }

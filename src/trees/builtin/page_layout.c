@@ -42,15 +42,14 @@ static void cut_into_pages(const paging_request *request, page_layout *out) {
 static void count_bytes(const paging_request *request, size_t counted_nodes, page_layout *out) {
     const dataset_shape *shape = request->shape;
     const tree_settings *options = request->options;
-    const size_t histogram_bytes = histogram_words(lanes_of(shape), sum_words_for(shape)) * sizeof(int64_t);
     const size_t pooled = pooled_histograms(counted_nodes, options->max_depth);
     out->counted_nodes = counted_nodes;
     out->shared_bytes = grower_shared_bytes(shape, 0, options) + shape->width * sizeof(binned_feature) +
                         most_nodes(shape->rows, options) * sizeof(route) +
                         divide_up(shape->rows, STRIPE_ROWS) * 2 * sizeof(gradient_sizes) +
-                        (pooled - counted_nodes) * histogram_bytes + 4 * pooled * sizeof(void *);
+                        (pooled - counted_nodes) * histogram_bytes(shape) + 4 * pooled * sizeof(void *);
     out->thread_bytes = grower_thread_bytes(shape, options, request->threads) +
-                        counted_nodes * (histogram_bytes + 2 * sizeof(uint32_t)) +
+                        counted_nodes * (histogram_bytes(shape) + 2 * sizeof(uint32_t)) +
                         out->page_rows * (2 * sizeof(uint32_t) + sizeof(uint16_t)) + 2 * sizeof(float) * STRIPE_ROWS;
     for (page_part part = PAGE_NODES; part < PAGE_PARTS; part++)
         out->thread_bytes += out->parts[part].page_bytes + PAGE_SLACK_BYTES;
@@ -63,14 +62,14 @@ static size_t all_bytes(const paging_request *request, const page_layout *layout
 /* A level that is counted in several passes reads every page as often, so histograms come before pages. */
 static void choose_counted_nodes(const paging_request *request, page_layout *out) {
     const dataset_shape *shape = request->shape;
-    const size_t histogram_bytes = histogram_words(lanes_of(shape), sum_words_for(shape)) * sizeof(int64_t);
     const size_t wanted = size_min(divide_up(most_nodes(shape->rows, request->options), 8), MOST_COUNTED_NODES);
     count_bytes(request, 2, out);
     while (out->counted_nodes < wanted) {
         page_layout doubled = *out;
         count_bytes(request, 2 * out->counted_nodes, &doubled);
-        const size_t threads =
-            doubled.counted_nodes * histogram_bytes > FIRST_COUNTED_BYTES ? request->threads : request->fewest_threads;
+        const size_t threads = doubled.counted_nodes * histogram_bytes(shape) > FIRST_COUNTED_BYTES
+                                   ? request->threads
+                                   : request->fewest_threads;
         if (doubled.shared_bytes + threads * doubled.thread_bytes > request->room_bytes)
             return;
         *out = doubled;

@@ -52,6 +52,7 @@ typedef struct paging_request {
     size_t room_bytes;              /* for all of them; with too little, the layout is the smallest there is */
 } paging_request;
 
+/* Gives the room first to histograms, and then to each part's pages in turn. */
 page_layout page_layout_for(const paging_request *request);
 
 /* The histograms that a tree's nodes take turns with, if a pass counts that many. */

@@ -28,7 +28,6 @@ typedef struct sorted_block {
     float *gradients, *hessians; /* of the current tree; no hessians if they are all 1 */
     int32_t present[SCREEN_LANES];
     size_t fewest_present;
-
 } sorted_block;
 
 typedef struct screen screen;
@@ -72,7 +71,7 @@ void screen_free(screen *table);
 
 /* Takes a tree's gradients, before any of its nodes is screened. */
 void screen_start_tree(screen *table, const split_rule *rule, const gradients *gradients);
-/* Sets `scores`, to -1 for features that are not `used`. Returns the number with the highest, or else 0. */
+/* Sets `scores`, to -1 for features that are not `used`. Returns the feature with the highest, or else 0. */
 size_t screen_node(screen *table, const split_rule *rule, const uint32_t *rows, size_t count, sums total,
                    const bool *used);
 /* A feature whose entry in `scores` is below this cannot reach `score`. */
