@@ -6,6 +6,7 @@ import io
 import json
 import os
 import random
+import resource
 import subprocess
 import zlib
 from pathlib import Path
@@ -133,6 +134,16 @@ def write_table(path, rows, **options):
     return path
 
 
+def write_lines(path, lines):
+    Path(path).write_text("\n".join(lines) + "\n")
+    return path
+
+
+def read_rows(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
 def make_rows(count=400, seed=1):
     """y follows x and the colour, and not the noise."""
     draw = random.Random(seed)
@@ -180,8 +191,12 @@ def games(snug):
 
 
 def read_table(result, name):
-    with open(Path(result["run"], name), newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
+    return read_rows(Path(result["run"], name))
+
+
+def limit_files(size):
+    """A `preexec_fn` under which no file grows past `size` bytes, as on a full disk."""
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 def need_engine(model):

@@ -2,7 +2,6 @@
 
 import os
 import random
-import resource
 import shutil
 import signal
 import sqlite3
@@ -12,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from conftest import ROLES, ROOT, day, make_games, write_table
+from conftest import ROLES, ROOT, day, limit_files, make_games, write_table
 
 
 @pytest.fixture
@@ -111,7 +110,7 @@ def test_a_damaged_result_is_fitted_again(snug, words):
 @pytest.mark.parametrize("limit", [1000, 100_000, 2_000_000])
 def test_a_full_disk_loses_nothing(snug, words, limit):
     command = ["backtest", *words, "--out=run", "--resume"]
-    done = snug(*command, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
+    done = snug(*command, status=1, preexec_fn=limit_files(limit))
     assert "snug: error: cannot" in done.stderr
     resumed = snug.json(*command)
     assert ("resuming run after" in snug.last.stderr) == (limit > 1000)
@@ -119,7 +118,9 @@ def test_a_full_disk_loses_nothing(snug, words, limit):
 
 
 def test_ledgers_of_each_format_version_still_resume(snug):
-    for saved in sorted((ROOT / "tests" / "saved_ledgers").glob("*/")):
+    ledgers = sorted((ROOT / "tests" / "saved_ledgers").glob("*/"))
+    assert ledgers
+    for saved in ledgers:
         words = ["backtest", ROOT / "tests" / "saved_runs" / "games.csv", "--config", saved / "config.yaml"]
         shutil.copytree(saved, saved.name)
         resumed = snug.json(*words, "--out", saved.name, "--resume")
@@ -127,7 +128,6 @@ def test_ledgers_of_each_format_version_still_resume(snug):
         fresh = snug.json(*words)
         fresh["metrics"]["mase"] = resumed["metrics"]["mase"]  # a job from before seasons scales it by one step
         assert outcome(resumed) == outcome(fresh)
-    assert snug.last
 
 
 def format_version(folder):

@@ -1,11 +1,10 @@
 """What `snug export` says and refuses. tests/python/test_export.py runs the files that it writes."""
 
-import resource
 import shutil
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, day, make_rows, unsanitised, write_table
+from conftest import ROOT, day, limit_files, make_rows, unsanitised, write_table
 
 SAVED = ROOT / "tests" / "saved_runs"
 
@@ -76,10 +75,7 @@ def test_a_failed_write_leaves_the_earlier_file_and_no_other(snug, data, out):
     run = snug.train(data, "--set", "n_estimators=2")["run"]
     Path(out).write_text("earlier")
 
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
-
-    snug.refuses("export", run, "--out", out, saying="File too large", status=1, preexec_fn=limit_files)
+    snug.refuses("export", run, "--out", out, saying="File too large", status=1, preexec_fn=limit_files(500))
     assert Path(out).read_text() == "earlier"
 
 

@@ -4,7 +4,7 @@ import gzip
 from pathlib import Path
 
 import pytest
-from conftest import day, make_rows, write_table
+from conftest import day, make_rows, write_lines, write_table
 
 HEADER = "day,x,colour,y"
 ROWS = [f"{day(number)},{row['x']},{row['colour']},{row['y']}" for number, row in enumerate(make_rows(300))]
@@ -15,11 +15,6 @@ LAYOUTS = {
     "second": ([HEADER, *ROWS, "", "By year", HEADER, "2024,1,red,2"], "lines 303 to 305, a second table"),
     "repeated": ([HEADER, *ROWS[:20], HEADER, *ROWS[20:250], HEADER, *ROWS[250:]], "header (line 22 and 1 more)"),
 }
-
-
-def write_lines(path, lines):
-    Path(path).write_text("\n".join(lines) + "\n")
-    return path
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROLES, day, make_rows, read_table, reseal, write_table
+from test_nets import amounts
 from test_resuming import interrupt
 
 LINEAR = "--model=linear"
@@ -24,10 +25,6 @@ def terms(result):
     for term in result["coefficients"]["terms"]:
         found[term["column"] if "fill" in term else (term["column"], term.get("category"))] = term["coefficient"]
     return found
-
-
-def predictions(snug, result, table):
-    return [float(row["prediction"]) for row in snug.predict(result, table)]
 
 
 def test_the_coefficients_are_named_and_in_the_columns_own_units(snug, data):
@@ -88,8 +85,8 @@ def test_any_scale_of_feature_gives_the_same_model_and_it_extrapolates(snug, sca
     assert terms(result)["x"] * scale == pytest.approx(terms(plain)["x"], rel=1e-4)
     intercept = result["coefficients"]["intercept"] + terms(result)["x"] * shift
     assert intercept == pytest.approx(plain["coefficients"]["intercept"], abs=0.01)
-    far = predictions(snug, result, write_table("far.csv", [rows[0] | {"x": moved(1000)}]))
-    assert far == pytest.approx(predictions(snug, plain, write_table("far.csv", [rows[0] | {"x": 1000}])), rel=1e-4)
+    far = amounts(snug, result, write_table("far.csv", [rows[0] | {"x": moved(1000)}]))
+    assert far == pytest.approx(amounts(snug, plain, write_table("far.csv", [rows[0] | {"x": 1000}])), rel=1e-4)
 
 
 def test_a_target_far_from_zero_is_in_the_intercept(snug):

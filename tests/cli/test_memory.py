@@ -1,21 +1,18 @@
 """Jobs keep to their budgets from start to exit, as the kernel measures them."""
 
-import importlib
 import json
 import random
 import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROLES, ROOT, unsanitised
-
-sys.path.insert(0, str(ROOT))
-sweeping = importlib.import_module("bench.memory_sweep")
+from conftest import ROLES, unsanitised
+from sweeps import make_sweep, sweeping
 
 
 @pytest.fixture
 def sweep(snug):
-    return sweeping.Sweep(BUILD / "snug", snug.folder, sweeping.SMALL)
+    return make_sweep(snug)
 
 
 @unsanitised

@@ -7,13 +7,10 @@ from pathlib import Path
 import pytest
 from conftest import ROLES, make_rows, write_table
 from devices import cuda
+from test_nets import amounts
 
 MLP = ["--model=mlp", "--set=hidden=16", "--set=learning_rate=0.02", "--threads=1"]
 EMBEDDED = [*MLP, "--set=numeric_embeddings=true", "--set=beta2=0.95"]
-
-
-def predictions(snug, result, data):
-    return [float(row["prediction"]) for row in snug.predict(result, data)]
 
 
 def test_they_follow_a_wiggle_that_a_plain_net_misses(snug):
@@ -45,11 +42,11 @@ def test_categories_and_gaps_pass_by_them(snug, features):
 def test_a_split_batch_and_a_gpu_agree(snug):
     data = write_table("few.csv", make_rows(20))
     words = [data, *EMBEDDED, "--epochs=3", "--set=clip_norm=0.5"]
-    whole = predictions(snug, snug.train(*words), data)
+    whole = amounts(snug, snug.train(*words), data)
     split = snug.train(*words, "--set=micro_batch=3", "--set=recompute=true")
     on_gpu = snug.train(*words, "--device=cuda", "--precision=fp32", env=cuda())
-    assert predictions(snug, split, data) == pytest.approx(whole, abs=0.01)
-    assert predictions(snug, on_gpu, data) == pytest.approx(whole, abs=0.01)
+    assert amounts(snug, split, data) == pytest.approx(whole, abs=0.01)
+    assert amounts(snug, on_gpu, data) == pytest.approx(whole, abs=0.01)
 
 
 def test_they_come_first_and_only_in_an_mlp(snug, games):

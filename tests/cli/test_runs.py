@@ -2,7 +2,6 @@
 
 import json
 import re
-import resource
 import shutil
 import signal
 import subprocess
@@ -11,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, need_engine, reseal
+from conftest import ROOT, limit_files, need_engine, reseal
 
 
 def model_file(result):
@@ -87,11 +86,8 @@ def test_a_killed_trainings_folder_is_no_run_and_can_be_used_again(snug, data):
 
 
 def test_a_write_that_fails_leaves_nothing(snug, data):
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))
-
     words = ["train", data, "--target", "y", "--out", "run"]
-    snug.refuses(*words, saying="cannot write run/model.json", status=1, preexec_fn=limit_files)
+    snug.refuses(*words, saying="cannot write run/model.json", status=1, preexec_fn=limit_files(9999))
 
 
 @pytest.mark.parametrize("resealed", [False, True])

@@ -1,22 +1,18 @@
 """An MLP whose rows do not fit in memory reads them in shuffled blocks, and is the same net."""
 
-import importlib
 import json
 import os
 import random
 import re
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, unsanitised
+from conftest import unsanitised
 from devices import cuda, reason
-
-sys.path.insert(0, str(ROOT))
-sweeping = importlib.import_module("bench.memory_sweep")
+from sweeps import make_sweep
 
 MIB = 1 << 20
 ROWS, FILLERS = 24_000, 70
@@ -75,7 +71,7 @@ def test_a_gpu_is_sent_the_same_batches(snug, table):
 
 @unsanitised
 def test_it_keeps_to_the_budget_and_to_its_plan(snug, table):
-    done = sweeping.Sweep(BUILD / "snug", snug.folder, 1).attempt(["train", str(table), "--target=y", *BRIEF], BUDGET)
+    done = make_sweep(snug).attempt(["train", str(table), "--target=y", *BRIEF], BUDGET)
     assert done.status == 0, done.errors
     result = json.loads(done.output)
     assert done.peak_bytes <= result["plan"]["bytes"] <= BUDGET

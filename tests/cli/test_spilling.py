@@ -2,24 +2,19 @@
 
 import datetime
 import gzip
-import importlib
 import json
 import os
 import random
 import re
-import resource
 import signal
 import sqlite3
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, unsanitised
-
-sys.path.insert(0, str(ROOT))
-sweeping = importlib.import_module("bench.memory_sweep")
+from conftest import limit_files, unsanitised, write_lines
+from sweeps import make_sweep
 
 MIB = 1 << 20
 ROWS, FILLERS = 30_000, 24
@@ -54,14 +49,9 @@ def lines():
     ]
 
 
-def write(path, lines):
-    Path(path).write_text("\n".join(lines) + "\n")
-    return path
-
-
 @pytest.fixture(scope="module")
 def table(lines, tmp_path_factory):
-    return write(tmp_path_factory.mktemp("spilling") / "table.csv", lines)
+    return write_lines(tmp_path_factory.mktemp("spilling") / "table.csv", lines)
 
 
 def outcome(snug, result):
@@ -98,7 +88,7 @@ def test_the_run_is_the_same_as_with_plenty_of_memory(snug, table, target, flags
 
 
 def test_a_validation_file_goes_to_disk_too_and_joins_the_refit(snug, lines):
-    words = [write("early.csv", lines[:26_000]), "--valid", write("late.csv", [lines[0], *lines[26_000:]])]
+    words = [write_lines("early.csv", lines[:26_000]), "--valid", write_lines("late.csv", [lines[0], *lines[26_000:]])]
     check_same(snug, *words, *BRIEF, "--refit", "--drop=who,stamp")
     assert re.search(r'"colour" has a category .* at late.csv line \d+', snug.last.stderr)
 
@@ -106,7 +96,7 @@ def test_a_validation_file_goes_to_disk_too_and_joins_the_refit(snug, lines):
 def test_a_column_that_proves_to_be_text_keeps_its_spellings(snug, lines):
     codes = [f"{row % 12:03}" if row < 25_000 else f"x{row % 5}" for row in range(ROWS)]
     late = [f"{line},{code}" for line, code in zip(lines, ["code", *codes], strict=True)]
-    result = check_same(snug, write("late.csv", late), *BRIEF, "--features=x,code")
+    result = check_same(snug, write_lines("late.csv", late), *BRIEF, "--features=x,code")
     assert '"007"' in Path(result["run"], "run.json").read_text()
 
 
@@ -115,8 +105,8 @@ def test_the_ends_of_a_folders_files_are_judged_by_all_of_their_rows(snug, lines
     name, and values only at first."""
     os.mkdir("parts")
     total = "Total" + lines[1][lines[1].index(",") :]
-    write("parts/a.csv", [f"{lines[0]},", *(f"{line},1" for line in lines[1:15_000]), f"{total},"])
-    write("parts/b.csv", [f"{line}," for line in [lines[0], total, *lines[15_000:], total]])
+    write_lines("parts/a.csv", [f"{lines[0]},", *(f"{line},1" for line in lines[1:15_000]), f"{total},"])
+    write_lines("parts/b.csv", [f"{line}," for line in [lines[0], total, *lines[15_000:], total]])
     result = check_same(snug, "parts", *BRIEF, "--drop=who,stamp")
     assert result["data"]["rows"] == ROWS + 2
 
@@ -143,14 +133,14 @@ def test_a_query_of_a_database_goes_to_disk(snug, last):
 def test_a_bad_cell_is_named_as_it_is_in_memory(snug, lines):
     """Among so many prices, the later blocks each list the stray word again."""
     stray = [re.sub(r"\$[\d.]+", "ask", line) if row > 20_000 and row % 2 else line for row, line in enumerate(lines)]
-    words = ["plan", write("stray.csv", stray), "--target=y", "--features=x,price"]
+    words = ["plan", write_lines("stray.csv", stray), "--target=y", "--features=x,price"]
     for budget in ([], [TIGHT]):
         snug.refuses(*words, *budget, saying='stray.csv line 20002, column "price": "ask" is not a number')
 
 
 @unsanitised
 def test_it_keeps_to_the_budget_and_to_the_need_that_a_refusal_states(snug, table):
-    sweep = sweeping.Sweep(BUILD / "snug", snug.folder, sweeping.SMALL)
+    sweep = make_sweep(snug)
     words = ["train", str(table), "--target=y", "--drop=who", *BRIEF]
     refused = sweep.attempt(words, 11 * MIB)
     assert (refused.status, refused.peak_bytes <= 11 * MIB) == (3, True)
@@ -170,7 +160,7 @@ def test_the_plan_says_what_goes_to_disk_and_where(snug, table):
 
 
 def test_a_full_disk_is_named_and_leaves_nothing(snug, table):
-    full = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2 * MIB, 2 * MIB))}
+    full = {"preexec_fn": limit_files(2 * MIB)}
     saying = ["cannot write a scratch file in run", "--spill-dir"]
     snug.refuses("train", table, "--target=y", TIGHT, "--out=run", saying=saying, status=1, **full)
 
@@ -180,7 +170,7 @@ def test_a_table_that_fits_in_memory_needs_no_disk(snug, table, is_piped):
     """It takes too much of this budget to be tried in memory first."""
     words = ["--features=x,colour", *BRIEF]
     expected = outcome(snug, snug.train(table, *words))[1]
-    full = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3 * MIB, 3 * MIB))}
+    full = {"preexec_fn": limit_files(3 * MIB)}
     budget = f"--memory={28 if is_piped else 25}M"
     with table.open() as text:
         result = snug.train("-" if is_piped else table, *words, budget, stdin=text, **full)
@@ -190,7 +180,7 @@ def test_a_table_that_fits_in_memory_needs_no_disk(snug, table, is_piped):
 
 
 def test_a_budget_too_small_for_a_plan_is_told_one_that_will_do(snug):
-    write("long.csv", ["x,y", *(f"{row % 101},{row % 7}.5" for row in range(300_000))])
+    write_lines("long.csv", ["x,y", *(f"{row % 101},{row % 7}.5" for row in range(300_000))])
     errors = snug("train", "long.csv", "--target=y", *BRIEF, "--memory=10M", status=3).stderr
     need = re.search(r"even with the table on disk, 300,000 rows need ([\d.]+) MiB", errors)[1]
     assert snug.train("long.csv", *BRIEF, f"--memory={need}M")["data"]["rows"] == 300_000
@@ -199,7 +189,7 @@ def test_a_budget_too_small_for_a_plan_is_told_one_that_will_do(snug):
 def test_a_small_table_goes_to_disk_if_its_refusal_counted_on_that(snug):
     draw = random.Random(2)
     rows = (",".join(f"{draw.random():.3f}" for _ in range(10)) for _ in range(20_000))
-    words = [write("small.csv", ["a,b,c,d,e,f,g,h,i,y", *rows]), *BRIEF]
+    words = [write_lines("small.csv", ["a,b,c,d,e,f,g,h,i,y", *rows]), *BRIEF]
     errors = snug("train", *words, "--target=y", "--memory=10M", status=3).stderr
     need = re.search(r"need ([\d.]+) MiB .* with the rest on disk", errors)[1]
     assert snug.train(*words, f"--memory={need}M")["plan"]["disk_bytes"] > 0

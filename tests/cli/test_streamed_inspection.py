@@ -1,21 +1,16 @@
 """`evaluate` and `explain` take a long table a block at a time, and give what they would with plenty of memory."""
 
-import csv
-import importlib
 import json
 import math
 import random
 import re
 import sqlite3
-import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, unsanitised
-
-sys.path.insert(0, str(ROOT))
-sweeping = importlib.import_module("bench.memory_sweep")
+from conftest import read_rows, unsanitised
+from sweeps import make_sweep
 
 MIB = 1 << 20
 ROWS, UNLABELLED_ROWS, FILLERS = 6000, 1500, 90
@@ -52,11 +47,6 @@ def all_it_gives(snug, *words):
     done = snug(*words, "--report=report.html", "--json")
     files = [Path(name).read_bytes() for name in ("report.html", "why.csv") if Path(name).exists()]
     return json.loads(done.stdout), done.stderr, files
-
-
-def read_rows(path):
-    with open(path, newline="") as file:
-        return list(csv.DictReader(file))
 
 
 @pytest.mark.parametrize(
@@ -178,7 +168,7 @@ def test_scores_that_do_not_fit_say_what_they_take(snug):
 
 @unsanitised
 def test_an_explanation_keeps_to_the_budget(snug, tables):
-    sweep = sweeping.Sweep(BUILD / "snug", snug.folder, sweeping.SMALL)
+    sweep = make_sweep(snug)
     done = sweep.attempt(["explain", train(snug, tables), str(tables[1]), "--threads=1"], BUDGET)
     assert done.status == 0, done.errors
     assert done.peak_bytes <= BUDGET

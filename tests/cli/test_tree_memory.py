@@ -2,14 +2,13 @@
 
 import math
 import random
-import resource
 import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from conftest import make_rows, need_engine, unsanitised, write_table
+from conftest import limit_files, make_rows, need_engine, unsanitised, write_table
 
 DEEP = ["--set=max_depth=20", "--set=reg_lambda=0", "--set=learning_rate=0.02", "--threads=2"]
 
@@ -42,10 +41,6 @@ def test_many_classes_are_planned_for_as_they_are(snug, model):
     rows = [{"a": i % 10 + draw.random(), "b": i % 100 // 10 + draw.random(), "y": f"k{i % 100}"} for i in range(3000)]
     plan = snug.json("plan", write_table("data.csv", rows), "--target=y", "--model", model, "--threads=1")["plan"]
     assert plan["bytes"] < (20 if model == "trees" else 200) << 20
-
-
-def limit_files(size):
-    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 def test_a_full_disk_is_named_when_the_trees_have_no_other_room(snug, deep):

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import ROLES, make_games, write_table
+from conftest import ROLES, make_games, write_lines, write_table
 from devices import reason
 from test_sharing import launch, lose_a_rank, on_ranks
 
@@ -97,11 +97,6 @@ def wide_lines():
 
 
 WIDE = ["--target=y", "--na=-999", ONE_THREAD, *settings(n_estimators=2, max_depth=3)]
-
-
-def write_lines(path, lines):
-    Path(path).write_text("\n".join(lines) + "\n")
-    return path
 
 
 def on_unlike_ranks(snug, first, second):

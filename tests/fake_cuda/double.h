@@ -2,8 +2,8 @@
  * process if a rule of the real driver is broken. What it does says nothing of any GPU's speed.
  *
  * - FAKE_CUDA_CARDS is NAME,CAPABILITY,TOTAL_MIB,FREE_MIB[,TRAITS];... The traits are letters: i for integrated, p for
- *   prohibited, m for a MIG slice, s for slow fp16, f for few processors, w for an H100's many, and g to grant more
- * memory than there is.
+ *   prohibited, m for a MIG slice, s for slow fp16, f for few processors, w for an H100's many, and g to grant
+ *   more memory than there is.
  * - FAKE_CUDA_VERSION is what cuDriverGetVersion gives, and FAKE_CUDA_BLAS_VERSION what cublasGetVersion does.
  * - FAKE_CUDA_NO_ALGORITHM=1 has cuBLASLt's heuristic find nothing.
  * - FAKE_CUDA_FAIL is FUNCTION:FIRST:LAST:CODE, and fails those calls of it, counted from 1. * is any function outside
