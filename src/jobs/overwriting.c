@@ -38,10 +38,9 @@ bool refuse_overwriting_inputs(const session *session, setting_id id, const text
             return fail(session->ctx, SNUG_BAD_INPUT, "--%s %s would overwrite this job's input; name another file",
                         setting_table[id].name, path);
         if (id == SET_OUT && would_join_table(path, input))
-            return fail(session->ctx, SNUG_BAD_INPUT,
-                        "--out %s is inside the input folder %s, where the next job would read it as data; name a "
-                        "file outside it",
-                        path, input);
+            notice(session->ctx,
+                   "warning: --out %s is inside the input folder %s, where the next job would read it as data", path,
+                   input);
     }
     return true;
 }

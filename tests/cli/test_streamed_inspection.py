@@ -128,13 +128,15 @@ def test_many_classes_are_predicted_a_part_of_a_block_at_a_time(snug):
     assert snug(*words, *TIGHT).stdout == snug(*words).stdout
 
 
-def test_out_may_not_join_the_input_folder(snug, tables):
+def test_out_inside_the_input_folder_gets_a_warning(snug, tables):
     run = train(snug, tables)
     Path("parts").mkdir()
     Path("parts/a.csv").write_text(tables[0].read_text())
     for job in ("predict", "explain"):
-        snug.refuses(job, run, "parts", "--out=./parts/out.csv", saying="is inside the input folder parts")
+        assert "is inside the input folder parts" in snug(job, run, "parts", "--out=./parts/out.csv").stderr
+        Path("parts/out.csv").unlink()
     snug("explain", run, "parts", "--out=parts/below/why.csv", "--report=parts/why.html")
+    assert "inside" not in snug.last.stderr
     assert len(read_rows("parts/below/why.csv")) == 400
 
 
