@@ -153,7 +153,7 @@ bool design_layers(context *ctx, const settings *settings, const backbone *backb
     if (backbone && setting_given(settings, SET_CHANNELS))
         return fail(ctx, SNUG_BAD_INPUT,
                     "channels shapes snug's own CNN, and --backbone replaces that; give one of them");
-    if (design_fine_tunes(settings))
+    if (backbone && design_fine_tunes(settings))
         buffer_format(&text, "resnet depth=%zu stem=%zu stages=%zu,", backbone->shape.depth, backbone->shape.width,
                       design_tuned_stages(settings));
     if (has_own_list(settings))

@@ -21,7 +21,9 @@ ALWAYS_INLINE void copy_two_rows(const uint8_t *first, const uint8_t *second, ro
     }
 #pragma GCC unroll 4
     for (size_t i = 0; i < blocks / 2; i++) {
-        const word_pair a = ((const word_pair *)first)[i], b = ((const word_pair *)second)[i];
+        word_pair a, b; /* a page's rows may start at any byte */
+        memcpy(&a, first + i * sizeof a, sizeof a);
+        memcpy(&b, second + i * sizeof b, sizeof b);
         *(word_pair *)&tile->blocks[2 * i][at] = (word_pair){a[0], b[0]};
         *(word_pair *)&tile->blocks[2 * i + 1][at] = (word_pair){a[1], b[1]};
     }
