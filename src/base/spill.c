@@ -12,18 +12,37 @@
 /* The system caches a write as one unit, and maps all of that unit when any of it is touched. */
 enum { WRITTEN_BYTES = 64 << 10, LEAST_SPILLED_BYTES = 64 << 10 };
 
+/* Of shared memory: its addresses, as a multiple of the room in the budget, since arrays move as they grow; and how
+ * much more than is expected of an array may be held, to fill a huge page. */
+enum { SPAN_PER_ROOM = 8, WASTED_FRACTION = 16 };
+
 static const char zeros[WRITTEN_BYTES];
 
 bool spill_begin(context *ctx, spill_file *spill, size_t bytes) {
-    TRY(scratch_file_open(ctx, &spill->file, bytes));
+    if (!spill->memory.bytes)
+        TRY(scratch_file_open(ctx, &spill->file, bytes));
     ctx->memory->spill = spill;
     return true;
+}
+
+bool spill_begin_in_memory(context *ctx, spill_file *spill) {
+    size_t span;
+    if (__builtin_mul_overflow(memory_room_bytes(ctx), SPAN_PER_ROOM, &span) ||
+        !shared_memory_open(&spill->memory, span))
+        return false;
+    ctx->memory->spill = spill;
+    return true;
+}
+
+bool spill_is_open(const spill_file *spill) {
+    return spill->file.folder || spill->memory.bytes;
 }
 
 void spill_end(context *ctx, spill_file *spill) {
     if (ctx->memory->spill == spill)
         ctx->memory->spill = NULL;
     scratch_file_close(&spill->file);
+    shared_memory_close(&spill->memory);
     spill->disk_bytes = 0;
 }
 
@@ -39,9 +58,8 @@ static bool write_bytes(context *ctx, const scratch_file *file, size_t offset, c
 
 /* The block's header is at `offset`. */
 static bool map_block(context *ctx, const scratch_file *file, size_t offset, size_t bytes, void **out) {
-    void *pages =
-        mmap(NULL, BLOCK_HEADER_BYTES + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file->descriptor, (off_t)offset);
-    if (pages == MAP_FAILED)
+    void *pages = map_shared(file->descriptor, offset, BLOCK_HEADER_BYTES + bytes);
+    if (!pages)
         return fail(ctx, SNUG_DOES_NOT_FIT, "cannot map %s more of a scratch file in %s: %s; %s",
                     format_bytes(bytes).text, file->folder, strerror(errno),
                     errno == ENOMEM ? "a table on disk still takes addresses, so lift ulimit -v, and give --memory"
@@ -64,7 +82,7 @@ static bool make_block(context *ctx, const void *contents, size_t bytes, void **
 }
 
 static bool is_worth_spilling(const context *ctx, size_t bytes) {
-    return ctx->memory->spill && bytes >= LEAST_SPILLED_BYTES;
+    return ctx->memory->spill && !ctx->memory->spill->memory.bytes && bytes >= LEAST_SPILLED_BYTES;
 }
 
 void *allocate_spilled(context *ctx, size_t count, size_t item_bytes) {
@@ -107,42 +125,100 @@ static bool copy_bytes_within(context *ctx, const scratch_file *file, size_t fro
     return ok;
 }
 
-/* Moves the array to the end of the file. What it does not fill there stays a hole, which takes no disk. */
-static bool make_room(context *ctx, spill_array *array, size_t capacity) {
-    scratch_file *file = &ctx->memory->spill->file;
-    const size_t unit = size_max(WRITTEN_BYTES, (size_t)sysconf(_SC_PAGESIZE)), offset = file->bytes;
-    const size_t span = divide_up(BLOCK_HEADER_BYTES + capacity, unit) * unit;
-    file->bytes += span;
-    TRY(write_bytes(ctx, file, offset, NULL, BLOCK_HEADER_BYTES));
-    if (array->bytes > 0)
-        TRY(copy_bytes_within(ctx, file, array->offset + BLOCK_HEADER_BYTES, offset + BLOCK_HEADER_BYTES,
-                              array->bytes));
-    array->offset = offset;
-    array->capacity = span - BLOCK_HEADER_BYTES;
+/* Has the array hold at least its first `bytes` of shared memory, which count its header. */
+static bool hold_bytes(context *ctx, spill_array *array, size_t bytes) {
+    const size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE), held = array->held_bytes;
+    const size_t wanted = divide_up(bytes, page_bytes) * page_bytes;
+    if (wanted > held)
+        TRY(shared_memory_hold(ctx, &ctx->memory->spill->memory, array->offset + held, wanted - held));
+    array->held_bytes = size_max(held, wanted);
     return true;
 }
 
+static bool append_in_memory(context *ctx, spill_array *array, const void *bytes, size_t count) {
+    const size_t end = BLOCK_HEADER_BYTES + array->bytes;
+    TRY(hold_bytes(ctx, array, end + count));
+    if (count > 0)
+        memcpy(ctx->memory->spill->memory.bytes + array->offset + end, bytes, count);
+    array->bytes += count;
+    return true;
+}
+
+/* An empty array at the end of the file. What it does not fill there stays a hole, which takes no disk or memory. */
+static spill_array place_array(spill_file *spill, size_t capacity, size_t least_unit) {
+    const size_t unit = size_max(least_unit, (size_t)sysconf(_SC_PAGESIZE));
+    const size_t offset = divide_up(spill->file.bytes, unit) * unit;
+    const size_t span = divide_up(BLOCK_HEADER_BYTES + capacity, unit) * unit;
+    spill->file.bytes = offset + span;
+    return (spill_array){.offset = offset, .capacity = span - BLOCK_HEADER_BYTES};
+}
+
+static bool move_on_disk(context *ctx, spill_array *array, size_t capacity) {
+    spill_file *spill = ctx->memory->spill;
+    spill_array moved = place_array(spill, capacity, WRITTEN_BYTES);
+    moved.bytes = array->bytes;
+    TRY(write_bytes(ctx, &spill->file, moved.offset, NULL, BLOCK_HEADER_BYTES));
+    if (array->bytes > 0)
+        TRY(copy_bytes_within(ctx, &spill->file, array->offset + BLOCK_HEADER_BYTES, moved.offset + BLOCK_HEADER_BYTES,
+                              array->bytes));
+    *array = moved;
+    return true;
+}
+
+/* The huge pages that it is likely to fill are taken at once. */
+static bool move_in_memory(context *ctx, spill_array *array, size_t capacity, size_t likely_bytes) {
+    spill_file *spill = ctx->memory->spill;
+    const size_t huge_pages = (likely_bytes + likely_bytes / WASTED_FRACTION) / HUGE_PAGE_BYTES;
+    const spill_array old = *array;
+    spill_array moved = place_array(spill, capacity, huge_pages ? HUGE_PAGE_BYTES : 0);
+    TRY(hold_bytes(ctx, &moved, huge_pages * HUGE_PAGE_BYTES));
+    TRY(append_in_memory(ctx, &moved, spill->memory.bytes + old.offset + BLOCK_HEADER_BYTES, old.bytes));
+    *array = moved;
+    return old.held_bytes == 0 || shared_memory_drop(ctx, &spill->memory, old.offset, old.held_bytes);
+}
+
+static bool make_room(context *ctx, spill_array *array, size_t needed_bytes, size_t expected_bytes) {
+    const size_t capacity = size_max(2 * needed_bytes, expected_bytes + expected_bytes / 4);
+    if (ctx->memory->spill->memory.bytes)
+        return move_in_memory(ctx, array, capacity, array->bytes > 0 ? needed_bytes : expected_bytes);
+    return move_on_disk(ctx, array, capacity);
+}
+
 bool spill_array_append(context *ctx, spill_array *array, const void *bytes, size_t count, double repeats) {
+    const spill_file *spill = ctx->memory->spill;
     const size_t total = array->bytes + count;
     if (total > array->capacity)
-        TRY(make_room(ctx, array, size_max(2 * total, (size_t)(1.25 * repeats * (double)count))));
-    TRY(write_bytes(ctx, &ctx->memory->spill->file, array->offset + BLOCK_HEADER_BYTES + array->bytes, bytes, count));
+        TRY(make_room(ctx, array, total, (size_t)(repeats * (double)count)));
+    if (spill->memory.bytes)
+        return count == 0 || append_in_memory(ctx, array, bytes, count);
+    TRY(write_bytes(ctx, &spill->file, array->offset + BLOCK_HEADER_BYTES + array->bytes, bytes, count));
     array->bytes = total;
     return true;
+}
+
+/* Borrowed. */
+static scratch_file file_of_arrays(const context *ctx) {
+    const spill_file *spill = ctx->memory->spill;
+    return spill->memory.bytes ? (scratch_file){.folder = "shared memory", .descriptor = spill->memory.descriptor}
+                               : spill->file;
 }
 
 bool spill_array_finish(context *ctx, spill_array *array, void *slot) {
     void *block;
     if (array->capacity == 0)
-        TRY(make_room(ctx, array, 0));
-    TRY(map_block(ctx, &ctx->memory->spill->file, array->offset, array->bytes, &block));
+        TRY(make_room(ctx, array, 0, 0));
+    const size_t kept = divide_up(BLOCK_HEADER_BYTES + array->bytes, HUGE_PAGE_BYTES) * HUGE_PAGE_BYTES;
+    if (array->held_bytes > kept)
+        TRY(shared_memory_drop(ctx, &ctx->memory->spill->memory, array->offset + kept, array->held_bytes - kept));
+    const scratch_file file = file_of_arrays(ctx);
+    TRY(map_block(ctx, &file, array->offset, array->bytes, &block));
     replace_block(slot, block);
     *array = (spill_array){0};
     return true;
 }
 
 spill_loan spill_array_lend(const context *ctx, const spill_array *array) {
-    const int descriptor = ctx->memory->spill->file.descriptor;
+    const int descriptor = file_of_arrays(ctx).descriptor;
     struct stat status = {0};
     fstat(descriptor, &status);
     return (spill_loan){.process = (uint64_t)getpid(),
@@ -159,7 +235,7 @@ bool spill_array_borrow(context *ctx, const spill_loan *loan, void *slot) {
     struct stat status;
     if (stat(path.text, &status) != 0 || (uint64_t)status.st_dev != loan->device || status.st_ino != loan->inode)
         return false;
-    scratch_file file = {.folder = ctx->memory->spill->file.folder, .descriptor = open(path.text, O_RDWR | O_CLOEXEC)};
+    scratch_file file = {.folder = file_of_arrays(ctx).folder, .descriptor = open(path.text, O_RDWR | O_CLOEXEC)};
     if (file.descriptor < 0)
         return false;
     void *block;

@@ -118,6 +118,7 @@ static job_needs measure_job(context *ctx, const planning *planning, bool defers
     if (ctx->memory->spill) {
         job.disk_bytes = ctx->memory->spill->disk_bytes;
         job.disk_folder = ctx->memory->spill->file.folder;
+        job.shared_bytes = ctx->memory->spill->memory.held_bytes;
     }
     return job;
 }

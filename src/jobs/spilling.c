@@ -13,7 +13,8 @@ enum {
     /* A smaller table is tried in memory first; and one under the second size gains nothing by the disk. */
     MOST_ALWAYS_HELD_BYTES = 2 << 20,
     LEAST_SPILLED_BYTES = 256 << 10,
-    MOST_BYTES_ON_A_RANK = 16 << 20 /* a larger table goes to disk in any case, as each rank uses only a share */
+    MOST_BYTES_ON_A_RANK = 16 << 20, /* it holds no larger table whole, as it uses only a share */
+    SHARED_FRACTION = 4              /* of the room, that its part of the host's one copy may take in memory */
 };
 
 /* Ample for a fit whose table is on disk: beside the program; for each row; for its weight or each of its classes; and
@@ -52,14 +53,16 @@ static scratch_file scratch_file_for(const session *session) {
                           .spill_folder = setting_text(&session->settings, SET_SPILL_DIR)};
 }
 
-static size_t most_held_bytes(const session *session) {
+static void limit_table(const session *session, table_source *source) {
     const runtime *runtime = &session->runtime;
     const size_t budget_bytes = runtime->allowance.budget_bytes;
     const size_t room_bytes =
         size_min(memory_room_bytes(session->ctx), budget_bytes - size_min(budget_bytes, PROGRAM_BYTES));
-    const size_t bytes = size_max(MOST_ALWAYS_HELD_BYTES, (size_t)(MOST_HELD_SHARE * (double)room_bytes));
-    const bool shares_rows = runtime->ranks && setting_is(&session->settings, SET_MODEL, "trees");
-    return shares_rows ? size_min(bytes, MOST_BYTES_ON_A_RANK) : bytes;
+    source->most_held_bytes = size_max(MOST_ALWAYS_HELD_BYTES, (size_t)(MOST_HELD_SHARE * (double)room_bytes));
+    if (!runtime->ranks || !setting_is(&session->settings, SET_MODEL, "trees"))
+        return;
+    source->most_held_bytes = size_min(source->most_held_bytes, MOST_BYTES_ON_A_RANK);
+    source->most_shared_bytes = room_bytes / SHARED_FRACTION;
 }
 
 /* A missing engine or device has the same status. */
@@ -156,13 +159,24 @@ static bool plan_without_disk(session *session, table_source source, const loadi
     return fail(ctx, status, "%s", first_failure);
 }
 
+/* Shared memory is tried by an estimate of the table's size, and before it is known what the fit will need. */
+static bool try_planning_and_unsharing(session *session, table_source *source, const loading_steps *steps) {
+    if (try_planning(session, source, steps))
+        return true;
+    source->most_shared_bytes = 0;
+    if (!source->spill->memory.bytes || atomic_load(&session->ctx->status) != SNUG_DOES_NOT_FIT)
+        return false;
+    spill_end(session->ctx, source->spill);
+    return plan_again(session, source, steps);
+}
+
 /* Tries the likelier place for the table, and then the other if that may help. */
 static bool plan_here_or_there(session *session, table_source source, const loading_steps *steps) {
     context *ctx = session->ctx;
-    if (try_planning(session, &source, steps))
+    if (try_planning_and_unsharing(session, &source, steps))
         return true;
     const size_t bytes = loaded_bytes(steps->problem);
-    const bool can_read_again = !source_has_pipe(&source), was_held = !source.spill->file.folder;
+    const bool can_read_again = !source_has_pipe(&source), was_held = !spill_is_open(source.spill);
     if (can_read_again && was_held && is_over_budget(ctx) && (bytes == 0 || bytes >= LEAST_SPILLED_BYTES)) {
         source.most_held_bytes = 0;
         if (plan_again(session, &source, steps))
@@ -186,7 +200,7 @@ bool plan_with_spilling(session *session, const table_source *source, const load
     *spill = (spill_file){.file = scratch_file_for(session)};
     table_source spillable = *source;
     spillable.spill = spill;
-    spillable.most_held_bytes = most_held_bytes(session);
+    limit_table(session, &spillable);
     notice_filter filter = {0};
     notice_filter_attach(ctx, &filter);
     const bool ok = plan_here_or_there(session, spillable, steps);

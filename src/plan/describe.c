@@ -56,9 +56,12 @@ phrase plan_memory_parts(const plan *plan) {
                          : plan_bytes(plan) == plan_finishing_bytes(plan)
                              ? format_phrase("scores and reports %s, which take more than fitting", rest.text)
                              : format_phrase("loading %s, which takes more than fitting", rest.text);
+    const char *elsewhere = plan->job.disk_bytes     ? " with the rest on disk"
+                            : plan->job.shared_bytes ? " with the rest shared by this host's other ranks"
+                                                     : "";
     return format_phrase("program %s, table %s%s, %s%s", format_bytes(plan_program_bytes(plan)).text,
-                         format_bytes(table_bytes(plan)).text, plan->job.disk_bytes ? " with the rest on disk" : "",
-                         stage.text, plan->on_gpu ? "; the driver's own is not counted" : "");
+                         format_bytes(table_bytes(plan)).text, elsewhere, stage.text,
+                         plan->on_gpu ? "; the driver's own is not counted" : "");
 }
 
 phrase plan_gpu_memory_parts(const plan *plan) {

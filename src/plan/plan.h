@@ -45,6 +45,7 @@ typedef struct job_needs {
     size_t loading_bytes;    /* of the whole program, at its peak so far */
     size_t disk_bytes;       /* of the table, if that is kept on disk */
     const char *disk_folder; /* where it is; borrowed */
+    size_t shared_bytes;     /* of held_bytes: its part of the one table that a host's ranks keep in memory */
     bool defers_rows; /* the learner encodes the rows as it reads them, so `feature_bytes` has none of their features */
 } job_needs;
 

@@ -361,8 +361,7 @@ static void convert_unit(const table *table, column *column) {
         column->numbers[row] = column->numbers[row] * unit_seconds(column->source_unit) / unit_seconds(column->unit);
 }
 
-/* The words of --na that are numbers, such as -999, match however a cell writes them. */
-static void clear_missing_numbers(const table *table, column *column) {
+void column_clear_missing_numbers(const table *table, column *column) {
     const text_list *words = table->rules.missing_words;
     for (size_t i = 0; words && i < words->count; i++) {
         double marker;
@@ -386,7 +385,7 @@ static bool infer_values(context *ctx, const table *table, column *column, colum
     }
     if (column->type != COLUMN_NUMBER)
         return true;
-    clear_missing_numbers(table, column);
+    column_clear_missing_numbers(table, column);
     convert_unit(table, column);
     if (wanted == COLUMN_NUMBER || (wanted == COLUMN_UNTYPED && column->unit))
         return true;

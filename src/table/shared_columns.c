@@ -9,7 +9,7 @@ typedef union loan_words {
 
 /* Only files are known to be the same for all, and a query's rows may differ even so. */
 column_sharing column_sharing_of(const table_source *source) {
-    if (!has_neighbours(source->neighbours) || source->arrays || source->query)
+    if (!has_neighbours(source->neighbours) || source->arrays || source->piped || source->query)
         return (column_sharing){0};
     column_sharing sharing = {.neighbours = source->neighbours};
     for (size_t i = 0; i < source->paths->count; i++)

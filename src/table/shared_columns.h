@@ -1,4 +1,5 @@
-/* One copy of a table on disk for all of its neighbours. Each writes some columns of numbers, and maps the others'. */
+/* One copy of a table for all of its neighbours, on disk or in shared memory. Each writes some columns of numbers, and
+ * maps the others'. */
 #ifndef SNUG_TABLE_SHARED_COLUMNS_H
 #define SNUG_TABLE_SHARED_COLUMNS_H
 

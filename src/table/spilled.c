@@ -133,6 +133,8 @@ static bool append_column(context *ctx, spiller *spiller, column *column) {
     column->is_borrowed = column_is_borrowed(&spiller->sharing, column, (size_t)(out - spiller->columns));
     if (column->is_borrowed)
         return true;
+    if (spiller->sharing.neighbours) /* so that inference finds nothing to change in the copy that they share */
+        column_clear_missing_numbers(data, column);
     return spill_array_append(ctx, &out->cells, column->numbers, data->rows * sizeof(double), spiller->blocks);
 }
 
@@ -156,6 +158,15 @@ static bool has_respelt_column(const table *table) {
     return false;
 }
 
+/* What this process would write of the rows so far. */
+static size_t written_bytes(const spiller *spiller) {
+    const table *data = spiller->data;
+    size_t bytes = table_cell_bytes(data);
+    for (size_t i = 0; i < data->column_count; i++)
+        bytes -= column_is_borrowed(&spiller->sharing, &data->columns[i], i) ? data->rows * sizeof(double) : 0;
+    return bytes;
+}
+
 /* The whole table is about `scale` times the rows so far. */
 static bool begin_spilling(context *ctx, spiller *spiller, double scale) {
     const table *data = spiller->data;
@@ -166,6 +177,10 @@ static bool begin_spilling(context *ctx, spiller *spiller, double scale) {
         size_min(MOST_DICTIONARY_BYTES, memory_room_bytes(ctx) / DICTIONARY_SHARE / size_max(1, text_columns));
     spiller->blocks = scale;
     spiller->has_begun = true;
+    const bool may_be_in_memory = !ctx->memory->spill && has_neighbours(spiller->sharing.neighbours) &&
+                                  scale * (double)written_bytes(spiller) < (double)spiller->source->most_shared_bytes;
+    if (may_be_in_memory && spill_begin_in_memory(ctx, spiller->source->spill))
+        return true;
     return spill_begin(ctx, spiller->source->spill, (size_t)(scale * (double)table_cell_bytes(data)));
 }
 
@@ -237,6 +252,7 @@ static void spiller_free(spiller *spiller) {
 /* One pass over the source. The table is left unfinished if a column is respelt, and empty if it `is_small`. */
 static bool read_blocks(context *ctx, const table_source *source, table *out, bool *is_small) {
     spiller spiller = {.source = source, .data = out, .sharing = column_sharing_of(source)};
+    const bool is_first_spilled = !ctx->memory->spill;
     table_source in_blocks = *source;
     in_blocks.sink = &(block_sink){.offer = take_block, .user = &spiller};
     bool ok = table_read(ctx, &in_blocks, out);
@@ -244,10 +260,12 @@ static bool read_blocks(context *ctx, const table_source *source, table *out, bo
         ok = finish_table(ctx, &spiller);
     spiller_free(&spiller);
     if (spiller.lacks_column && succeeded(ctx)) {
-        notice(ctx, "the ranks of this host could not share one copy of %s on disk, so it is read again", out->name);
+        notice(ctx, "the ranks of this host could not share one copy of %s, so it is read again", out->name);
         in_blocks = *source;
         in_blocks.neighbours = NULL;
         table_free(out);
+        if (is_first_spilled)
+            spill_end(ctx, source->spill);
         return read_blocks(ctx, &in_blocks, out, is_small);
     }
     *is_small = spiller.is_small;

@@ -165,6 +165,7 @@ typedef struct table_source {
     /* For table_read_or_spill: where a table of over `most_held_bytes` may go; or NULL. */
     struct spill_file *spill;
     size_t most_held_bytes;
+    size_t most_shared_bytes;   /* that its part of one copy for all its neighbours may take in memory instead */
     const struct buffer *piped; /* the bytes of its one path, if that is a pipe that has been read; or NULL */
 
     /* A row that cannot be parsed is left empty, and so under a query is a word amid numbers. */
@@ -239,6 +240,9 @@ phrase table_place(const table *table, size_t row);
 /* Infers the column's type and parses its cells, or with `wanted`, parses them as that type. `usual_order` is the date
  * order to assume if the dates allow both (0 to refuse). COLUMN_CATEGORY needs a column stored as text. */
 bool column_infer(context *ctx, const table *table, column *column, column_type wanted, char usual_order);
+
+/* One step of that: the words of --na that are numbers, such as -999, match however a cell writes them. */
+void column_clear_missing_numbers(const table *table, column *column);
 
 /* Infers the type of a column that the user has said nothing of, and that a model is to learn from. Beyond what
  * column_infer does, true and false become 1 and 0, and a typed source's strings stay strings. */

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -86,7 +87,7 @@ def test_an_engine_that_cannot_share_says_so(snug, data):
 
 @pytest.fixture(scope="module")
 def wide_lines():
-    """Its cells take 17 MiB, so that ranks keep them on disk. Its text is several blocks, and is not all rows."""
+    """Its cells take 17 MiB, so that ranks share one copy. Its text is several blocks, and is not all rows."""
     draw = random.Random(2)
     header = ",".join(["note", *(f"x{column}" for column in range(60)), "y"])
     cells = [draw.choices(["1.5", "-999", "", *map(str, range(40))], k=60) for _ in range(500)]
@@ -114,25 +115,55 @@ def notes(errors):
     return [line for line in errors.splitlines() if line.startswith("note: ")]
 
 
+MPI_MEBIBYTES = 12  # which the plan counts with the table
+TIGHT = "--memory=48M"  # too little for a rank to keep its part of that table in memory
+
+
+def shared_mebibytes(result):
+    """What rank 0 holds of a table in shared memory."""
+    assert "disk_bytes" not in result["plan"]
+    return float(re.search(r"table ([\d.]+) MiB with the rest shared", reason(result, "memory"))[1]) - MPI_MEBIBYTES
+
+
 def test_the_ranks_of_a_host_read_one_table_between_them(snug, wide_lines):
     wide = write_lines("wide.csv", wide_lines)
     alone = snug.json("train", wide, *WIDE, "--out=alone")
     assert len(notes(snug.last.stderr)) >= 2
-    shared, errors = on_unlike_ranks(snug, [wide], [wide])
+    shared, errors = on_unlike_ranks(snug, [wide], [wide, TIGHT])
     assert (learnt(shared), notes(errors)) == (learnt(alone), notes(snug.last.stderr))
-    assert 8 << 20 < shared["plan"]["disk_bytes"] < 12 << 20  # rank 0 wrote half of the columns
+    assert 8 < shared_mebibytes(shared) < 12  # half of the columns, while the other half are on disk
+
+    spilled, errors = on_unlike_ranks(snug, [wide, TIGHT], [wide])
+    assert (learnt(spilled), notes(errors)) == (learnt(alone), notes(snug.last.stderr))
+    assert 8 << 20 < spilled["plan"]["disk_bytes"] < 12 << 20
 
     apart, _ = on_unlike_ranks(snug, [wide], [shutil.copy(wide, "copy.csv")])
     assert learnt(apart) == learnt(alone)
     assert apart["plan"]["disk_bytes"] > 16 << 20
 
 
+def test_a_table_that_outgrows_shared_memory_goes_to_disk(snug):
+    """Its first rows are long, so it seems to have under a third of the rows that it has."""
+    draw = random.Random(3)
+    cells = [draw.choices("0123456789", k=12) for _ in range(997)]
+    long_rows = [",".join(f"{cell}.250000" for cell in row) for row in cells]
+    header = ",".join([*(f"x{column}" for column in range(11)), "y"])
+    path = write_lines("growing.csv", [header, *long_rows * 45, *[",".join(row) for row in cells] * 650])
+    alone = learnt(snug.json("train", path, *WIDE, "--out=alone"))
+    roomy, _ = on_unlike_ranks(snug, [path], [path])
+    assert learnt(roomy) == alone
+    assert 28 < shared_mebibytes(roomy) < 54  # with the labels, but not what the columns took before they moved
+    tight, _ = on_unlike_ranks(snug, [path, "--memory=62M"], [path, "--memory=62M"])
+    assert learnt(tight) == alone
+    assert tight["plan"]["disk_bytes"] > 28 << 20
+
+
 def test_dates_that_are_numbers_are_converted_once(snug, wide_lines):
-    """In the one copy on disk, a rank must not take the other's days for plain numbers. Each rank writes one."""
+    """In the one copy, a rank must not take the other's days for plain numbers. Each rank writes one."""
     rows = [f"{20210101 + i % 28},{20220301 + i % 30},{line}" for i, line in enumerate(wide_lines[1:3001])]
     dated = write_lines("dated.csv", [f"start,end,{wide_lines[0]}", *rows * 12])
     shared, _ = on_unlike_ranks(snug, [dated], [dated])
-    assert 8 << 20 < shared["plan"]["disk_bytes"] < 12 << 20
+    assert 8 < shared_mebibytes(shared) < 12
     assert Path(shared["run"], "run.json").read_text().count('"date"') >= 2
     assert learnt(shared) == learnt(snug.json("train", dated, *WIDE, "--out=alone"))
 
