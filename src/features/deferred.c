@@ -19,10 +19,9 @@ static void load_part(void *argument, size_t index, size_t worker) {
 void dataset_load(context *ctx, const dataset *dataset, range rows, float *features, struct dataset *out) {
     enum { LEAST_PART_ROWS = 1024 };
     const size_t count = rows.end - rows.begin, first = rows.begin;
-    loading loading = {.dataset = dataset,
-                       .rows = rows,
-                       .parts = size_min(pool_size(ctx->pool), divide_up(count, LEAST_PART_ROWS)),
-                       .features = features};
+    loading loading = {
+        .dataset = dataset, .rows = rows, .parts = size_min(pool_size(ctx->pool), divide_up(count, LEAST_PART_ROWS))};
+    loading.features = features;
     pool_run(ctx->pool, loading.parts, load_part, &loading);
     *out = (struct dataset){.shape = dataset->shape,
                             .features = features,

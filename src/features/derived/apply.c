@@ -119,7 +119,8 @@ static void fill_rows(const applier *applier, size_t column, range rows) {
     for (size_t i = rows.begin; i < rows.end; i++) {
         float *out = cell_of(applier, i, column);
         if (derivation->kind == DERIVE_DATE_PART)
-            *out = date_part_of(key.columns[0]->cells, table_row(applier, i), derivation->part);
+            *out =
+                date_part_of(applier->sources[derivation->sources[0]].cells, table_row(applier, i), derivation->part);
         else if (applier->places[i] != NO_ROW)
             memcpy(out, derivation->out_of_fold + applier->places[i] * derivation->width,
                    derivation->width * sizeof(float));

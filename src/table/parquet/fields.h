@@ -16,18 +16,16 @@ typedef struct pandas_period {
 typedef struct parquet_field {
     const char *name;     /* borrowed from the file's reader */
     const char *left_out; /* what it holds, as in "nested values", if that cannot be read; and then no more is set */
-    int32_t leaf;         /* its number among the columns that have values */
-    physical_type physical;
-    size_t value_bytes; /* as the library gives a value */
-    declared_type type;
-    bool is_optional, is_category;
-    bool stands_for_text; /* its column is the source's `amounts`, whose numbers must be those that its text gives */
-    char *zone_name;      /* in which its instants are shown, or NULL */
-    time_zone zone;       /* UTC, until the reader finds that */
-
-    pandas_period period;            /* zeroed, unless its integers number periods */
+    size_t value_bytes;   /* as the library gives a value */
     int64_t range_start, range_step; /* with a step, it has no leaf, and these give its values */
-    bool is_unnamed_index;
+    char *zone_name;                 /* in which its instants are shown, or NULL */
+    time_zone zone;                  /* UTC, until the reader finds that */
+    int32_t leaf;                    /* its number among the columns that have values */
+    physical_type physical;
+    declared_type type;
+    pandas_period period; /* zeroed, unless its integers number periods */
+    bool is_optional, is_category, is_unnamed_index;
+    bool stands_for_text; /* its column is the source's `amounts`, whose numbers must be those that its text gives */
 } parquet_field;
 
 typedef struct parquet_fields {
