@@ -153,7 +153,7 @@ static dataset make_table(fixture *test, size_t rows, size_t copies, bool weight
             const float drawn = i % 5 == 3 && draw_unit(test) < 0.1 ? NAN : (float)draw_below(test, i % 4 ? 200 : 7);
             values[i] = (i - 1) % (copies + 1) > 0 && row != i / 2 * 4 ? values[i - 1] : drawn;
         }
-        table.labels[row] = 600 * draw_unit(test) < values[1] + (row % 3 ? 100.0F : 160.0F);
+        table.labels[row] = 600 * draw_unit(test) < values[1] + (row % 3 ? 100.0F : 160.0F) ? 1.0F : 0.0F;
         if (weighted)
             table.weights[row] = (float)draw_power_of_two(test, -12, 4);
     }
