@@ -53,8 +53,8 @@ test: engines
 	@cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --parallel $(CORES) --output-on-failure
 	SNUG_BUILD=$(BUILD) OMP_WAIT_POLICY=passive /usr/bin/python3 -m pytest -q -rs --numprocesses $(CORES) tests/cli
-	SNUG_BUILD=$(BUILD) $(PYTHON_VARIABLES) .deps/python/bin/python -m pytest -q -rs tests/python \
-		--ignore tests/python/with_pytorch
+	SNUG_BUILD=$(BUILD) $(PYTHON_VARIABLES) .deps/python/bin/python -m pytest -q -rs --numprocesses $(CORES) \
+		tests/python --ignore tests/python/with_pytorch
 
 # Python is not built with the sanitisers, so theirs must be its first library. It frees little at exit.
 # Their guess at where a loaded library keeps its thread-local data can be wrong, and then crashes the leak check.

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, make_rows, write_table
+from conftest import BUILD, ROOT, make_rows, unsanitised, write_table
 from devices import A100, GTX_1660, POCL, T4, cuda, reason
 
 TWO_CARDS = "First,8.6,8192,2000;Second,8.9,24564,24000"
@@ -238,6 +238,7 @@ def test_every_real_card_gets_a_plan_that_fits(snug, real_data):
 
 
 @with_toolkit
+@unsanitised
 @pytest.mark.parametrize(
     ("image", "target"),
     [("50_fp32", "75"), ("50_fp16", "75"), ("50_bf16", "75"), ("80_fp16", "120"), ("80_bf16", "90")],
