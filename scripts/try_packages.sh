@@ -22,7 +22,7 @@ check_notices() {
     local notices=$1 library name
     shift
     for library in onnx "$@"; do
-        name=$(sed -E 's/(-[0-9a-f]{8})?\..*//' <<<"${library##*/}")
+        name=$(sed -E 's/(-[0-9]|-[0-9a-f]{8})*\..*//' <<<"${library##*/}")
         grep -qi copyright "$notices/$name.txt" || { echo "The package has no notice for $name." >&2 && return 1; }
     done
 }
