@@ -16,6 +16,9 @@ foreach(source ${test_sources})
     list(APPEND unit_tests ${name})
 endforeach()
 
+# The longest start first, so that no core is left waiting for one.
+set_tests_properties(test_faults test_trees PROPERTIES COST 100)
+
 target_link_options(test_faults PRIVATE LINKER:--wrap=calloc,--wrap=realloc,--wrap=write,--wrap=fsync,--wrap=rename)
 target_link_options(test_model PRIVATE LINKER:--wrap=calloc,--wrap=realloc)
 target_compile_definitions(test_model PRIVATE SAVED_RUNS="${CMAKE_CURRENT_SOURCE_DIR}/saved_runs")
