@@ -10,12 +10,14 @@
 
 /* A tree needs a hundred loops in a few milliseconds, and waking a sleeping thread costs as much as one of them. So a
  * waiting thread spins, then yields to whatever else wants its core, and only then sleeps. */
-enum { SPINS = 256, YIELDS = 2000, STACK_BYTES = 1 << 20 };
+enum { SPINS = 256, YIELDS = 2000, STACK_BYTES = 1 << 20, CACHE_LINE_BYTES = 64 };
 
 typedef struct worker {
     thread_pool *pool;
     pthread_t thread;
     size_t index;
+    char apart[CACHE_LINE_BYTES];
+    atomic_size_t next_task; /* of its own part of an affine loop */
 } worker;
 
 struct thread_pool {
@@ -147,4 +149,34 @@ void pool_run(thread_pool *pool, size_t count, pool_task *task, void *argument) 
     }
     for (size_t attempt = 0; atomic_load(&pool->unfinished) > 0; attempt++)
         pause_briefly(attempt);
+}
+
+typedef struct affine_loop {
+    thread_pool *pool;
+    size_t count;
+    pool_task *task;
+    void *argument;
+} affine_loop;
+
+static void run_parts(void *argument, size_t index, size_t worker_index) {
+    (void)index;
+    const affine_loop loop = *(const affine_loop *)argument;
+    const size_t size = loop.pool->size;
+    for (size_t step = 0; step < size; step++) {
+        const size_t owner = (worker_index + step) % size, end = range_part(loop.count, size, owner).end;
+        atomic_size_t *next = &loop.pool->workers[owner].next_task;
+        for (size_t task; atomic_load(next) < end && (task = atomic_fetch_add(next, 1)) < end;)
+            loop.task(loop.argument, task, worker_index);
+    }
+}
+
+void pool_run_affine(thread_pool *pool, size_t count, pool_task *task, void *argument) {
+    if (pool_size(pool) == 1 || count < pool->size) {
+        pool_run(pool, count, task, argument);
+        return;
+    }
+    for (size_t i = 0; i < pool->size; i++)
+        atomic_store(&pool->workers[i].next_task, range_part(count, pool->size, i).begin);
+    pool_run(pool, pool->size, run_parts,
+             &(affine_loop){.pool = pool, .count = count, .task = task, .argument = argument});
 }

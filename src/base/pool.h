@@ -15,6 +15,9 @@ size_t pool_size(const thread_pool *pool); /* 1 for NULL */
 /* Runs tasks 0 to count - 1, starting them in order, and returns when all are done. With a NULL pool they run on the
  * caller, as worker 0. A task must not call pool_run on its own pool. */
 void pool_run(thread_pool *pool, size_t count, pool_task *task, void *argument);
+/* The same in no set order, for loops that pass over the same data one after another. Each worker begins with its own
+ * part of the tasks, whose data is then in its cache, and helps with the others when that is done. */
+void pool_run_affine(thread_pool *pool, size_t count, pool_task *task, void *argument);
 
 /* A half-open range of indices. */
 typedef struct range {

@@ -13,7 +13,7 @@ static void pool_runs_each_task_once(void **state) {
     for (size_t round = 0; round < 2000; round++) {
         atomic_size_t counts[40] = {0};
         size_t tasks = draw_below(test, COUNT_OF(counts));
-        pool_run(test->ctx.pool, tasks, count_task, counts);
+        (round % 2 ? pool_run_affine : pool_run)(test->ctx.pool, tasks, count_task, counts);
         for (size_t i = 0; i < COUNT_OF(counts); i++)
             assert_int_equal(counts[i], i < tasks);
     }

@@ -224,6 +224,53 @@ static void sketched_trees_are_the_exact_ones(void **state) {
     }
 }
 
+/* Some of the tables are large enough for their tiles to be prefetched. The lists end where their memory does. */
+static void histograms_are_the_sums_of_their_rows(void **state) {
+    fixture *test = *state;
+    context *ctx = &test->ctx;
+    enum { MOST_ROWS = 20000, MOST_WORDS = GROUP_LANES * LANE_SLOTS * 2 };
+    uint8_t *by_row = allocate(ctx, MOST_ROWS, GROUP_LANES);
+    int64_t *pairs = allocate(ctx, MOST_ROWS, 2 * sizeof(int64_t));
+    int64_t *histogram = allocate(ctx, MOST_WORDS, sizeof(int64_t));
+    uint32_t *list = allocate(ctx, MOST_ROWS, sizeof(uint32_t));
+    row_tile *tile = allocate(ctx, 1, sizeof *tile);
+    expect_ok(test, by_row && pairs && histogram && list && tile);
+    for (size_t i = 0; i < (size_t)MOST_ROWS * GROUP_LANES; i++)
+        by_row[i] = (uint8_t)draw_below(test, MOST_BINS);
+    for (size_t i = 0; i < (size_t)MOST_ROWS * 2; i++)
+        pairs[i] = (int64_t)draw_below(test, 1 << 30) - (1 << 29);
+    for (size_t trial = 0; trial < 60; trial++) {
+        const size_t words = 1 + trial % 2, count = draw_below(test, trial % 5 ? 5000 : 20);
+        const binned_data bins = {.rows = trial % 3 ? MOST_ROWS : 5000,
+                                  .lane_count = 1 + draw_below(test, GROUP_LANES),
+                                  .row_bytes = GROUP_LANES,
+                                  .by_row = by_row};
+        bool block_is_used[GROUP_LANES / BLOCK_LANES];
+        for (size_t i = 0; i < COUNT_OF(block_is_used); i++)
+            block_is_used[i] = draw_below(test, 5) > 0;
+        uint32_t *rows = list + MOST_ROWS - count;
+        for (size_t i = 0; i < count; i++)
+            rows[i] = (uint32_t)draw_below(test, bins.rows);
+        const histogram_source source = {.bins = &bins,
+                                         .gradients = &(gradients){.format = {.words = words}, .pairs = pairs},
+                                         .block_is_used = block_is_used,
+                                         .avx2 = trial % 4 > 1 && cpu_has_avx2()};
+        histogram_add_rows(&source, 0, rows, count, tile, histogram);
+        for (size_t lane = 0; lane < bins.lane_count; lane++)
+            for (size_t i = 0; block_is_used[lane / BLOCK_LANES] && i < count; i++)
+                for (size_t word = 0, row = rows[i]; word < words; word++)
+                    histogram[histogram_words(lane, words) + by_row[row * GROUP_LANES + lane] * words + word] -=
+                        pairs[row * words + word];
+        for (size_t i = 0; i < MOST_WORDS; i++)
+            expect(histogram[i] == 0, "trial %zu differs at word %zu", trial, i);
+    }
+    release(tile);
+    release(list);
+    release(histogram);
+    release(pairs);
+    release(by_row);
+}
+
 static void a_bin_is_the_count_of_cuts_that_its_value_reaches(void **state) {
     fixture *test = *state;
     uint32_t *scratch = allocate(&test->ctx, CUT_SAMPLE_ROWS, 2 * sizeof(uint32_t));
@@ -261,6 +308,7 @@ int main(void) {
         UNIT_TEST(ceilings_are_above_scores_and_usually_close),
         UNIT_TEST(ceilings_allow_for_the_error_of_sketches),
         UNIT_TEST(sketched_trees_are_the_exact_ones),
+        UNIT_TEST(histograms_are_the_sums_of_their_rows),
         UNIT_TEST(a_bin_is_the_count_of_cuts_that_its_value_reaches),
         UNIT_TEST(exponentials_have_the_same_bits_in_vectors),
     };

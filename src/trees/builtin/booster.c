@@ -81,7 +81,7 @@ static bool refresh_predictions(context *ctx, booster *booster) {
     if (booster->paged)
         return paged_predict(ctx, booster->paged);
     if (booster->predictions != booster->margins)
-        pool_run(ctx->pool, divide_up(all_rows(booster), CHUNK_ROWS), predict_chunk, booster);
+        pool_run_affine(ctx->pool, divide_up(all_rows(booster), CHUNK_ROWS), predict_chunk, booster);
     return true;
 }
 

@@ -11,7 +11,8 @@
 enum {
     MOST_FEATURE_PARTS = 128,
     PARTS_A_THREAD = 4,
-    FEWEST_CEILING_ROWS = 16 /* with fewer, the exact scan skips so many empty bins that it is the quicker */
+    STRETCH_ROWS = 2 * TILE_ROWS, /* the most that one task counts */
+    FEWEST_CEILING_ROWS = 16      /* with fewer, the exact scan skips so many empty bins that it is the quicker */
 };
 
 typedef struct feature_score {
@@ -26,7 +27,7 @@ typedef struct evaluation {
     const bool *used[2];    /* [features]; NULL if the node is too light to split */
     bool is_merged;         /* the counted node's histogram holds every thread's and rank's rows */
     bool counts_in_parts;   /* each part counts its own groups of lanes, and scores them while they are in its cache */
-    size_t tiles, parts, part_features;
+    size_t stretches, parts, part_features;
     feature_score best[MOST_FEATURE_PARTS][2];
 } evaluation;
 
@@ -67,18 +68,18 @@ static int64_t *share_of(const evaluation *evaluation, size_t worker) {
     return worker == 0 ? evaluation->nodes[0]->histogram : evaluation->workers.spaces[worker].histograms;
 }
 
-static void count_tile(void *argument, size_t index, size_t worker) {
+static void count_stretch(void *argument, size_t index, size_t worker) {
     const evaluation *evaluation = argument;
     const grower *grower = evaluation->grower;
     const workspace *space = &evaluation->workers.spaces[worker];
-    size_t group = index / evaluation->tiles;
+    size_t group = index / evaluation->stretches;
     if (!space->group_started[group]) {
         histogram_clear(&grower->source, group_lanes(grower->bins, group), share_of(evaluation, worker));
         space->group_started[group] = true;
     }
     range fitted = evaluation->nodes[0]->rows.of[SAMPLED_ROWS];
-    range tile = range_part(fitted.end - fitted.begin, evaluation->tiles, index % evaluation->tiles);
-    histogram_add_rows(&grower->source, group, grower->lists.rows + fitted.begin + tile.begin, tile.end - tile.begin,
+    range own = range_part(fitted.end - fitted.begin, evaluation->stretches, index % evaluation->stretches);
+    histogram_add_rows(&grower->source, group, grower->lists.rows + fitted.begin + own.begin, own.end - own.begin,
                        space->tile, share_of(evaluation, worker));
 }
 
@@ -190,11 +191,8 @@ static void count_group(const evaluation *evaluation, size_t group, size_t worke
     const growing_node *node = evaluation->nodes[0];
     const range fitted = node->rows.of[SAMPLED_ROWS];
     histogram_clear(&grower->source, group_lanes(grower->bins, group), node->histogram);
-    for (size_t index = 0, tiles = divide_up(fitted.end - fitted.begin, TILE_ROWS); index < tiles; index++) {
-        const range tile = range_part(fitted.end - fitted.begin, tiles, index);
-        histogram_add_rows(&grower->source, group, grower->lists.rows + fitted.begin + tile.begin,
-                           tile.end - tile.begin, evaluation->workers.spaces[worker].tile, node->histogram);
-    }
+    histogram_add_rows(&grower->source, group, grower->lists.rows + fitted.begin, fitted.end - fitted.begin,
+                       evaluation->workers.spaces[worker].tile, node->histogram);
 }
 
 static void score_part(void *argument, size_t index, size_t worker) {
@@ -313,10 +311,10 @@ static void count_rows(evaluation *evaluation) {
     const range fitted = evaluation->nodes[0]->rows.of[SAMPLED_ROWS];
     for (size_t worker = 0; worker < threads; worker++)
         memset(workers.spaces[worker].group_started, 0, groups * sizeof(bool));
-    evaluation->tiles = size_max(1, divide_up(fitted.end - fitted.begin, TILE_ROWS));
-    if (threads > 1 && evaluation->tiles > threads)
-        evaluation->tiles = divide_up(evaluation->tiles, threads) * threads; /* an equal number each */
-    pool_run(workers.pool, groups * evaluation->tiles, count_tile, evaluation);
+    const size_t rows = fitted.end - fitted.begin;
+    const size_t busy_threads = size_min(threads, size_max(1, divide_up(rows, TILE_ROWS)));
+    evaluation->stretches = busy_threads * (1 + rows / busy_threads / STRETCH_ROWS); /* an equal number each */
+    pool_run_affine(workers.pool, groups * evaluation->stretches, count_stretch, evaluation);
 }
 
 static bool sum_across_ranks(evaluation *evaluation) {

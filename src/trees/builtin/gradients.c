@@ -171,10 +171,10 @@ bool gradients_update(context *ctx, thread_pool *pool, gradients *gradients, con
     const dataset *train = request->train;
     gradient_work work = {.gradients = gradients, .request = *request, .rows = share_rows(share, train->shape.rows)};
     const size_t stripes = share_stripes(share, train->shape.rows);
-    pool_run(pool, stripes, differentiate_stripe, &work);
+    pool_run_affine(pool, stripes, differentiate_stripe, &work);
     TRY(gradients_choose_units(ctx, share, gradients->sizes, divide_up(train->shape.rows, STRIPE_ROWS),
                                &gradients->format));
-    pool_run(pool, stripes, round_stripe, &work);
+    pool_run_affine(pool, stripes, round_stripe, &work);
     gradients->total = (sums){0, 0};
     for (size_t i = 0; i < stripes; i++)
         gradients->total = sums_add(gradients->total, gradients->rounded[i]);

@@ -104,7 +104,7 @@ static size_t grow_top(grower *grower, node_workers workers) {
         double all_work = 0, most_work = work_left(grower, largest);
         for (size_t i = 0; i < count; i++)
             all_work += work_left(grower, &grower->nodes[grower->waiting[i]]);
-        if (most_work * 2 * (double)pool_size(workers.pool) <= all_work || most_work < LEAST_SHARED_WORK)
+        if (most_work * 3 * (double)pool_size(workers.pool) <= all_work || most_work < LEAST_SHARED_WORK)
             break;
         memmove(grower->waiting, grower->waiting + 1, --count * sizeof(uint32_t));
         expand(grower, workers, largest, grower->shared_histograms + used * grower->histogram_words, children);

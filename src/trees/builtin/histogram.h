@@ -39,7 +39,7 @@ static inline range group_lanes(const binned_data *bins, size_t group) {
     return range_chunk(bins->lane_count, GROUP_LANES, group);
 }
 
-/* Adds at most TILE_ROWS rows to one group's lanes. */
+/* Adds these rows to one group's lanes. `tile` is scratch. */
 void histogram_add_rows(const histogram_source *source, size_t group, const uint32_t *rows, size_t count,
                         row_tile *tile, int64_t *histogram);
 

@@ -53,7 +53,7 @@ void grower_apply(const grower *grower, thread_pool *pool, float *margins, size_
     size_t parts = size_max(size_min(pool_size(pool), divide_up(rows, FEWEST_PART_ROWS)), rows / MOST_PART_ROWS);
     leaf_work work = {.grower = grower, .stride = stride, .parts = parts};
     work.margins = margins;
-    pool_run(pool, parts, apply_part, &work);
+    pool_run_affine(pool, parts, apply_part, &work);
 }
 
 static bool emit_split(context *ctx, const grower *grower, const growing_node *node, forest *model, tree_node *out) {

@@ -60,7 +60,7 @@ bool loss_measure(context *ctx, const loss_request *request, measurement *out) {
     const size_t rows = request->truth->shape.rows, count = divide_up(rows, STRIPE_ROWS);
     loss_work work = {.request = request, .stripes = allocate(ctx, count, sizeof(loss_sum))};
     TRY(work.stripes);
-    pool_run(ctx->pool, share_stripes(request->share, rows), sum_stripe, &work);
+    pool_run_affine(ctx->pool, share_stripes(request->share, rows), sum_stripe, &work);
     share_sum(request->share, work.stripes, count * sizeof(loss_sum));
     loss_sum total = {0};
     for (size_t i = 0; i < count; i++)

@@ -102,14 +102,10 @@ static void count_sorted(const paged_rows *rows, size_t worker, uint8_t *page_bi
     source.bins = &bins;
     source.gradients = &gradients;
     begin_counting(rows, worker);
-    for (size_t node = 0, first = 0; node < rows->counted_count; first = space->ends[node++]) {
-        const size_t count = space->ends[node] - first, tiles = divide_up(count, TILE_ROWS);
-        for (size_t i = 0; i < bins.group_count * tiles; i++) {
-            const range tile = range_part(count, tiles, i % tiles);
-            histogram_add_rows(&source, i / tiles, space->sorted + first + tile.begin, tile.end - tile.begin,
+    for (size_t node = 0, first = 0; node < rows->counted_count; first = space->ends[node++])
+        for (size_t group = 0; group < bins.group_count; group++)
+            histogram_add_rows(&source, group, space->sorted + first, space->ends[node] - first,
                                rows->grower->spaces[worker].tile, histogram_of(rows, worker, node));
-        }
-    }
 }
 
 static void merge_histogram(void *argument, size_t counted_as, size_t worker) {

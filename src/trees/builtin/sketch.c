@@ -82,7 +82,7 @@ void sketch_begin_tree(grower *grower, thread_pool *pool, const gradients *gradi
                         .sketches = (int64_t *)gradients->exact,
                         .rows = grower->bins->rows,
                         .key = (uint32_t)random_bits(0, grower->tree_index)};
-    pool_run(pool, divide_up(work.rows, STRIPE_ROWS), sketch_stripe, &work);
+    pool_run_affine(pool, divide_up(work.rows, STRIPE_ROWS), sketch_stripe, &work);
     state->exact_pairs = gradients->pairs;
     state->sketches = (struct gradients){.format = {.words = 1}, .pairs = work.sketches};
     grower->source.gradients = &state->sketches;
@@ -142,7 +142,7 @@ static const int64_t *count_exactly(const grower *grower, thread_pool *pool, wor
                     .bins = grower->bins->features[feature].by_feature,
                     .pairs = grower->sketching.exact_pairs,
                     .spaces = spaces};
-    pool_run(pool, work.parts, recount_part, &work);
+    pool_run_affine(pool, work.parts, recount_part, &work);
     int64_t *slots = spaces->tile->pairs;
     for (size_t part = 1; part < work.parts; part++)
         for (size_t word = 0; word < LANE_WORDS; word++)
