@@ -1,68 +1,16 @@
-/* The built-in engine as a learner: boosting, round by round.
- *
- * Under ranks, rank 0 is the learner that the fit sees. It names each step to the others, and then all of them take it
- * together. Only it keeps the trees. */
+#include "trees/builtin/booster.h"
+
 #include "base/memory.h"
 #include "model/baselines.h"
-#include "trees/builtin/class_growers.h"
 #include "trees/builtin/losses.h"
 #include "trees/builtin/margins.h"
 #include "trees/builtin/needs.h"
 #include "trees/builtin/options.h"
-#include "trees/builtin/paged_grower.h"
-#include "trees/forest_average.h"
-#include "trees/packed_forest.h"
 #include "trees/target_scale.h"
-#include "trees/tree_model.h"
-#include "trees/trees.h"
 
 #include <string.h>
 
 enum { CHUNK_ROWS = 2048 };
-
-typedef struct booster {
-    paged_forest trees;
-    packed_forest *packed; /* if it was loaded */
-
-    /* The rest is held only while training. */
-    fit_request request;
-    share share;
-    const metric *metric;
-    float positive_weight;
-    binned_data bins; /* of paged rows, only the cuts */
-    bool borrows_bins;
-    grower grower;
-    double *offsets; /* [outputs]: starting margins, which the first trees' leaves carry */
-
-    /* The rows are either in pages, or held in the rest. */
-    paged_grower *paged;
-    gradients gradients;
-    class_growers classes;        /* if there are any, in place of the grower and the gradients */
-    float *margins, *predictions; /* [training then validation rows, outputs] */
-} booster;
-
-typedef enum step_kind {
-    STEP_START,
-    STEP_GROW,
-    STEP_MEASURE,
-    STEP_GATHER,
-    STEP_SAVE,
-    STEP_RESTORE,
-    STEP_KINDS
-} step_kind;
-
-typedef struct step {
-    step_kind kind;
-    size_t first_tree; /* of the round to grow */
-    row_set_kind set;  /* to measure, or to gather the predictions of */
-    measurement *measured;
-    float *gathered; /* on rank 0, as is the next */
-    state_stream *stream;
-} step;
-
-static size_t outputs_of(const booster *booster) {
-    return output_width(&booster->trees.page.shape);
-}
 
 static size_t all_rows(const booster *booster) {
     return booster->bins.rows + booster->bins.valid_rows;
@@ -114,13 +62,13 @@ typedef struct shared_bins {
     size_t max_bin;
 } shared_bins;
 
-static void free_shared_bins(void *prepared) {
+void shared_bins_free(void *prepared) {
     if (prepared)
         bins_free(&((shared_bins *)prepared)->bins);
     release(prepared);
 }
 
-static void *share_bins(context *ctx, const settings *settings, const dataset *train, const dataset *valid) {
+void *shared_bins_new(context *ctx, const settings *settings, const dataset *train, const dataset *valid) {
     const binning_request request = {.sets = {train, valid}, .max_bin = setting_size(settings, SET_MAX_BIN)};
     shared_bins *shared = allocate(ctx, 1, sizeof *shared);
     if (!shared)
@@ -128,7 +76,7 @@ static void *share_bins(context *ctx, const settings *settings, const dataset *t
     shared->max_bin = request.max_bin;
     if (make_bins(ctx, &request, &shared->bins))
         return shared;
-    free_shared_bins(shared);
+    shared_bins_free(shared);
     return NULL;
 }
 
@@ -140,7 +88,7 @@ static bool take_bins(context *ctx, const binning_request *request, booster *boo
     return booster->borrows_bins || make_bins(ctx, request, &booster->bins);
 }
 
-static void drop_training_state(booster *booster) {
+void booster_end(booster *booster) {
     paged_grower_free(booster->paged);
     grower_free(&booster->grower);
     class_growers_free(&booster->classes);
@@ -152,16 +100,6 @@ static void drop_training_state(booster *booster) {
     release(booster->margins);
     release(booster->offsets);
     *booster = (struct booster){.trees = booster->trees};
-}
-
-static void builtin_free(void *model) {
-    booster *booster = model;
-    if (!booster)
-        return;
-    packed_forest_free(booster->packed);
-    drop_training_state(booster);
-    paged_forest_free(&booster->trees);
-    release(booster);
 }
 
 static bool hold_rows(context *ctx, const binning_request *binning, const tree_settings *options, booster *booster) {
@@ -199,7 +137,7 @@ static bool page_rows(context *ctx, const binning_request *binning, const tree_s
 }
 
 /* Ranks must count their nodes in one order, so if any pages its rows, all do. */
-static bool begin_training(context *ctx, booster *booster) {
+bool booster_begin(context *ctx, booster *booster) {
     const fit_request *request = &booster->request;
     size_t holds_rows = !request->plan->learner.pages_rows;
     TRY(share_least(&booster->share, &holds_rows));
@@ -251,7 +189,7 @@ static bool grow_classes_at_once(context *ctx, booster *booster, size_t first_tr
     return refresh_predictions(ctx, booster);
 }
 
-static bool grow_round(context *ctx, booster *booster, size_t first_tree) {
+bool booster_grow_round(context *ctx, booster *booster, size_t first_tree) {
     if (booster->classes.count > 0)
         return grow_classes_at_once(ctx, booster, first_tree);
     for (size_t output = 0; output < outputs_of(booster); output++) {
@@ -303,7 +241,7 @@ static bool store_margins(const void *user, row_set_kind set, size_t own) {
     return !pages || page_store(pages, stripe_slice(&pages->layout, PAGE_MARGINS, set, own, 0));
 }
 
-static bool measure_set(context *ctx, const booster *booster, row_set_kind set, measurement *out) {
+bool booster_measure(context *ctx, const booster *booster, row_set_kind set, measurement *out) {
     row_access access = access_rows(ctx, booster, true);
     access.set = set;
     const loss_request request = {.metric = booster->metric,
@@ -325,196 +263,26 @@ static margin_store store_of(const row_access *access) {
                           .user = access};
 }
 
-static bool gather_predictions(context *ctx, const booster *booster, row_set_kind set, float *out) {
+bool booster_gather_predictions(context *ctx, const booster *booster, row_set_kind set, float *out) {
     const row_access access = access_rows(ctx, booster, true);
     const margin_store store = store_of(&access);
     return margins_gather(ctx, &store, set, out);
 }
 
-static bool transfer_margins(context *ctx, booster *booster, bool saving, state_stream *stream) {
+bool booster_transfer_margins(context *ctx, booster *booster, bool saving, state_stream *stream) {
     const row_access access = access_rows(ctx, booster, false);
     const margin_store store = store_of(&access);
     TRY(margins_transfer(ctx, &store, saving, stream));
     return saving || refresh_predictions(ctx, booster);
 }
 
-static bool take_step(context *ctx, booster *booster, step step) {
-    switch (step.kind) {
-    case STEP_START:
-        return begin_training(ctx, booster);
-    case STEP_GROW:
-        return grow_round(ctx, booster, step.first_tree);
-    case STEP_MEASURE:
-        return measure_set(ctx, booster, step.set, step.measured);
-    case STEP_GATHER:
-        return gather_predictions(ctx, booster, step.set, step.gathered);
-    default:
-        return transfer_margins(ctx, booster, step.kind == STEP_SAVE, step.stream);
-    }
-}
-
-static size_t number_step(step step) {
-    return (step.first_tree * ROW_SETS + step.set) * STEP_KINDS + step.kind;
-}
-
-static step step_numbered(size_t number) {
-    return (step){.kind = (step_kind)(number % STEP_KINDS),
-                  .set = (row_set_kind)(number / STEP_KINDS % ROW_SETS),
-                  .first_tree = number / STEP_KINDS / ROW_SETS};
-}
-
-/* After a failure the step is never ended, as the other ranks may still be waiting in it. */
-static bool lead_step(context *ctx, booster *booster, step step) {
-    const step_peers *peers = booster->request.peers;
-    if (peers)
-        TRY(peers->begin(ctx, peers->user, number_step(step)));
-    TRY(take_step(ctx, booster, step));
-    if (peers)
-        peers->end(peers->user);
-    return true;
-}
-
-static bool builtin_assist(context *ctx, void *model, size_t number) {
-    step step = step_numbered(number);
-    step.measured = &(measurement){0};
-    return take_step(ctx, model, step);
-}
-
-static void *builtin_start(context *ctx, const fit_request *request) {
-    booster *booster = allocate(ctx, 1, sizeof *booster);
-    if (!booster)
-        return NULL;
-    const dataset_shape *shape = &request->train->shape;
-    const step_peers *peers = request->peers;
-    *booster = (struct booster){.trees = paged_forest_new(shape, setting_text(request->settings, SET_OUT)),
-                                .request = *request,
-                                .metric = choose_metric(request->settings, task_of_shape(shape)),
-                                .positive_weight = (float)setting_number(request->settings, SET_SCALE_POS_WEIGHT)};
-    booster->trees.spilled.spill_folder = setting_text(request->settings, SET_SPILL_DIR);
-    if (peers)
-        booster->share = (share){.rank = peers->rank,
-                                 .other_ranks = peers->count - 1,
-                                 .sum_words = peers->sum_words,
-                                 .user = peers->user,
-                                 .ctx = ctx};
-    if (booster->share.rank > 0 || lead_step(ctx, booster, (step){.kind = STEP_START}))
-        return booster;
-    builtin_free(booster);
-    return NULL;
-}
-
-static bool builtin_advance(context *ctx, void *model, double *part) {
-    *part = 0;
-    booster *booster = model;
-    return lead_step(ctx, booster, (step){.kind = STEP_GROW, .first_tree = booster->trees.tree_count});
-}
-
-static bool builtin_measure(context *ctx, void *model, bool on_validation, measurement *out) {
-    return lead_step(
-        ctx, model,
-        (step){.kind = STEP_MEASURE, .set = on_validation ? VALIDATION_SET : TRAINING_SET, .measured = out});
-}
-
-/* Each round is a function of the margins and its number, so those and the trees are all of the state. */
-static bool builtin_transfer(context *ctx, void *model, state_stream *stream) {
-    booster *booster = model;
-    TRY(paged_forest_transfer(ctx, &booster->trees, stream));
-    return lead_step(ctx, booster, (step){.kind = stream->writing ? STEP_SAVE : STEP_RESTORE, .stream = stream});
-}
-
-static float *take_scattered_predictions(context *ctx, booster *booster, row_set_kind set, size_t rows) {
-    float *gathered = allocate(ctx, rows * outputs_of(booster), sizeof *gathered);
-    if (gathered && lead_step(ctx, booster, (step){.kind = STEP_GATHER, .set = set, .gathered = gathered}))
-        return gathered;
-    release(gathered);
-    return NULL;
-}
-
-static float *builtin_take_predictions(context *ctx, void *model, const dataset *rows) {
-    booster *booster = model;
-    const bool is_validation = rows == booster->request.valid;
-    const row_set_kind set = is_validation ? VALIDATION_SET : TRAINING_SET;
-    if (!is_validation && rows != booster->request.train)
-        return NULL;
-    if (booster->paged || is_shared(&booster->share))
-        return take_scattered_predictions(ctx, booster, set, rows->shape.rows);
+float *booster_take_predictions(context *ctx, booster *booster, row_set_kind set, size_t rows) {
     float *taken = booster->predictions;
     if (booster->margins == taken)
         booster->margins = NULL;
     booster->predictions = NULL;
-    const size_t cells = rows->shape.rows * outputs_of(booster);
+    const size_t cells = rows * outputs_of(booster);
     memmove(taken, taken + first_cell(booster, set, 0), cells * sizeof *taken);
     resize(ctx, &taken, cells, sizeof *taken);
     return taken;
 }
-
-static bool builtin_finish(context *ctx, void *model, size_t rounds) {
-    booster *booster = model;
-    drop_training_state(booster);
-    return paged_forest_finish(ctx, &booster->trees, rounds * outputs_of(booster));
-}
-
-static bool builtin_predict(context *ctx, void *model, const dataset *rows, float *out) {
-    return paged_forest_predict(ctx, &((booster *)model)->trees, rows, out);
-}
-
-static const packed_forest *builtin_packed(const void *model) {
-    return ((const booster *)model)->packed;
-}
-
-static bool builtin_importance(context *ctx, void *model, double *gains) {
-    return paged_forest_add_gains(ctx, &((booster *)model)->trees, gains);
-}
-
-static bool builtin_copy_trees(context *ctx, void *model, tree_model *out) {
-    return tree_model_copy(ctx, &((booster *)model)->trees.page, out);
-}
-
-static bool builtin_save(context *ctx, void *model, buffer *out) {
-    return paged_forest_write_json(ctx, &((booster *)model)->trees, out);
-}
-
-static bool builtin_save_compact(context *ctx, void *model, buffer *out) {
-    return paged_forest_write_compact(ctx, &((booster *)model)->trees, out);
-}
-
-static void *builtin_load(context *ctx, slice bytes, const dataset_shape *shape, const device_options *where) {
-    (void)where;
-    booster *booster = allocate(ctx, 1, sizeof *booster);
-    if (booster && paged_forest_read(ctx, bytes, shape, &booster->trees))
-        booster->packed = packed_forest_of_builtin(ctx, &booster->trees.page);
-    if (booster && booster->packed)
-        return booster;
-    builtin_free(booster);
-    return NULL;
-}
-
-static bool add_to_average(context *ctx, void *average, void *model, double weight) {
-    return forest_average_add(ctx, average, &((booster *)model)->trees, weight);
-}
-
-static const averager builtin_averager = {
-    .start = forest_average_start, .add = add_to_average, .learner = FOREST_AVERAGE_LEARNER(BUILTIN_ENGINE)};
-
-const learner builtin_learner = {.engine = BUILTIN_ENGINE,
-                                 .model_file = "model.json",
-                                 .reads_deferred = true,
-                                 .prepare = share_bins,
-                                 .free_prepared = free_shared_bins,
-                                 .needs = builtin_needs,
-                                 .start = builtin_start,
-                                 .advance = builtin_advance,
-                                 .measure = builtin_measure,
-                                 .transfer = builtin_transfer,
-                                 .take_predictions = builtin_take_predictions,
-                                 .finish = builtin_finish,
-                                 .predict = builtin_predict,
-                                 .packed = builtin_packed,
-                                 .importance = builtin_importance,
-                                 .copy_trees = builtin_copy_trees,
-                                 .save = builtin_save,
-                                 .save_compact = builtin_save_compact,
-                                 .load = builtin_load,
-                                 .free = builtin_free,
-                                 .assist = builtin_assist,
-                                 .averager = &builtin_averager};
