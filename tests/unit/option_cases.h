@@ -58,7 +58,9 @@ static inline pricer usual_pricer(fixture *test, pricing_method method) {
     return (pricer){&test->ctx, method, 1024, 20000, 0, "portable"};
 }
 
+/* The results start as NaN, so that what an earlier call left in `out` cannot pass for them. */
 static inline void price_cases(fixture *test, pricer with, const option_cases *cases, case_results *out) {
+    memset(out, 0xff, sizeof *out);
     option_values values = {.errors = out->errors};
     for (size_t i = 0; i < VALUE_COUNT; i++)
         values.of[i] = out->of[i];

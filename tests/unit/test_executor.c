@@ -38,7 +38,9 @@ static void each_task_runs_once_across_failures(void **state) {
         counts.failing += attempt < 4 && atomic_load(&counts.runs[counts.failing]) ? TASKS : 0;
         expect_ok(test, ledger_open(ctx, path_join(test->folder.text, "ledger").text, header, &book));
         assert_true(book.is_new == (attempt == 0) && json_equal(book.header, header));
-        if (!executor_run(ctx, &tasks, 1 + attempt, NULL, &book))
+        const bool finished = executor_run(ctx, &tasks, 1 + attempt, NULL, &book);
+        assert_int_equal(finished, counts.failing >= TASKS);
+        if (!finished)
             expect_failure(test, SNUG_FAILED, format_phrase("task %zu broke", counts.failing).text);
         for (size_t task = 0; attempt == 4 && task < TASKS; task++) {
             expect_ok(test, ledger_get(ctx, &book, task, &result));

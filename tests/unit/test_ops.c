@@ -238,7 +238,7 @@ static void check_affine(bench *b) {
     expect_backward(b, affine_cell, in, dy, in[2], dshift, b->width, 2);
 }
 
-/* The columns before the embeddings are not the op's to write, so the reference takes them from y, which is t[2]. */
+/* The columns before the embeddings are not the op's to write, so they must stay as they were, in t[2]. */
 static double periodic_cell(const bench *b, float *const *t, size_t row, size_t column) {
     if (column < b->in_width)
         return t[2][row * b->width + column];
@@ -259,10 +259,12 @@ static void check_periodic(bench *b) {
                  weights = (size_t)WAVE_PLANES * WAVES * count;
     b->call.rows = b->rows = 1 + b->rows % 36;
     b->spec.width = b->width = b->in_width + WAVE_OUTPUTS * count;
-    float *in[] = {make(b, b->rows * b->in_width), make(b, weights), make(b, b->rows * b->width)};
-    float *dy = make(b, b->rows * b->width), *dwaves = make(b, weights);
-    RUN(b, OP_PERIODIC, in[2], in[0], in[1]);
-    expect_forward(b, periodic_cell, in, in[2]);
+    const size_t cells = b->rows * b->width;
+    float *in[] = {make(b, b->rows * b->in_width), make(b, weights), make(b, cells)};
+    float *y = make(b, cells), *dy = make(b, cells), *dwaves = make(b, weights);
+    memcpy(y, in[2], cells * sizeof *y);
+    RUN(b, OP_PERIODIC, y, in[0], in[1]);
+    expect_forward(b, periodic_cell, in, y);
     RUN(b, OP_PERIODIC_BACKWARD, dwaves, dy, in[0], in[1]);
     b->call.fresh = false;
     RUN(b, OP_PERIODIC_BACKWARD, dwaves, dy, in[0], in[1]);

@@ -90,7 +90,8 @@ static void implied_volatility_makes_a_round_trip(void **state) {
         worst = fmax(worst, round_trip(test));
     }
     draw_cases(test, &cases, 80, true);
-    print_message("round trips: European within %.1e, American within %.1e\n", worst, round_trip(test));
+    const double worst_american = round_trip(test);
+    print_message("round trips: European within %.1e, American within %.1e\n", worst, worst_american);
 }
 
 static void prices_outside_the_bounds_are_named(void **state) {

@@ -201,7 +201,7 @@ static void empty_texts_and_one_class_give_the_prior(void **state) {
         corpus.labels[row] = (float)(row % 4 == 0);
     }
     fit_out_of_fold(test, &corpus, corpus.out_of_fold);
-    assert_float_equal(corpus.out_of_fold[0], logf(1 / 3.0F), 1e-5);
+    expect(fabsf(corpus.out_of_fold[0] - logf(1 / 3.0F)) <= 1e-5, "the margin is %g", corpus.out_of_fold[0]);
     dictionary_free(&corpus.cells.words);
 }
 

@@ -421,7 +421,7 @@ static void a_compact_model_is_the_whole_one_but_for_its_gains(void **state) {
         for (size_t i = 0; i < whole.tree_count; i++) {
             assert_memory_equal(&restored.trees[i], &whole.trees[i], sizeof(tree));
             const float hessian = whole.nodes[whole.trees[i].first_node].hessian;
-            assert_float_equal(restored.nodes[whole.trees[i].first_node].hessian, hessian, 1e-4F * hessian);
+            assert_true(fabsf(restored.nodes[whole.trees[i].first_node].hessian - hessian) <= 1e-4F * hessian);
             most_bytes += compact_tree_bytes(shape, whole.trees[i].node_count);
         }
         assert_in_range(compact.length, 1, most_bytes);
