@@ -60,6 +60,14 @@ file_path put_text(fixture *test, const char *name, const char *text) {
     return put_file(test, name, slice_of(text));
 }
 
+snug_job *new_job(const char *const *settings) {
+    snug_job *job = snug_job_new();
+    expect(job, "no job");
+    for (; *settings; settings += 2)
+        expect(snug_job_set(job, settings[0], settings[1]) == SNUG_OK, "%s", snug_job_error(job));
+    return job;
+}
+
 uint64_t draw_bits(fixture *test) {
     return random_bits(2024, test->draws++);
 }

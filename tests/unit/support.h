@@ -20,6 +20,8 @@
 #undef fail
 #pragma pop_macro("fail")
 
+static const size_t MIB = (size_t)1 << 20, GIB = (size_t)1 << 30;
+
 typedef struct fixture {
     memory_account memory;
     context ctx;
@@ -39,6 +41,9 @@ file_path put_file(fixture *test, const char *name, slice bytes);
 file_path put_text(fixture *test, const char *name, const char *text);
 
 void remove_tree(const char *path);
+
+/* A job with these settings, which are names and values in turn, and then NULL. */
+snug_job *new_job(const char *const *settings);
 
 /* Seeded: every run of a test sees the same draws. */
 uint64_t draw_bits(fixture *test);
@@ -61,5 +66,12 @@ _Noreturn void skip_without_engine(fixture *test);
 
 /* Oclgrind exits with 0 whatever it finds, so its log, if there is one, must be empty. */
 void expect_no_oclgrind_complaints(void);
+
+/* For a test that is linked with --wrap. It defines the failing ones, and snug's calls go to those. */
+#define LINKED_AS(name) __asm__(#name)
+void *real_calloc(size_t count, size_t bytes) LINKED_AS(__real_calloc);
+void *failing_calloc(size_t count, size_t bytes) LINKED_AS(__wrap_calloc);
+void *real_realloc(void *block, size_t bytes) LINKED_AS(__real_realloc);
+void *failing_realloc(void *block, size_t bytes) LINKED_AS(__wrap_realloc);
 
 #endif

@@ -26,11 +26,6 @@ static bool strikes(fault_kind kind, int cause) {
     return now;
 }
 
-#define LINKED_AS(name) __asm__(#name)
-void *real_calloc(size_t count, size_t bytes) LINKED_AS(__real_calloc);
-void *failing_calloc(size_t count, size_t bytes) LINKED_AS(__wrap_calloc);
-void *real_realloc(void *block, size_t bytes) LINKED_AS(__real_realloc);
-void *failing_realloc(void *block, size_t bytes) LINKED_AS(__wrap_realloc);
 ssize_t real_write(int descriptor, const void *bytes, size_t count) LINKED_AS(__real_write);
 ssize_t failing_write(int descriptor, const void *bytes, size_t count) LINKED_AS(__wrap_write);
 int failing_fsync(int descriptor) LINKED_AS(__wrap_fsync);
@@ -79,14 +74,6 @@ static file_path put_table(fixture *test) {
     return path;
 }
 
-static snug_job *new_job(const char *const *settings) {
-    snug_job *job = snug_job_new();
-    expect(job, "no job");
-    for (; *settings; settings += 2)
-        expect(snug_job_set(job, settings[0], settings[1]) == SNUG_OK, "%s", snug_job_error(job));
-    return job;
-}
-
 static uint32_t checksum_of(fixture *test, const char *path) {
     buffer bytes = {.ctx = &test->ctx};
     expect_ok(test, read_file(&test->ctx, path, &bytes));
@@ -128,6 +115,12 @@ static void fail_every_call(fixture *test, snug_status (*work)(snug_job *), snug
         assert_true(failures >= 3);
     }
     snug_job_free(job);
+}
+
+static void fail_every_prediction(fixture *test, const char *run, const char *data) {
+    const file_path csv = path_join(test->folder.text, "out.csv");
+    snug_job *job = new_job((const char *[]){"run", run, "data", data, "threads", "1", "out", csv.text, NULL});
+    fail_every_call(test, snug_predict, job, csv.text, csv.text);
 }
 
 static void no_failure_leaves_a_damaged_result(void **state) {
@@ -179,8 +172,7 @@ static void no_failure_damages_derived_features(void **state) {
     buffer_add_text(&rows, "left,right,day,y\n");
     for (size_t row = 0; row < 64; row++)
         buffer_format(&rows, "l%zu,r%zu,2024-01-%02zu,%zu\n", row % 8, row / 8 % 2, 1 + row % 28, (row + row / 8) % 2);
-    file_path data = put_file(test, "data.csv", buffer_slice(&rows)), run = path_join(test->folder.text, "run"),
-              csv = path_join(test->folder.text, "out.csv");
+    file_path data = put_file(test, "data.csv", buffer_slice(&rows)), run = path_join(test->folder.text, "run");
     buffer_free(&rows);
     json_set_alloc_funcs(failing_malloc, free);
     fail_every_call(test, snug_train,
@@ -188,18 +180,14 @@ static void no_failure_damages_derived_features(void **state) {
                                              "threads", "1", "out", run.text, NULL}),
                     run.text, path_join(run.text, "model.json").text);
     json_set_alloc_funcs(malloc, free);
-    fail_every_call(
-        test, snug_predict,
-        new_job((const char *[]){"run", run.text, "data", data.text, "threads", "1", "out", csv.text, NULL}), csv.text,
-        csv.text);
+    fail_every_prediction(test, run.text, data.text);
 }
 
 /* With a checkpoint after every epoch. One row a batch leaves the plan nothing to shrink, which would change the bytes.
  */
 static void no_failure_damages_a_net_or_its_checkpoint(void **state) {
     fixture *test = *state;
-    file_path data = put_table(test), run = path_join(test->folder.text, "run"),
-              csv = path_join(test->folder.text, "out.csv");
+    file_path data = put_table(test), run = path_join(test->folder.text, "run");
     fail_every_call(
         test, snug_train,
         new_job((const char *[]){
@@ -207,17 +195,13 @@ static void no_failure_damages_a_net_or_its_checkpoint(void **state) {
             "batch-size", "1",       "set",     "hidden=4", "set",   "patience=1", "set",    "checkpoint_seconds=0",
             "resume",     "true",    "threads", "1",        "out",   run.text,     NULL}),
         run.text, path_join(run.text, "model.safetensors").text);
-    fail_every_call(
-        test, snug_predict,
-        new_job((const char *[]){"run", run.text, "data", data.text, "threads", "1", "out", csv.text, NULL}), csv.text,
-        csv.text);
+    fail_every_prediction(test, run.text, data.text);
 }
 
 /* SQLite's own allocations and writes are not among these; the command's tests give it a full disk. */
 static void no_failure_damages_a_backtest_or_its_ledger(void **state) {
     fixture *test = *state;
-    file_path data = put_table(test), run = path_join(test->folder.text, "run"),
-              csv = path_join(test->folder.text, "out.csv");
+    file_path data = put_table(test), run = path_join(test->folder.text, "run");
     file_path config = put_text(test, "config.yaml",
                                 "target: size\ntime: day\nentity: colour\nknown: kind\nper_entity: true\n"
                                 "task: regression\nfallback: pooled\nmin_history: 20\nsave_models: "
@@ -228,10 +212,7 @@ static void no_failure_damages_a_backtest_or_its_ledger(void **state) {
                     new_job((const char *[]){"data", data.text, "config", config.text, "feature-config", features.text,
                                              "recalibrate-days", "0", "out", run.text, NULL}),
                     run.text, path_join(run.text, "predictions.csv").text);
-    fail_every_call(
-        test, snug_predict,
-        new_job((const char *[]){"run", run.text, "data", data.text, "threads", "1", "out", csv.text, NULL}), csv.text,
-        csv.text);
+    fail_every_prediction(test, run.text, data.text);
 }
 
 static void no_failure_changes_a_search(void **state) {
@@ -303,7 +284,6 @@ static void a_stopped_job_can_be_resumed(void **state) {
 }
 
 int main(void) {
-
     const struct CMUnitTest tests[] = {UNIT_TEST(no_failure_leaves_a_damaged_result),
                                        UNIT_TEST(no_failure_damages_derived_features),
                                        UNIT_TEST(no_failure_leaves_part_of_an_export),

@@ -5,7 +5,7 @@
 #include "plan/planner.h"
 #include "plan/resume.h"
 
-static const size_t MIB = (size_t)1 << 20, GIB = (size_t)1 << 30, ROW_BYTES = (size_t)100 << 20;
+static const size_t ROW_BYTES = (size_t)100 << 20;
 
 /* A GPU can index this many of the net's rows. */
 enum { INDEXED_ROWS = 100, BATCH_SIZE = 400 };

@@ -5,8 +5,6 @@
 
 #include <unistd.h>
 
-static const size_t MIB = (size_t)1 << 20, GIB = (size_t)1 << 30;
-
 static const char v2_mount[] = "30 23 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw\n";
 
 /* 64 cores and 512 GiB. */

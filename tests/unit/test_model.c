@@ -12,12 +12,6 @@ enum { THREADS = 4, REPEATS = 10, MOST_TEST_COLUMNS = 16, MOST_VALUES = 4096, MO
 /* The allocation that finds this at 0 fails. */
 static atomic_long allocations_left = -1;
 
-#define LINKED_AS(name) __asm__(#name)
-void *real_calloc(size_t count, size_t bytes) LINKED_AS(__real_calloc);
-void *failing_calloc(size_t count, size_t bytes) LINKED_AS(__wrap_calloc);
-void *real_realloc(void *block, size_t bytes) LINKED_AS(__real_realloc);
-void *failing_realloc(void *block, size_t bytes) LINKED_AS(__wrap_realloc);
-
 void *failing_calloc(size_t count, size_t bytes) {
     return atomic_fetch_sub(&allocations_left, 1) == 0 ? NULL : real_calloc(count, bytes);
 }
@@ -69,10 +63,7 @@ static void copy_run(fixture *test, const char *name) {
 }
 
 static snug_job *new_predicting_job(const example *example) {
-    snug_job *job = snug_job_new();
-    snug_job_set(job, "data", example->data.text);
-    snug_job_set(job, "device", "cpu");
-    return job;
+    return new_job((const char *[]){"data", example->data.text, "device", "cpu", NULL});
 }
 
 /* Opens a copy of the saved run, which is in the test's folder. */
@@ -323,15 +314,11 @@ static void a_results_numbers_are_found_by_their_paths(void **state) {
     double x[40];
     for (size_t row = 0; row < COUNT_OF(x); row++)
         x[row] = (double)(row % 7);
-    snug_job *job = snug_job_new();
+    snug_job *job = new_job((const char *[]){"target", "y", "task", "regression", "set", "n_estimators=3", "device",
+                                             "cpu", "out", test->folder.text, NULL});
     assert_true(isnan(snug_job_number(job, "metrics.rmse")));
     snug_job_add_column(job, "x.1", SNUG_DOUBLE, x, COUNT_OF(x), 1);
     snug_job_add_column(job, "y", SNUG_DOUBLE, x, COUNT_OF(x), 1);
-    snug_job_set(job, "target", "y");
-    snug_job_set(job, "task", "regression");
-    snug_job_set(job, "set", "n_estimators=3");
-    snug_job_set(job, "device", "cpu");
-    snug_job_set(job, "out", test->folder.text);
     expect(snug_train(job) == SNUG_OK, "%s", snug_job_error(job));
     json_t *result = json_parse(&test->ctx, "the result", slice_of(snug_job_json(job)));
     assert_true(snug_job_number(job, "metrics.rmse") == json_number_at(json_object_get(result, "metrics"), "rmse"));
@@ -358,16 +345,13 @@ static void a_far_target_is_predicted_in_doubles(void **state) {
         x[row] = (double)(row % 4);
         y[row] = 1.7e9 + 10.5 * x[row];
     }
-    snug_job *trainer = snug_job_new(), *job = snug_job_new();
+    snug_job *trainer = new_job((const char *[]){"target", "y", "device", "cpu", "out", run.text, NULL});
     snug_job_add_column(trainer, "x", SNUG_DOUBLE, x, ROWS, 1);
     snug_job_add_column(trainer, "y", SNUG_DOUBLE, y, ROWS, 1);
-    snug_job_set(trainer, "target", "y");
-    snug_job_set(trainer, "device", "cpu");
-    snug_job_set(trainer, "out", run.text);
     expect(snug_train(trainer) == SNUG_OK, "%s", snug_job_error(trainer));
     assert_int_equal(snug_job_predictions_double(trainer, from_job, ROWS), 0);
+    snug_job *job = new_job((const char *[]){"run", run.text, NULL});
     snug_job_add_column(job, "x", SNUG_DOUBLE, x, ROWS, 1);
-    snug_job_set(job, "run", run.text);
     expect(snug_predict(job) == SNUG_OK, "%s", snug_job_error(job));
     assert_int_equal(snug_job_predictions_double(job, NULL, 0), ROWS);
     assert_int_equal(snug_job_predictions_double(job, from_job, ROWS), ROWS);

@@ -165,21 +165,13 @@ static snug_model *train_library(fixture *test, const library_case *wanted, cons
             (float[]){x, row % 7 ? z : NAN, kind, wanted->class_count ? (float)((size_t)y % wanted->class_count) : y},
             sizeof cells[row]);
     }
-    snug_job *job = snug_job_new();
+    const char *task = wanted->class_count ? "classification" : "regression";
+    snug_job *job = new_job((const char *[]){"target", "y", "categorical", "kind", "model", wanted->model, "out", out,
+                                             "threads", "1", "device", "cpu", "set", "n_estimators=9", "set",
+                                             wanted->setting, "task", task, NULL});
     static const char *const names[] = {"x", "z", "kind", "y"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         snug_job_add_column(job, names[i], SNUG_FLOAT, &cells[0][i], ROWS, COUNT_OF(names));
-    const char *const flags[][2] = {{"target", "y"},
-                                    {"categorical", "kind"},
-                                    {"model", wanted->model},
-                                    {"out", out},
-                                    {"threads", "1"},
-                                    {"device", "cpu"},
-                                    {"set", "n_estimators=9"},
-                                    {"set", wanted->setting},
-                                    {"task", wanted->class_count ? "classification" : "regression"}};
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        expect(snug_job_set(job, flags[i][0], flags[i][1]) == SNUG_OK, "%s", snug_job_error(job));
     const snug_status status = snug_train(job);
     if (status != SNUG_OK)
         record_failure(&test->ctx, status, "%s", snug_job_error(job));

@@ -3,8 +3,6 @@
 
 #include "plan/threads.h"
 
-static const size_t MIB = (size_t)1 << 20;
-
 /* Each fit takes 10 MiB, and each thread 1 MiB more. */
 static plan one_thread(const allowance *allowance, bool shares_threads) {
     plan plan = {.threads = 1,
