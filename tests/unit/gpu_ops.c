@@ -164,7 +164,6 @@ static void check_open_forget_gate(fixture *test, gpu_link *link, size_t width) 
     op_case_free(&c);
 }
 
-/* Oclgrind tells of a race or an overrun only in its log. */
 static void every_op_matches_the_cpu(void **state) {
     fixture *test = *state;
     const gpu_api api = text_equal(words[1], "cuda") ? API_CUDA : API_OPENCL;

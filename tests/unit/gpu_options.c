@@ -40,7 +40,6 @@ static void check_card(fixture *test, gpu_link *link, size_t count, size_t steps
     }
 }
 
-/* Oclgrind tells of a race or an overrun only in its log. */
 static void options_match_the_cpu(void **state) {
     fixture *test = *state;
     gpu_list list = {0};

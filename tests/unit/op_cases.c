@@ -150,7 +150,7 @@ static void loss_of(op_case *c, loss_kind kind) {
     c->once[c->once_count++] = (op){OP_TOTAL_LOSS, {sum}};
 }
 
-static void amount_loss(op_case *c) {
+static void regression_loss(op_case *c) {
     loss_of(c, (loss_kind)draw_below(c->test, LOSS_CROSS_ENTROPY));
 }
 
@@ -201,8 +201,8 @@ static void host_update(op_case *c) {
     update_by(c, OPTIMISER_NONE);
 }
 
-case_builder *const op_cases[] = {inputs,    norm,        cellwise, columns,     amount_loss, class_loss,
-                                  host_loss, predictions, update,   host_update, NULL};
+case_builder *const op_cases[] = {inputs,      norm,   cellwise,    columns, regression_loss, class_loss, host_loss,
+                                  predictions, update, host_update, NULL};
 
 void op_case_free(op_case *made) {
     for (buffer_slot slot = 0; slot < SLOT_COUNT; slot++)

@@ -122,7 +122,7 @@ static void expect_means(const example *example, size_t row, size_t fold, const 
     }
 }
 
-static void test_statistics_match_a_plain_reference(void **state) {
+static void statistics_match_a_plain_reference(void **state) {
     fixture *test = *state;
     for (size_t round = 0; round < 36; round++) {
         example example;
@@ -146,7 +146,7 @@ static void test_statistics_match_a_plain_reference(void **state) {
     }
 }
 
-static void test_inner_folds_keep_groups_whole_and_times_in_order(void **state) {
+static void inner_folds_keep_groups_whole_and_times_in_order(void **state) {
     fixture *test = *state;
     for (size_t round = 0; round < 12; round++) {
         example example;
@@ -169,7 +169,7 @@ static void test_inner_folds_keep_groups_whole_and_times_in_order(void **state) 
     }
 }
 
-static void test_the_rarest_cells_are_unseen_to_training_rows_and_new_ones_alike(void **state) {
+static void the_rarest_cells_are_unseen_to_training_rows_and_new_ones_alike(void **state) {
     fixture *test = *state;
     example example;
     make_example(test, INNER_ROWS, 0, &example);
@@ -195,7 +195,7 @@ static void test_the_rarest_cells_are_unseen_to_training_rows_and_new_ones_alike
     free_example(&example);
 }
 
-static void test_statistics_are_stored_exactly_and_checked(void **state) {
+static void statistics_are_stored_exactly_and_checked(void **state) {
     fixture *test = *state;
     for (size_t round = 0; round < 12; round++) {
         example example;
@@ -223,7 +223,7 @@ static void test_statistics_are_stored_exactly_and_checked(void **state) {
     }
 }
 
-static void test_base64_follows_the_standard(void **state) {
+static void base64_follows_the_standard(void **state) {
     fixture *test = *state;
     static const char *const encoded[] = {"", "Zg==", "Zm8=", "Zm9v", "Zm9vYg==", "Zm9vYmE=", "Zm9vYmFy"};
     static const char *const malformed[] = {"Zg", "Z===", "Zg=a", "Zm9 ", "====", "Zm\xc3\xa9"};
@@ -244,11 +244,11 @@ static void test_base64_follows_the_standard(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        UNIT_TEST(test_statistics_match_a_plain_reference),
-        UNIT_TEST(test_inner_folds_keep_groups_whole_and_times_in_order),
-        UNIT_TEST(test_the_rarest_cells_are_unseen_to_training_rows_and_new_ones_alike),
-        UNIT_TEST(test_statistics_are_stored_exactly_and_checked),
-        UNIT_TEST(test_base64_follows_the_standard),
+        UNIT_TEST(statistics_match_a_plain_reference),
+        UNIT_TEST(inner_folds_keep_groups_whole_and_times_in_order),
+        UNIT_TEST(the_rarest_cells_are_unseen_to_training_rows_and_new_ones_alike),
+        UNIT_TEST(statistics_are_stored_exactly_and_checked),
+        UNIT_TEST(base64_follows_the_standard),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

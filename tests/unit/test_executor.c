@@ -33,21 +33,21 @@ static void each_task_runs_once_across_failures(void **state) {
     json_t *header = json_pack("{si}", "job", 7);
     buffer result = {.ctx = ctx};
     for (size_t attempt = 0; attempt <= 4; attempt++) {
-        ledger book;
+        ledger ledger;
         counts.failing = attempt < 4 ? 40 * attempt + draw_below(test, 40) : TASKS;
         counts.failing += attempt < 4 && atomic_load(&counts.runs[counts.failing]) ? TASKS : 0;
-        expect_ok(test, ledger_open(ctx, path_join(test->folder.text, "ledger").text, header, &book));
-        assert_true(book.is_new == (attempt == 0) && json_equal(book.header, header));
-        const bool finished = executor_run(ctx, &tasks, 1 + attempt, NULL, &book);
+        expect_ok(test, ledger_open(ctx, path_join(test->folder.text, "ledger").text, header, &ledger));
+        assert_true(ledger.is_new == (attempt == 0) && json_equal(ledger.header, header));
+        const bool finished = executor_run(ctx, &tasks, 1 + attempt, NULL, &ledger);
         assert_int_equal(finished, counts.failing >= TASKS);
         if (!finished)
             expect_failure(test, SNUG_FAILED, format_phrase("task %zu broke", counts.failing).text);
         for (size_t task = 0; attempt == 4 && task < TASKS; task++) {
-            expect_ok(test, ledger_get(ctx, &book, task, &result));
+            expect_ok(test, ledger_get(ctx, &ledger, task, &result));
             assert_string_equal(result.bytes, format_phrase("%zu", task * task).text);
             assert_int_equal(atomic_load(&counts.runs[task]), 1);
         }
-        ledger_close(&book, false);
+        ledger_close(&ledger, false);
     }
     assert_int_equal(counts.last_reported, TASKS);
     buffer_free(&result);

@@ -21,65 +21,65 @@ static plan plan_on_card(fixture *test, size_t card_bytes, size_t data_bytes, si
     const gpu card = {.name = {"A100"}, .memory_bytes = card_bytes, .free_bytes = card_bytes};
     const placement where = {.device = {.on_gpu = true, .card = card, .count = 1}};
     const allowance allowed = {.threads = 1, .kernels = "portable", .budget_bytes = 8 * GIB, .host_bytes = 8 * GIB};
-    settings given;
+    settings settings;
     plan made;
-    expect_ok(test, settings_resolve(&test->ctx, &(entry_list){0}, &given));
-    expect_ok(test, plan_make(&test->ctx, &allowed, &given, &where, &needs, &(job_needs){0}, &made));
-    settings_free(&given);
+    expect_ok(test, settings_resolve(&test->ctx, &(entry_list){0}, &settings));
+    expect_ok(test, plan_make(&test->ctx, &allowed, &settings, &where, &needs, &(job_needs){0}, &made));
+    settings_free(&settings);
     return made;
 }
 
 /* Resumes from a plan that is the same but for its micro-batch. An old one does not name its kernels. */
-static void resume(fixture *test, plan *choices, size_t micro_batch, bool is_old) {
-    json_t *saved = plan_to_json(&test->ctx, choices);
+static void resume(fixture *test, plan *plan, size_t micro_batch, bool is_old) {
+    json_t *saved = plan_to_json(&test->ctx, plan);
     expect_ok(test, json_put(&test->ctx, saved, "micro_batch", json_from_size(micro_batch)));
     if (is_old)
         assert_int_equal(json_object_del(saved, "gpu_kernels"), 0);
-    *choices = plan_resume(choices, &(machine){0}, saved);
-    notices_give(&test->ctx, &choices->notices);
+    *plan = plan_resume(plan, &(machine){0}, saved);
+    notices_give(&test->ctx, &plan->notices);
     json_decref(saved);
 }
 
 static void a_saved_micro_batch_is_kept_only_if_it_can_be_indexed(void **state) {
     fixture *test = *state;
-    plan choices = plan_on_card(test, 80 * GIB, GIB, ROW_BYTES);
-    assert_int_equal(choices.split.micro_batch, INDEXED_ROWS);
-    resume(test, &choices, INDEXED_ROWS - 1, false);
-    assert_int_equal(choices.split.micro_batch, INDEXED_ROWS - 1);
+    plan plan = plan_on_card(test, 80 * GIB, GIB, ROW_BYTES);
+    assert_int_equal(plan.split.micro_batch, INDEXED_ROWS);
+    resume(test, &plan, INDEXED_ROWS - 1, false);
+    assert_int_equal(plan.split.micro_batch, INDEXED_ROWS - 1);
     assert_string_equal(test->notices, "");
-    resume(test, &choices, INDEXED_ROWS + 1, false);
-    assert_int_equal(choices.split.micro_batch, INDEXED_ROWS - 1);
+    resume(test, &plan, INDEXED_ROWS + 1, false);
+    assert_int_equal(plan.split.micro_batch, INDEXED_ROWS - 1);
     expect_text(test->notices, "the saved plan no longer fits");
 }
 
 static void the_data_makes_way_for_a_saved_micro_batch(void **state) {
     fixture *test = *state;
-    plan choices = plan_on_card(test, 16 * GIB, 6 * GIB, ROW_BYTES);
-    assert_false(choices.staged);
-    assert_in_range(choices.split.micro_batch, INDEXED_ROWS / 2, INDEXED_ROWS - 1);
-    resume(test, &choices, INDEXED_ROWS, false);
-    assert_true(choices.staged);
-    assert_int_equal(choices.split.micro_batch, INDEXED_ROWS);
-    assert_true(plan_gpu_bytes(&choices) <= choices.gpu_budget_bytes);
+    plan plan = plan_on_card(test, 16 * GIB, 6 * GIB, ROW_BYTES);
+    assert_false(plan.staged);
+    assert_in_range(plan.split.micro_batch, INDEXED_ROWS / 2, INDEXED_ROWS - 1);
+    resume(test, &plan, INDEXED_ROWS, false);
+    assert_true(plan.staged);
+    assert_int_equal(plan.split.micro_batch, INDEXED_ROWS);
+    assert_true(plan_gpu_bytes(&plan) <= plan.gpu_budget_bytes);
     assert_string_equal(test->notices, "");
 }
 
 static void a_plan_from_other_kernels_resumes_with_a_notice(void **state) {
     fixture *test = *state;
-    plan choices = plan_on_card(test, 80 * GIB, GIB, ROW_BYTES);
-    resume(test, &choices, 7, true);
-    assert_int_equal(choices.split.micro_batch, 7);
+    plan plan = plan_on_card(test, 80 * GIB, GIB, ROW_BYTES);
+    resume(test, &plan, 7, true);
+    assert_int_equal(plan.split.micro_batch, 7);
     expect_text(test->notices, "with other GPU kernels");
 }
 
 static void a_large_store_goes_first_when_memory_runs_short(void **state) {
-    plan choices = plan_on_card(*state, 80 * GIB, 40 * GIB, ROW_BYTES);
-    assert_false(choices.staged);
-    assert_true(plan_shrink(&choices, &choices));
-    assert_true(choices.staged);
-    assert_int_equal(choices.split.micro_batch, INDEXED_ROWS);
-    assert_true(plan_shrink(&choices, &choices));
-    assert_int_equal(choices.split.micro_batch, INDEXED_ROWS / 2);
+    plan plan = plan_on_card(*state, 80 * GIB, 40 * GIB, ROW_BYTES);
+    assert_false(plan.staged);
+    assert_true(plan_shrink(&plan, &plan));
+    assert_true(plan.staged);
+    assert_int_equal(plan.split.micro_batch, INDEXED_ROWS);
+    assert_true(plan_shrink(&plan, &plan));
+    assert_int_equal(plan.split.micro_batch, INDEXED_ROWS / 2);
 }
 
 static void the_data_is_staged_if_it_would_slow_the_step(void **state) {

@@ -124,24 +124,24 @@ static void a_plan_gives_up_threads_before_it_refuses(void **state) {
     fixture *test = *state;
     machine host = describe(test, big_host(test));
     host.free_bytes = 200 * MIB;
-    settings given;
+    settings settings;
     allowance allowed;
-    expect_ok(test, settings_resolve(&test->ctx, &(entry_list){0}, &given) &&
-                        plan_allowance(&test->ctx, &host, &given, &allowed));
+    expect_ok(test, settings_resolve(&test->ctx, &(entry_list){0}, &settings) &&
+                        plan_allowance(&test->ctx, &host, &settings, &allowed));
     assert_int_equal(allowed.budget_bytes, 180 * MIB);
     learner_needs needs = {.engine = "test", .thread_bytes = 10 * MIB};
     for (size_t table_bytes = 0; table_bytes < 200 * MIB; table_bytes += 7 * MIB) {
-        plan choices;
-        bool fits = plan_make(&test->ctx, &allowed, &given, &(placement){0}, &needs,
-                              &(job_needs){10, 2, table_bytes, 0}, &choices);
+        plan plan;
+        bool fits = plan_make(&test->ctx, &allowed, &settings, &(placement){0}, &needs,
+                              &(job_needs){10, 2, table_bytes, 0}, &plan);
         assert_int_equal(fits, PROGRAM_BYTES + table_bytes + needs.thread_bytes <= allowed.budget_bytes);
         if (fits)
-            assert_in_range(plan_bytes(&choices), allowed.budget_bytes - needs.thread_bytes - THREAD_BYTES + 1,
+            assert_in_range(plan_bytes(&plan), allowed.budget_bytes - needs.thread_bytes - THREAD_BYTES + 1,
                             allowed.budget_bytes);
         else
             expect_failure(test, SNUG_DOES_NOT_FIT, "but only 180 MiB may be used (90% of the 200 MiB available");
     }
-    settings_free(&given);
+    settings_free(&settings);
 }
 
 /* Windows' driver is in a folder that the loader does not search. */

@@ -17,14 +17,14 @@ static void check_linear(bench *b) {
     expect_forward(b, linear_cell, in, y);
     if (b->spec.relu)
         RUN(b, OP_RELU_BACKWARD, through, dy, y);
-    float *slopes = b->spec.relu ? through : dy;
-    RUN(b, OP_LINEAR_BACKWARD_INPUT, dx, slopes, in[1]);
-    RUN(b, OP_LINEAR_BACKWARD_INPUT, masked, slopes, in[1], in[0]);
+    float *upstream = b->spec.relu ? through : dy;
+    RUN(b, OP_LINEAR_BACKWARD_INPUT, dx, upstream, in[1]);
+    RUN(b, OP_LINEAR_BACKWARD_INPUT, masked, upstream, in[1], in[0]);
     for (size_t i = 0; i < in_cells; i++)
         assert_true(masked[i] == (in[0][i] > 0 ? dx[i] : 0));
-    RUN(b, OP_LINEAR_BACKWARD_WEIGHTS, dw, db, slopes, in[0]);
+    RUN(b, OP_LINEAR_BACKWARD_WEIGHTS, dw, db, upstream, in[0]);
     b->call.fresh = false;
-    RUN(b, OP_LINEAR_BACKWARD_WEIGHTS, dw, db, slopes, in[0]);
+    RUN(b, OP_LINEAR_BACKWARD_WEIGHTS, dw, db, upstream, in[0]);
     expect_backward(b, linear_cell, in, dy, in[0], dx, in_cells, 1);
     expect_backward(b, linear_cell, in, dy, in[1], dw, weights, 2);
     expect_backward(b, linear_cell, in, dy, in[2], db, b->width, 2);

@@ -8,12 +8,9 @@ static void only_these_settings_leave_the_result_alone(void **state) {
     (void)state;
     static const char neutral[] =
         "data|db-path|table|sheet|delimiter|header|skip-lines|pad-rows|encoding|decimal|date-order|na|feature-config|"
-        "valid|"
-        "config|set|"
-        "init-from|n-trials|space|time-limit|device|use-gpu|force-cpu|gpu-id|gpus|mpi|threads|num-workers|precision|"
-        "no-mixed-precision|memory|memory-fraction|spill-dir|isa|machine|env|write|out|resume|resume-from|checkpoint_"
-        "seconds|"
-        "micro_batch|recompute";
+        "valid|config|set|init-from|n-trials|space|time-limit|device|use-gpu|force-cpu|gpu-id|gpus|mpi|threads|"
+        "num-workers|precision|no-mixed-precision|memory|memory-fraction|spill-dir|isa|machine|env|write|out|resume|"
+        "resume-from|checkpoint_seconds|micro_batch|recompute";
     for (setting_id id = 0; id < SETTING_COUNT; id++)
         expect(setting_table[id].result_neutral == is_one_of(setting_table[id].name, neutral), "%s",
                setting_table[id].name);

@@ -12,7 +12,7 @@ static bool read_path(fixture *test, file_path path, table_source source, table 
     return table_read(&test->ctx, &source, out);
 }
 
-/* "name=cell|cell;name=..." with the cells as they settle: a gap is empty, and a category is in angle brackets. */
+/* "name=cell|cell;name=..." with the cells as they settle: a missing value is empty, a category in angle brackets. */
 static bool describe(fixture *test, slice bytes, table_source source, buffer *out) {
     table data;
     bool ok = read_path(test, put_file(test, "t.csv", bytes), source, &data);
@@ -86,10 +86,10 @@ static void cells_and_headers_are_understood(void **state) {
 }
 
 static void flags_settle_what_a_file_leaves_open(void **state) {
-    text_list gaps = {(char *[]){"DNP", "-999"}, 2}, names = {(char *[]){"p", "q"}, 2};
+    text_list missing = {(char *[]){"DNP", "-999"}, 2}, names = {(char *[]){"p", "q"}, 2};
     expect_table(*state, "d,y\n03/04/2024,1\n", (table_source){.rules.date_order = 'm'}, "d=2024-03-04;y=1");
     expect_table(*state, "a\tb\n1,234\t2\n", (table_source){.rules.decimal = ','}, "a=1.234;b=2");
-    expect_table(*state, "a,b\nDNP,-999.0\n1,2\n", (table_source){.rules.missing_words = &gaps}, "a=|1;b=|2");
+    expect_table(*state, "a,b\nDNP,-999.0\n1,2\n", (table_source){.rules.missing_words = &missing}, "a=|1;b=|2");
     expect_table(*state, "1,2\n3,4\n", (table_source){.names = &names, .rename = true}, "p=1|3;q=2|4");
     expect_table(*state, "a,b\n3,4\n", (table_source){.names = &names, .rename = true}, "p=3;q=4");
     expect_table(*state, "2019,2020\n3,4\n", (table_source){.header = 'y'}, "2019=3;2020=4");

@@ -23,12 +23,11 @@ typedef struct recipe {
 
 static void *train(fixture *test, const dataset *rows, recipe how) {
     context *ctx = &test->ctx;
-    settings given = settings_from(test, how.settings);
-    plan choices = {.device = {"cpu"},
-                    .on_gpu = how.as_on_gpu,
-                    .kernels =
-                        !how.portable && is_one_of("avx2", machine_capture().features.text) ? "avx2" : "portable"};
-    void *model = how.engine->start(ctx, &(fit_request){&given, &choices, rows, how.valid});
+    settings settings = settings_from(test, how.settings);
+    plan plan = {.device = {"cpu"},
+                 .on_gpu = how.as_on_gpu,
+                 .kernels = !how.portable && is_one_of("avx2", machine_capture().features.text) ? "avx2" : "portable"};
+    void *model = how.engine->start(ctx, &(fit_request){&settings, &plan, rows, how.valid});
     expect_ok(test, model);
     for (size_t round = 0; round < how.rounds; round++)
         expect_ok(test, how.engine->advance(ctx, model, &(double){0}));
@@ -38,7 +37,7 @@ static void *train(fixture *test, const dataset *rows, recipe how) {
         *how.valid_score = score.value;
     }
     expect_ok(test, how.engine->finish(ctx, model, how.rounds));
-    settings_free(&given);
+    settings_free(&settings);
     return model;
 }
 
@@ -97,8 +96,8 @@ static void model_is_the_same_under_any_threads_and_kernels(void **state) {
     }
 }
 
-/* Training routes held-out rows by their bins, and a saved model routes them by their values. */
-static void held_out_score_is_that_of_the_saved_model(void **state) {
+/* Training routes validation rows by their bins, and a saved model routes them by their values. */
+static void validation_score_is_that_of_the_saved_model(void **state) {
     fixture *test = *state;
     use_threads(test, 2);
     for (size_t trial = 0; trial < 12; trial++) {
@@ -482,10 +481,10 @@ static void a_fit_stays_within_its_stated_need(void **state) {
         make_data(test, draw_shape(test, trial, trial % 5 ? 1000 : 100, trial % 5 ? 12 : MOST_WIDTH), 5000, &data);
         float *values = allocate(ctx, data.rows.shape.rows * output_width(&data.rows.shape), sizeof(float));
         const recipe how = {&builtin_learner, settings_tried[trial / 4], ROUNDS};
-        settings given = settings_from(test, how.settings);
+        settings settings = settings_from(test, how.settings);
         const job_size size = {.shape = data.rows.shape, .rounds = ROUNDS, .threads = threads};
         learner_needs needs;
-        expect_ok(test, builtin_learner.needs(ctx, &given, &size, &needs));
+        expect_ok(test, builtin_learner.needs(ctx, &settings, &size, &needs));
         ctx->memory->limit_reason = "the stated need";
         ctx->memory->limit_bytes =
             atomic_load(&ctx->memory->used_bytes) + needs.shared_bytes + threads * needs.thread_bytes + SLACK_BYTES;
@@ -496,7 +495,7 @@ static void a_fit_stays_within_its_stated_need(void **state) {
         ctx->memory->limit_bytes = 0;
         builtin_learner.free(model);
         buffer_free(&text);
-        settings_free(&given);
+        settings_free(&settings);
         release(values);
         dataset_free(&data.rows);
     }
@@ -505,7 +504,7 @@ static void a_fit_stays_within_its_stated_need(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         UNIT_TEST(model_is_the_same_under_any_threads_and_kernels),
-        UNIT_TEST(held_out_score_is_that_of_the_saved_model),
+        UNIT_TEST(validation_score_is_that_of_the_saved_model),
         UNIT_TEST(xgboost_loads_the_model_and_predicts_the_same),
         UNIT_TEST(trees_are_xgboosts_own),
         UNIT_TEST(xgboost_learns_the_same_from_bins),
