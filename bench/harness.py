@@ -28,6 +28,11 @@ class Timed:
 
 
 @dataclass
+class Measured(Timed):
+    peak_bytes: int = 0  # of the largest process
+
+
+@dataclass
 class Result:
     work: str
     measured: str
@@ -54,6 +59,19 @@ def mpirun(ranks: int) -> list[str]:
     """The words that start a command on that many ranks of this host, over loopback."""
     loopback = ["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
     return ["mpirun", "--allow-run-as-root", "--use-hwthread-cpus", *loopback, "-n", str(ranks)]
+
+
+def measure(*words: object, ranks: int = 1) -> Measured:
+    """Runs snug under GNU time, because a process's peak begins at its parent's. It counts mapped pages too.
+    One rank is a plain process, with no launcher to wait for."""
+    peaks = WORK / "peaks.txt"
+    peaks.unlink(missing_ok=True)
+    launcher = mpirun(ranks) if ranks > 1 else []
+    done = run(*launcher, "/usr/bin/time", "--append", "--output", peaks, "--format=%M", SNUG, *words)
+    kibibytes = [int(line) for line in peaks.read_text().split()]
+    if len(kibibytes) != ranks:
+        raise RuntimeError(f"{ranks} ranks gave {len(kibibytes)} peaks")
+    return Measured(done.seconds, done.output, done.errors, 1024 * max(kibibytes))
 
 
 def usable_threads() -> int:

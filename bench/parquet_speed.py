@@ -7,7 +7,7 @@ from statistics import median
 import pyarrow.csv
 import pyarrow.parquet
 
-from bench.harness import MIB, SNUG, WORK, Result, run, train, usable_threads
+from bench.harness import MIB, WORK, Result, measure, run, train, usable_threads
 from bench.large_table import large_table
 
 REPEATS = 7
@@ -39,8 +39,8 @@ def parquet_speed() -> list[Result]:
         own.append(train(path, "--target=y", "--model=trees", "--set=n_estimators=1").json()["seconds"]["load"])
         peer.append(float(run(sys.executable, "-c", PYARROW, path, threads).output))
     ratio = median(own) / median(peer)
-    predicted = run("time", "-f", "%M", SNUG, "predict", WORK / "run", path, "--out", WORK / "predictions.parquet")
-    peak = int(predicted.errors.split()[-1]) * 1024 / MIB
+    predicted = measure("predict", WORK / "run", path, "--out", WORK / "predictions.parquet")
+    peak = predicted.peak_bytes / MIB
     return [
         Result(
             "loading 2,000,000 x 50 from Parquet",

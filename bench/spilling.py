@@ -1,13 +1,9 @@
 """Training, predicting, evaluating and explaining on a table that is several times the budget."""
 
-import json
 import shutil
-import subprocess
-import time
-from dataclasses import dataclass
 from statistics import median
 
-from bench.harness import MIB, SNUG, WORK, Result
+from bench.harness import MIB, WORK, Measured, Result, measure
 from bench.large_table import TRAINING, large_table
 
 REPEATS = 3
@@ -16,44 +12,29 @@ PREDICTING_BYTES = 64 * MIB
 NET = ("--target=y", "--model=mlp", "--epochs=2", "--threads=2")
 
 
-@dataclass
-class Measured:
-    seconds: float
-    peak_bytes: int
-    output: str
-
-
-def measure(*words: object) -> Measured:
-    """GNU time starts the job, because a process's peak begins at its parent's. It counts mapped pages too."""
-    peak = WORK / "peak"
-    command = ["time", "-q", "-f", "%M", "-o", peak, SNUG, *words, "--json", "--no-gpu"]
-    start = time.perf_counter()
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False)
-    seconds = time.perf_counter() - start
-    if done.returncode != 0:
-        raise RuntimeError(done.stderr)
-    return Measured(seconds, int(peak.read_text()) << 10, done.stdout)
+def measure_on_cpu(*words: object) -> Measured:
+    return measure(*words, "--json", "--no-gpu")
 
 
 def train_within(budget: int) -> tuple[Measured, bytes]:
     """With a budget of 0, in plenty of memory."""
     shutil.rmtree(WORK / "run", ignore_errors=True)
     flags = [f"--memory={budget}"] if budget else []
-    done = measure("train", large_table(), *TRAINING, "--out", WORK / "run", *flags)
+    done = measure_on_cpu("train", large_table(), *TRAINING, "--out", WORK / "run", *flags)
     return done, (WORK / "run" / "model.json").read_bytes()
 
 
 def predict() -> Result:
     out = WORK / "large_predictions.csv"
     out.unlink(missing_ok=True)
-    done = measure("predict", WORK / "run", large_table(), "--out", out)
+    done = measure_on_cpu("predict", WORK / "run", large_table(), "--out", out)
     measured = f"{done.peak_bytes / MIB:.0f} MiB, in {done.seconds:.1f} s"
     return Result("predicting it, with no budget", measured, "under 64 MiB", done.peak_bytes < PREDICTING_BYTES)
 
 
 def inspect(job: str, budget: int) -> Result:
     words = [job, WORK / "run", large_table()]
-    free, within = measure(*words), measure(*words, f"--memory={budget}")
+    free, within = measure_on_cpu(*words), measure_on_cpu(*words, f"--memory={budget}")
     is_same = free.output == within.output
     return Result(
         f"`snug {job}` on it, with no budget and under {budget / MIB:.0f} MiB",
@@ -66,13 +47,13 @@ def inspect(job: str, budget: int) -> Result:
 
 def train_net(*flags: str) -> tuple[Measured, bytes]:
     shutil.rmtree(WORK / "net", ignore_errors=True)
-    done = measure("train", large_table(), *NET, "--out", WORK / "net", *flags)
+    done = measure_on_cpu("train", large_table(), *NET, "--out", WORK / "net", *flags)
     return done, (WORK / "net" / "model.safetensors").read_bytes()
 
 
 def net_within(budget: int) -> Result:
     (free, expected), (within, model) = train_net(), train_net(f"--memory={budget}")
-    disk_bytes = json.loads(within.output)["plan"]["disk_bytes"]
+    disk_bytes = within.json()["plan"]["disk_bytes"]
     return Result(
         f"two epochs of an MLP, with no budget and under {budget / MIB:.0f} MiB",
         f"{free.peak_bytes / MIB:.0f} MiB, in {free.seconds:.1f} s; {within.peak_bytes / MIB:.0f} MiB, "
@@ -98,7 +79,7 @@ def spilling() -> list[Result]:
     results = []
     for parts, most in MOST_SLOWDOWNS.items():
         is_same = all(each[parts][1] == each[0][1] for each in rounds)
-        disk_bytes = json.loads(rounds[0][parts][0].output)["plan"]["disk_bytes"]
+        disk_bytes = rounds[0][parts][0].json()["plan"]["disk_bytes"]
         slowdown = seconds[parts] / seconds[0]
         results.append(
             Result(

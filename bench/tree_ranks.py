@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from statistics import median
 
-from bench.harness import MIB, SNUG, WORK, Result, mpirun, run
+from bench.harness import MIB, WORK, Result, measure
 from bench.large_table import TRAINING, large_table
 
 REPEATS = 3
@@ -20,17 +20,9 @@ class Training:
 
 
 def train_on(ranks: int) -> Training:
-    """One rank is a plain process, with no launcher to wait for."""
     shutil.rmtree(WORK / "run", ignore_errors=True)
-    peaks = WORK / "peaks.txt"
-    peaks.unlink(missing_ok=True)
-    measured = ["/usr/bin/time", "--append", "--output", peaks, "--format=%M"]
-    words = [SNUG, "train", large_table(), *TRAINING, "--threads=1", "--out", WORK / "run"]
-    seconds = run(*(mpirun(ranks) if ranks > 1 else []), *measured, *words).seconds
-    kibibytes = [int(line) for line in peaks.read_text().split()]
-    if len(kibibytes) != ranks:
-        raise RuntimeError(f"{ranks} ranks gave {len(kibibytes)} peaks")
-    return Training(seconds, 1024 * max(kibibytes), (WORK / "run" / "model.json").read_bytes())
+    done = measure("train", large_table(), *TRAINING, "--threads=1", "--out", WORK / "run", ranks=ranks)
+    return Training(done.seconds, done.peak_bytes, (WORK / "run" / "model.json").read_bytes())
 
 
 def tree_ranks() -> list[Result]:
