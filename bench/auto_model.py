@@ -1,14 +1,14 @@
 """`--model auto` against AutoGluon's recorded losses, on the public tables and with its threads, and on free text."""
 
-import io
 import json
 from dataclasses import dataclass
 
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from bench.harness import REAL_DATA, SNUG, WORK, Result, run
+from bench.harness import REAL_DATA, WORK, Result
 from bench.public_tables import AUTOGLUON_LOSSES, FOLDER, Split, geometric_mean, read_index, score_snug, split_table
+from bench.tables import predict
 
 AUTO = ("--model", "auto")
 MOST_LOSS_RATIO = 0.99
@@ -32,7 +32,7 @@ def compare(split: Split, threads: int, peer_loss: float) -> Comparison:
 
 def score_auc(split: Split) -> Result:
     """Of the run that score_snug made last."""
-    output = pd.read_csv(io.StringIO(run(SNUG, "predict", WORK / "run", WORK / "test.csv").output))
+    output = predict(WORK / "test.csv")
     positive = split.classes[1]
     auc = roc_auc_score(split.test[split.target] == positive, output[f"p_{positive}"])
     least = LEAST_AUC[split.name]

@@ -1,6 +1,5 @@
 """What a frozen backbone makes of the houses' photos, beside their other columns."""
 
-import io
 import os
 from pathlib import Path
 
@@ -8,7 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import KFold
 
-from bench.harness import REAL_DATA, SNUG, WORK, Result, run, train
+from bench.harness import REAL_DATA, WORK, Result, train
+from bench.tables import predict
 
 BACKBONE = os.environ.get("SNUG_BENCH_BACKBONE", "timm/resnet18.a1_in1k")
 MOST_RMSE = 0.373  # of a ridge regression on that backbone's features and the columns
@@ -29,7 +29,7 @@ def held_out_rmse(houses: pd.DataFrame, *flags: str) -> tuple[float, float]:
         houses.iloc[learnt].to_csv(WORK / "houses.csv", index=False)
         houses.iloc[tested].drop(columns="log_price").to_csv(WORK / "other_houses.csv", index=False)
         seconds.append(train(WORK / "houses.csv", "--target=log_price", "--categorical=zip_code", *flags).seconds)
-        predicted = pd.read_csv(io.StringIO(run(SNUG, "predict", WORK / "run", WORK / "other_houses.csv").output))
+        predicted = predict(WORK / "other_houses.csv")
         errors.append(predicted["prediction"].to_numpy() - houses["log_price"].to_numpy()[tested])
     return float(np.sqrt(np.mean(np.concatenate(errors) ** 2))), float(np.mean(seconds))
 

@@ -6,8 +6,7 @@ from statistics import median
 import numpy as np
 from huggingface_hub import snapshot_download
 
-from bench.harness import REAL_DATA, SNUG, WORK, Result, run
-from bench.quality import has_real_data
+from bench.harness import REAL_DATA, SNUG, WORK, Result, has_real_data, run
 
 PHOTOS, REPEATS, BUDGET_MIB = 96, 3, 1024
 TARGET_SPEED, TARGET_ERROR = 1.5, 1e-4

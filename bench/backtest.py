@@ -9,8 +9,20 @@ from statistics import median
 import numpy as np
 import pandas as pd
 
-from bench.harness import MIB, REAL_DATA, ROOT, SNUG, WORK, Result, Timed, mpirun, run, usable_threads
-from bench.quality import has_real_data
+from bench.harness import (
+    MIB,
+    REAL_DATA,
+    ROOT,
+    SNUG,
+    WORK,
+    Result,
+    Timed,
+    has_real_data,
+    mpirun,
+    run,
+    run_job,
+    usable_threads,
+)
 
 GAME_LOGS = REAL_DATA / "nba" / "game_logs_2023-24.csv"
 ROLES = ["--target", "FANTASY_PTS", "--entity", "PLAYER_ID", "--time", "GAME_DATE"]
@@ -21,8 +33,7 @@ PEER_SETTINGS = ("n_estimators", "max_depth", "learning_rate", "min_child_weight
 
 
 def walk(data: Path, *flags: object) -> Timed:
-    shutil.rmtree(WORK / "run", ignore_errors=True)
-    return run(SNUG, "backtest", data, "--out", WORK / "run", "--json", *flags)
+    return run_job("backtest", data, *flags)
 
 
 def backtest_speed() -> list[Result]:

@@ -9,9 +9,8 @@ import pandas as pd
 from sklearn.metrics import mean_pinball_loss
 
 from bench.backtest import GAME_LOGS, ROLES, walk
-from bench.harness import REAL_DATA, WORK, Result, usable_threads
+from bench.harness import REAL_DATA, WORK, Result, has_real_data, usable_threads
 from bench.public_tables import Split, geometric_mean, read_index, score_snug, split_table
-from bench.quality import has_real_data
 from bench.tables import predict
 
 LEVELS = (0.1, 0.5, 0.9)

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import xgboost
 
-from bench.harness import WORK, Result, train, usable_threads
-from bench.predict_speed import DEPTH, RATE, TREES, open_run, race
+from bench.harness import Result, usable_threads
+from bench.predict_speed import race, train_and_open
 from bench.speed import COLUMNS, ROWS, generate
 
 EXPLAINED_ROWS = 5000
@@ -14,9 +14,7 @@ EXPLAINED_ROWS = 5000
 def explain_speed() -> list[Result]:
     """snug starts from a frame and ends with one. XGBoost's matrix is made beforehand."""
     data = generate("regression", ROWS, 1)
-    settings = {"n_estimators": TREES, "max_depth": DEPTH, "learning_rate": RATE}
-    train(data, "--target", "y", "--valid-fraction", 0, *(f"--set={name}={value}" for name, value in settings.items()))
-    ours, booster = open_run(WORK / "run"), xgboost.Booster(model_file=WORK / "run" / "model.json")
+    ours, booster = train_and_open(data)
     booster.set_param({"nthread": usable_threads()})
     draw = np.random.default_rng(2)
     values = draw.standard_normal((EXPLAINED_ROWS, COLUMNS), dtype=np.float32)

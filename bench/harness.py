@@ -78,10 +78,20 @@ def usable_threads() -> int:
     return int(run(SNUG, "detect", "--json").json()["cpu"]["threads"])
 
 
-def train(data: Path, *flags: object, **variables: str) -> Timed:
-    """Trains into the benchmarks' one run folder."""
+def run_job(job: str, data: Path, *flags: object, **variables: str) -> Timed:
+    """Runs a job into the benchmarks' one run folder."""
     shutil.rmtree(WORK / "run", ignore_errors=True)
-    return run(SNUG, "train", data, "--out", WORK / "run", "--json", *flags, **variables)
+    return run(SNUG, job, data, "--out", WORK / "run", "--json", *flags, **variables)
+
+
+def train(data: Path, *flags: object, **variables: str) -> Timed:
+    return run_job("train", data, *flags, **variables)
+
+
+def has_real_data() -> bool:
+    if not REAL_DATA.is_dir():
+        print(f"skipped, as there is no real data in {REAL_DATA}; SNUG_DATA names another folder")
+    return REAL_DATA.is_dir()
 
 
 def print_results(results: list[Result]) -> None:

@@ -14,8 +14,8 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from bench.harness import Result
-from bench.quality import TABLES, Table, has_real_data, predict_snug
+from bench.harness import Result, has_real_data
+from bench.quality import TABLES, Table, predict_snug
 
 SPLITS = 5
 

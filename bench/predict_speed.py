@@ -34,6 +34,13 @@ def open_run(folder: Path) -> Any:
     return snug.load(folder)
 
 
+def train_and_open(data: Path) -> tuple[Any, Any]:
+    """The same trees, as a run of snug's and as a booster of XGBoost's."""
+    settings = {"n_estimators": TREES, "max_depth": DEPTH, "learning_rate": RATE}
+    train(data, "--target", "y", "--valid-fraction", 0, *(f"--set={name}={value}" for name, value in settings.items()))
+    return open_run(WORK / "run"), xgboost.Booster(model_file=WORK / "run" / "model.json")
+
+
 def race(calls: dict[str, Callable[[Any], object]], inputs: dict[str, Sequence[Any]]) -> dict[str, float]:
     """The median seconds of one call, on each of a racer's inputs in turn. The racers take turns."""
     seconds: dict[str, list[float]] = {name: [] for name in calls}
@@ -150,9 +157,7 @@ def race_rows(ours: Any, booster: Any, frame: pd.DataFrame) -> list[Result]:
 
 def predict_speed() -> list[Result]:
     data = generate("regression", ROWS, 1)
-    settings = {"n_estimators": TREES, "max_depth": DEPTH, "learning_rate": RATE}
-    train(data, "--target", "y", "--valid-fraction", 0, *(f"--set={name}={value}" for name, value in settings.items()))
-    ours, booster = open_run(WORK / "run"), xgboost.Booster(model_file=WORK / "run" / "model.json")
+    ours, booster = train_and_open(data)
     values = np.random.default_rng(2).standard_normal((FRAME_ROWS, COLUMNS), dtype=np.float32)
     frame = pd.DataFrame(values, columns=[f"x{index}" for index in range(COLUMNS)])
     np.testing.assert_array_equal(ours.predict(frame), booster.inplace_predict(values))

@@ -1,17 +1,15 @@
 """The public tables that accuracy is measured on: their two halves, the split of each, and the test loss."""
 
 import csv
-import io
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bench.harness import REAL_DATA, ROOT, SNUG, WORK, Timed, run
+from bench.harness import REAL_DATA, ROOT, WORK, Timed, train
+from bench.tables import predict
 
 FOLDER = REAL_DATA / "tables"
 AUTOGLUON_LOSSES = ROOT / "bench" / "autogluon.json"
@@ -60,15 +58,13 @@ def split_table(name: str, seed: int = 0) -> Split:
     return Split(name, entry["target"], entry["task"] == "regression", frame.iloc[:cut], frame.iloc[cut:])
 
 
-def score_snug(split: Split, *flags: object, work: Path = WORK) -> tuple[float, Timed]:
+def score_snug(split: Split, *flags: object) -> tuple[float, Timed]:
     """The test loss of `snug train` with these flags, and that command's time and JSON."""
-    split.train.to_csv(work / "train.csv", index=False)
-    split.test.to_csv(work / "test.csv", index=False)
-    shutil.rmtree(work / "run", ignore_errors=True)
+    split.train.to_csv(WORK / "train.csv", index=False)
+    split.test.to_csv(WORK / "test.csv", index=False)
     task = "regression" if split.is_regression else "classification"
-    command = ["train", work / "train.csv", "--target", split.target, "--task", task, "--out", work / "run", "--json"]
-    trained = run(SNUG, *command, *flags)
-    output = pd.read_csv(io.StringIO(run(SNUG, "predict", work / "run", work / "test.csv").output))
+    trained = train(WORK / "train.csv", "--target", split.target, "--task", task, *flags)
+    output = predict(WORK / "test.csv")
     columns = "prediction" if split.is_regression else [f"p_{label}" for label in split.classes]
     return split.loss(output[columns].to_numpy()), trained
 

@@ -10,7 +10,7 @@ import xgboost
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
-from bench.harness import REAL_DATA, WORK, Result, train, usable_threads
+from bench.harness import REAL_DATA, WORK, Result, has_real_data, train, usable_threads
 from bench.tables import predict
 
 SPLITS = 20
@@ -97,12 +97,6 @@ def compare(table: Table) -> Result:
     print(f"{table.name}: snug {means[0]:.5g}, xgboost {means[1]:.5g}, lightgbm {means[2]:.5g}")
     work = f"{table.name}, --model trees: held-out loss against the better peer's"
     return Result(work, f"{excess:+.1%}", f"at most {allowed:+.1%}", excess <= allowed)
-
-
-def has_real_data() -> bool:
-    if not REAL_DATA.is_dir():
-        print(f"skipped, as there is no real data in {REAL_DATA}; SNUG_DATA names another folder")
-    return REAL_DATA.is_dir()
 
 
 def quality() -> list[Result]:

@@ -1,19 +1,17 @@
 """How a search's time grows with its trials, when they are so small that snug's own work shows."""
 
 import random
-import shutil
 import statistics
 
-from bench.harness import SNUG, WORK, Result, run
+from bench.harness import WORK, Result, run_job
 
 FEW, MANY = 200, 2000
 MOST_RATIO = 30
 
 
 def search_seconds(trials: int) -> float:
-    shutil.rmtree(WORK / "run", ignore_errors=True)
-    flags = ["--target=y", f"--n-trials={trials}", "--set=n_estimators=3", "--out", WORK / "run", "--json"]
-    timed = run(SNUG, "tune", WORK / "search_scaling.csv", *flags)
+    flags = ["--target=y", f"--n-trials={trials}", "--set=n_estimators=3"]
+    timed = run_job("tune", WORK / "search_scaling.csv", *flags)
     if timed.json()["trials"] != trials:
         raise RuntimeError(f"the search of {trials} trials ended early")
     return timed.seconds

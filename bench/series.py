@@ -7,8 +7,7 @@ from statistics import mean, median
 import numpy as np
 import pandas as pd
 
-from bench.harness import MIB, ROOT, SNUG, WORK, Result, Timed, run, train, usable_threads
-from bench.quality import has_real_data
+from bench.harness import MIB, ROOT, SNUG, WORK, Result, Timed, has_real_data, run, train, usable_threads
 from bench.series_sets import PEER_SCORES, SeriesSet, read_sets
 
 # Published MASE: of the winner of M4, and of the Monash archive's Theta and ETS.

@@ -1,14 +1,12 @@
 """100 trials of trees on the housing table, against Optuna and against random search."""
 
 import json
-import shutil
 import sys
 from statistics import mean
 
 import pandas as pd
 
-from bench.harness import REAL_DATA, SNUG, WORK, Result, Timed, run, usable_threads
-from bench.quality import has_real_data
+from bench.harness import REAL_DATA, WORK, Result, Timed, has_real_data, run, run_job, usable_threads
 
 TARGET, TRIALS, SEEDS = "median_house_value", 100, 5
 SPACE = json.dumps(
@@ -25,10 +23,9 @@ TRAIN, VALID = WORK / "tuning_train.csv", WORK / "tuning_valid.csv"
 
 
 def search(seed: int, *flags: object) -> Timed:
-    shutil.rmtree(WORK / "run", ignore_errors=True)
     (WORK / "space.yaml").write_text(SPACE)
     words = ["--target", TARGET, "--space", WORK / "space.yaml", "--n-trials", TRIALS, "--seed", seed, *flags]
-    return run(SNUG, "tune", TRAIN, "--valid", VALID, *words, "--out", WORK / "run", "--json")
+    return run_job("tune", TRAIN, "--valid", VALID, *words)
 
 
 def tuning() -> list[Result]:

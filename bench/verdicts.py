@@ -1,6 +1,5 @@
 """How often a model is said to beat its naive rival, on panels of pure noise and on panels with a planted signal."""
 
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -8,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.harness import SNUG, WORK, Result, run
+from bench.harness import WORK, Result, run_job
 
 PANELS, ENTITIES, DAYS = 20, 12, 400
 MOST_FALSE_WINS = 1
@@ -74,13 +73,12 @@ def beats_rival(kind: Kind, job: str, seed: int, strength: float) -> bool:
         for day, entity in np.ndindex(DAYS, ENTITIES)
     ]
     (WORK / "verdicts.csv").write_text("entity,day,signal,y\n" + "".join(rows))
-    shutil.rmtree(WORK / "run", ignore_errors=True)
     flags = ["--target=y", "--time=day", "--entity=entity", "--known=signal", *kind.flags]
     if job == "backtest":
         flags += [f"--test-start={np.datetime64('2020-01-01') + DAYS // 2}", "--recalibrate-days=100"]
     else:
         flags += ["--valid-fraction=0.5", "--refit=false"]
-    result = run(SNUG, job, WORK / "verdicts.csv", *flags, "--out", WORK / "run", "--json").json()
+    result = run_job(job, WORK / "verdicts.csv", *flags).json()
     return bool(result["verdict"]["beats"])
 
 

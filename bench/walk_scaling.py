@@ -1,10 +1,9 @@
 """How a sliding backtest's time grows with its steps, when its fits are so small that snug's own work shows."""
 
 import random
-import shutil
 import statistics
 
-from bench.harness import SNUG, WORK, Result, run
+from bench.harness import WORK, Result, run_job
 
 FEW, MANY = 50_000, 500_000
 WINDOW, REFIT_STEP = 100, 20
@@ -12,10 +11,9 @@ MOST_RATIO = 12
 
 
 def backtest_seconds(steps: int) -> float:
-    shutil.rmtree(WORK / "run", ignore_errors=True)
     walk = [f"--test-start={WINDOW}", f"--train-days={WINDOW}", f"--recalibrate-days={REFIT_STEP}"]
-    flags = ["--target=y", "--time=step", *walk, "--set=n_estimators=3", "--out", WORK / "run", "--json"]
-    timed = run(SNUG, "backtest", WORK / f"walk_scaling_{steps}.csv", *flags)
+    flags = ["--target=y", "--time=step", *walk, "--set=n_estimators=3"]
+    timed = run_job("backtest", WORK / f"walk_scaling_{steps}.csv", *flags)
     if timed.json()["fits"] != (steps - WINDOW) // REFIT_STEP:
         raise RuntimeError(f"the backtest of {steps} steps left out some fits")
     return timed.seconds
