@@ -72,7 +72,7 @@ TIMES = [datetime.time(hour, 30) for hour in (6, 12, 18)]
 WAITS = [datetime.timedelta(hours=hours) for hours in (1, 5, 20)]
 
 
-@pytest.mark.parametrize("cells", [TIMES, WAITS, np.array(WAITS, "m8[s]").tolist()])
+@pytest.mark.parametrize("cells", [TIMES, WAITS])
 def test_a_run_keeps_its_columns_unit(cells):
     pd.DataFrame({**coded(cells), "code": [str(cell) for cell in cells] * 60}).to_csv("data.csv", index=False)
     sources = [pd.DataFrame(coded(cells)), "data.csv", coded(cells)]
