@@ -1,5 +1,6 @@
 """The package in python/, over the built library."""
 
+import importlib
 import os
 import sys
 from pathlib import Path
@@ -18,6 +19,26 @@ os.environ.update(
     CUDA_VISIBLE_DEVICES="",
     OCL_ICD_VENDORS=str(BUILD / "drivers" / "none"),
 )
+
+
+def need_engine(model):
+    """Skips the test if the model needs a library that was not fetched, or fails it under SNUG_REQUIRE_ENGINES."""
+    if model in ("xgboost", "lightgbm") and not (BUILD / "engines" / model).exists():
+        assert not os.environ.get("SNUG_REQUIRE_ENGINES"), f"{model} is missing"
+        pytest.skip(f"{model} is missing; `make engines` fetches it")
+
+
+@pytest.fixture
+def imported(monkeypatch):
+    """Imports an engine's own package, or an example that needs it."""
+    monkeypatch.syspath_prepend(BUILD / "engines")
+    monkeypatch.syspath_prepend(ROOT / "examples")
+
+    def find(engine, module=None):
+        need_engine(engine)
+        return importlib.import_module(module or engine)
+
+    return find
 
 
 @pytest.fixture(autouse=True)

@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import snug
-from conftest import BUILD
+from conftest import need_engine
 
 
 @pytest.mark.parametrize("model", ["trees", "xgboost", "lightgbm"])
 def test_constraints_by_name(model, tmp_path):
-    if not (BUILD / "engines" / ("xgboost" if model == "trees" else model)).exists():
-        pytest.skip("the engine is not installed; `make engines` fetches it")
+    need_engine("xgboost" if model == "trees" else model)
     area, age = np.divmod(np.arange(300) % 100, 10)
     homes = pd.DataFrame({"area, m²": area, "age": age, "price": area + 9 * (area % 2) - age + 9 * (age % 2)})
     settings = {"monotone_constraints": {"area, m²": 1, "age": -1}, "interaction_constraints": [["area, m²"], ["age"]]}

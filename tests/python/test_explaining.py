@@ -1,10 +1,8 @@
 """`Run.explain` and `Run.evaluate`, and TreeSHAP against the libraries' own and against its definition."""
 
-import importlib
 import itertools
 import json
 import math
-import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,21 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import snug
-from conftest import BUILD, ROOT
-
-
-@pytest.fixture
-def imported(monkeypatch):
-    monkeypatch.syspath_prepend(BUILD / "engines")
-    monkeypatch.syspath_prepend(ROOT / "examples")
-
-    def find(engine, module=None):
-        if not (BUILD / "engines" / engine).exists():
-            assert not os.environ.get("SNUG_REQUIRE_ENGINES"), f"{engine} is missing"
-            pytest.skip(f"{engine} is missing; `make engines` fetches it")
-        return importlib.import_module(module or engine)
-
-    return find
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])

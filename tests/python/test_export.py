@@ -1,8 +1,6 @@
 """Exported models predict as their runs do, in ONNX Runtime and in XGBoost."""
 
-import importlib
 import json
-import os
 import pickle
 import shutil
 from pathlib import Path
@@ -13,17 +11,11 @@ import onnxruntime
 import pandas as pd
 import pytest
 import snug
-from conftest import BUILD, ROOT
+from conftest import ROOT, need_engine
 
 SAVED = ROOT / "tests" / "saved_runs"
 TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 FEW = {"n_estimators": 12, "learning_rate": 0.3}
-
-
-def need(engine):
-    if engine in ("xgboost", "lightgbm") and not (BUILD / "engines" / engine).exists():
-        assert not os.environ.get("SNUG_REQUIRE_ENGINES"), f"{engine} is missing"
-        pytest.skip(f"{engine} is missing; `make engines` fetches it")
 
 
 def make_rows(count, seed):
@@ -52,7 +44,7 @@ NEW.loc[::11, "colour"] = "mauve"
 
 
 def train(target, rows=ROWS, **settings):
-    need(settings.get("model"))
+    need_engine(settings.get("model"))
     others = [name for name in ("y", "two", "three") if name != target and name in rows]
     return snug.train(rows.drop(columns=others), target, threads=1, **settings)
 
@@ -199,10 +191,8 @@ def test_stored_runs_export(name):
 
 
 @pytest.fixture
-def xgboost(monkeypatch):
-    need("xgboost")
-    monkeypatch.syspath_prepend(BUILD / "engines")
-    return importlib.import_module("xgboost")
+def xgboost(imported):
+    return imported("xgboost")
 
 
 @pytest.mark.parametrize("target", ["y", "two", "three"])

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import BUILD
+from conftest import need_engine
 
 ENGINES = ["xgboost", "lightgbm"]
 
@@ -46,9 +46,11 @@ def keep_predicting():
     while not done.is_set():
         run.predict(rows)
 
-threading.Thread(target=keep_predicting, daemon=True).start()
+other = threading.Thread(target=keep_predicting, daemon=True)
+other.start()
 for _ in range(10):
     in_child(lambda: list(run.predict("rows.csv")) == expected)
+assert other.is_alive()
 done.set()
 """
 
@@ -64,8 +66,7 @@ def run_script(frame):
     frame.drop(columns="colour").to_csv("rows.csv", index=False)
 
     def run(script, model, **variables):
-        if model in ENGINES and not (BUILD / "engines" / model).exists():
-            pytest.skip(f"{model} is not installed; `make engines` fetches it")
+        need_engine(model)
         inherited = {name: value for name, value in os.environ.items() if "OMP_" not in name}
         with subprocess.Popen(
             [sys.executable, "-c", START + script, model],

@@ -1,24 +1,16 @@
 """A run's model.json in XGBoost's own package, by the routes of examples/load_in_xgboost.py."""
 
-import importlib
-import os
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import snug
-from conftest import BUILD, ROOT
 
 
 @pytest.fixture
-def route(monkeypatch):
-    if not (BUILD / "engines" / "xgboost").exists():
-        assert not os.environ.get("SNUG_REQUIRE_ENGINES"), "xgboost is missing"
-        pytest.skip("xgboost is missing; `make engines` fetches it")
-    monkeypatch.syspath_prepend(BUILD / "engines")
-    monkeypatch.syspath_prepend(ROOT / "examples")
-    return importlib.import_module("load_in_xgboost")
+def route(imported):
+    return imported("xgboost", "load_in_xgboost")
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import snug
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, need_engine
 
 SAVED = ROOT / "tests" / "saved_runs"
 
@@ -26,8 +26,7 @@ def test_a_loaded_run_outlives_its_folder_in_threads_and_in_a_pickle(saved):
     try:
         expected = run.predict(path)
     except snug.BadInputError:
-        if run["engine"] in ("xgboost", "lightgbm") and not (BUILD / "engines").exists():
-            pytest.skip(f"{run['engine']} is not installed; `make engines` fetches it")
+        need_engine(run["engine"])
         raise
     written = pd.read_csv(saved / "expected.csv")
     if len(run.classes):
