@@ -12,7 +12,7 @@
 #include <malloc.h>
 #endif
 
-enum { LEAST_RETURNED_BYTES = 1 << 20 };
+enum { LEAST_RETURNED_BYTES = 1 << 20, SMALL_BLOCK_BYTES = 4096, GAP_SHARE = 16 };
 
 typedef struct block_header {
     alignas(max_align_t) memory_account *account; /* NULL for a block in a file */
@@ -32,9 +32,10 @@ static block_header *header_in_slot(const void *slot) {
     return block ? block - 1 : NULL;
 }
 
-/* With its header, and the allocator's own. A wide table has a great many small blocks. */
+/* With its header, and the allocator's own. A wide table has a great many small blocks, and the gaps between them are
+ * too small to go back to the system. */
 static size_t block_bytes(size_t bytes) {
-    return bytes + sizeof(block_header) + alignof(max_align_t);
+    return bytes + sizeof(block_header) + alignof(max_align_t) + size_min(bytes, SMALL_BLOCK_BYTES) / GAP_SHARE;
 }
 
 static void note_peak(memory_account *account) {
@@ -179,7 +180,7 @@ bool reserve(context *ctx, void *slot, size_t count, size_t item_bytes) {
 
 void *memory_claim(context *ctx, size_t bytes) {
     void *claim = allocate(ctx, 0, 1);
-    if (!claim || !charge(ctx, bytes)) {
+    if (!claim || !charge(ctx, block_bytes(bytes) - block_bytes(0))) {
         release(claim);
         return NULL;
     }

@@ -184,6 +184,14 @@ static void allow_for_visits(const plan_request *request, const dataset_shape *s
         needs->feature_bytes += SPILL_SLACK_BYTES;
 }
 
+/* A fold's probabilities are held until they have been copied. Other learners count them among their own arrays. */
+static size_t net_prediction_bytes(const plan_request *request, size_t scored_rows) {
+    const size_t width = width_of(request->problem);
+    if (width == 1 || !family_of(request->settings)->has_batches)
+        return 0;
+    return divide_up(scored_rows, request->problem->fold_count) * width * sizeof(float);
+}
+
 job_needs needs_of_job(const plan_request *request, const dataset_shape *shape, bool saves_run) {
     const problem *problem = request->problem;
     const size_t scored_rows = count_scored_rows(request), scored_bytes = scored_rows * scored_row_bytes(problem);
@@ -194,7 +202,7 @@ job_needs needs_of_job(const plan_request *request, const dataset_shape *shape, 
         needs.feature_bytes = walk_fit_bytes(request, &needs);
         needs.finishing_bytes += scored_rows * 2 * width_of(problem) * sizeof(float); /* as they are gathered */
     } else {
-        needs.feature_bytes += scored_bytes;
+        needs.feature_bytes += scored_bytes + net_prediction_bytes(request, scored_rows);
         if (problem->labelled_rows > problem->outcomes.usable.count) /* a fold encodes its scored rows apart */
             needs.feature_bytes += divide_up(scored_rows, problem->fold_count) * (shape->width + 2) * sizeof(float);
     }

@@ -47,6 +47,20 @@ def test_classes_that_grow_at_once_are_in_the_plan(snug, sweep):
 
 
 @unsanitised
+def test_a_nets_probabilities_are_in_the_plan(sweep):
+    sweep.scale = sweeping.LARGE
+    assert sweep.judge(sweeping.Case("train", "mlp", "classes")).faults == []
+
+
+@unsanitised
+def test_the_gaps_between_many_small_blocks_count_towards_the_budget(sweep):
+    sweep.scale = sweeping.LARGE
+    done = sweep.attempt(sweep.command(sweeping.Case("folds", "trees", "categories")), 56 << 20)
+    assert done.status == sweeping.DOES_NOT_FIT
+    assert done.peak_bytes <= 56 << 20
+
+
+@unsanitised
 def test_many_threads_are_in_the_plan(sweep):
     words = ["train", str(sweep.table("rows")), "--target=y", "--model=mlp", "--epochs=1", "--batch-size=8192"]
     done = sweep.attempt([*words, "--set=hidden=8", "--threads=96"])

@@ -51,8 +51,8 @@ static void options_match_the_cpu(void **state) {
     gpu_link *link = gpu_connect(&test->ctx, card);
     expect_ok(test, link);
     const size_t count = size_min(MOST_CASES, strtoul(words[3], NULL, 10));
-    /* A single option is for a simulator. With 601 steps, a level has more nodes than a group has items. */
-    check_card(test, link, count, words[4] ? strtoul(words[4], NULL, 10) : count > 1 ? 601 : 9);
+    /* With 601 steps, a level has more nodes than a group has items. */
+    check_card(test, link, count, words[4] ? strtoul(words[4], NULL, 10) : 601);
     gpu_disconnect(link);
     gpu_list_free(&list);
     expect_no_oclgrind_complaints();

@@ -25,7 +25,7 @@ static void memory_limit_refuses_and_keeps_the_old_block(void **state) {
     test->memory.limit_reason = "the test's limit";
     char *block = copy_text(&test->ctx, "kept");
     assert_false(resize(&test->ctx, &block, 2048, 1));
-    expect_failure(test, SNUG_DOES_NOT_FIT, "at least 2.0 KiB, but only 1 KiB may be used (the test's limit)");
+    expect_failure(test, SNUG_DOES_NOT_FIT, "at least 2.2 KiB, but only 1 KiB may be used (the test's limit)");
     assert_string_equal(block, "kept");
     assert_null(allocate(&test->ctx, SIZE_MAX / 4, 8));
     expect_failure(test, SNUG_DOES_NOT_FIT, "out of memory");
@@ -80,6 +80,7 @@ static void an_abandoned_write_leaves_the_old_file(void **state) {
 static void random_numbers_never_change(void **state) {
     (void)state;
     assert_int_equal(random_bits(0, 0), 0xe220a8397b1dcdafU);
+    assert_int_equal(random_stream(1, RANDOM_SPLIT, 2), 0xe598fbe0f0889a98U);
     assert_int_not_equal(random_stream(1, RANDOM_SPLIT, 2), random_stream(2, RANDOM_SPLIT, 1));
 }
 

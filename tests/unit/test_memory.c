@@ -40,7 +40,7 @@ static void a_parents_peak_has_its_childrens_blocks_together(void **state) {
                       allocate(&(context){.memory = &second}, 4000, 1)};
     release(blocks[0]);
     release(blocks[1]);
-    assert_in_range(atomic_load(&test->memory.peak_bytes), 7000, 7100);
+    assert_in_range(atomic_load(&test->memory.peak_bytes), 7000, 7600);
     assert_int_equal(atomic_load(&test->memory.lent_bytes), 0);
 }
 

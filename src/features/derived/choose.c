@@ -420,12 +420,13 @@ derived_needs derivations_measure(const candidates *candidates, const feature *c
     derived_needs needs = {0};
     if (!derives_features(&candidates->derive))
         return needs;
-    size_t statistics = 0;
+    size_t statistics = 0, category_columns = 0;
     for (const feature *feature = columns; feature < columns + column_count; feature++) {
         const derivation *derivation = feature->derivation;
         if (!feature->is_derived && feature->type == COLUMN_CATEGORY) {
             needs.encoding_bytes += candidates->columns[feature - columns]->words.count * sizeof(uint32_t);
             needs.kept_bytes += dictionary_bytes(&feature->categories);
+            category_columns++;
         }
         if (!derivation || derivation->kind == DERIVE_DATE_PART)
             continue;
@@ -451,7 +452,7 @@ derived_needs derivations_measure(const candidates *candidates, const feature *c
     if (statistics > 0) {
         const size_t width = count_target_means(candidates->derive.target->classes.count);
         const size_t sorting_bytes = statistics * rows * SORTED_ROW_BYTES;
-        const size_t pairing_bytes = candidates->keep_numbers ? 0 : pairs_choosing_bytes(rows, width);
+        const size_t pairing_bytes = candidates->keep_numbers ? 0 : pairs_choosing_bytes(rows, category_columns, width);
         needs.fitting_bytes = size_max(needs.fitting_bytes, size_max(sorting_bytes, pairing_bytes));
     }
     needs.kept_bytes += rows * sizeof(uint32_t);

@@ -203,8 +203,10 @@ bool pairs_choose(context *ctx, const pair_request *request, column_pair *out, s
     return ok;
 }
 
-size_t pairs_choosing_bytes(size_t rows, size_t width) {
+size_t pairs_choosing_bytes(size_t rows, size_t column_count, size_t width) {
+    const size_t singles = size_min(column_count, MOST_COLUMNS);
+    const size_t lanes = size_min(LANES, size_max(singles, singles * (singles - 1) / 2));
     const size_t output_bytes = (1 + width) * sizeof(float);
     const size_t trial_bytes = 2 * output_bytes + sizeof(uint64_t) + 2 * sizeof(uint32_t);
-    return sampled_rows(rows, width) * (MOST_COLUMNS * output_bytes + LANES * trial_bytes + sizeof(uint64_t));
+    return sampled_rows(rows, width) * (singles * output_bytes + lanes * trial_bytes + sizeof(uint64_t));
 }

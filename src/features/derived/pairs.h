@@ -23,6 +23,6 @@ typedef struct pair_request {
 bool pairs_choose(context *ctx, const pair_request *request, column_pair *out, size_t *count);
 
 /* The most memory that choosing takes at once, with that many training rows and means. */
-size_t pairs_choosing_bytes(size_t rows, size_t width);
+size_t pairs_choosing_bytes(size_t rows, size_t column_count, size_t width);
 
 #endif
