@@ -13,8 +13,8 @@ enum {
     BIN_BYTES = 2 * sizeof(double),
 
     XGBOOST_BYTES = 9 << 20,
-    XGBOOST_BYTES_AN_OUTPUT = 32, /* of a row */
-    XGBOOST_BYTES_A_ROW = 32,
+    XGBOOST_BYTES_AN_OUTPUT = 20, /* of a row */
+    XGBOOST_BYTES_A_ROW = 44,
     XGBOOST_BYTES_A_FEATURE = 1000,
     XGBOOST_LOADED_TEXT_TIMES = 13,
     XGBOOST_TREE_BYTES = 1200,
@@ -27,9 +27,10 @@ enum {
     LIGHTGBM_BYTES = 6 << 20,
     LIGHTGBM_SAMPLED_ROWS = 200000,
     LIGHTGBM_BYTES_A_SAMPLED_CELL = 16,
-    LIGHTGBM_BYTES_AN_OUTPUT = 32,
-    LIGHTGBM_BYTES_A_ROW = 24,
+    LIGHTGBM_BYTES_AN_OUTPUT = 20,
+    LIGHTGBM_BYTES_A_ROW = 36,
     LIGHTGBM_BYTES_A_FEATURE = 4000,
+    LIGHTGBM_BYTES_A_CATEGORY = 96,
     LIGHTGBM_BYTES_A_HISTOGRAM = 64, /* of one feature in one leaf, beside its bins */
     LIGHTGBM_LOADED_TEXT_TIMES = 2,
     LIGHTGBM_TREE_BYTES = 2200,
@@ -104,8 +105,10 @@ library_memory lightgbm_memory(const char *parameters, const dataset_shape *shap
     const size_t sample_bytes =
         size_min(shape->rows, LIGHTGBM_SAMPLED_ROWS) * shape->width * LIGHTGBM_BYTES_A_SAMPLED_CELL;
     const size_t row_bytes = shape->width + LIGHTGBM_BYTES_A_ROW + outputs * LIGHTGBM_BYTES_AN_OUTPUT;
-    return (library_memory){.fixed_bytes = LIGHTGBM_BYTES + shape->width * LIGHTGBM_BYTES_A_FEATURE + rows * row_bytes +
-                                           sample_bytes + histogram_bytes,
+    const size_t categories = count_bins(shape, 0);
+    const size_t feature_bytes = shape->width * LIGHTGBM_BYTES_A_FEATURE + categories * LIGHTGBM_BYTES_A_CATEGORY;
+    return (library_memory){.fixed_bytes =
+                                LIGHTGBM_BYTES + feature_bytes + rows * row_bytes + sample_bytes + histogram_bytes,
                             .histogram_bytes = histogram_bytes,
                             .round_trees = outputs,
                             .round_nodes = outputs * nodes,
