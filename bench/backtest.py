@@ -1,4 +1,4 @@
-"""Walk-forward backtests: a month of per-player models against XGBoost, pooled defaults, and ten times the players."""
+"""Walk-forward backtests: a month of per-player models against peers, pooled defaults, and ten times the players."""
 
 import json
 import shutil
@@ -29,6 +29,7 @@ ROLES = ["--target", "FANTASY_PTS", "--entity", "PLAYER_ID", "--time", "GAME_DAT
 TEST_START = "2024-03-01"
 MARCH = ["--test-start", TEST_START, "--test-end", "2024-03-31", "--recalibrate-days", 7]
 PER_PLAYER = ["--per-player", "--model-config", ROOT / "examples" / "xgboost_default.yaml", "--n-jobs", -1]
+PEERS = ("XGBoost", "LightGBM")
 PEER_SETTINGS = ("n_estimators", "max_depth", "learning_rate", "min_child_weight", "subsample", "colsample_bytree")
 
 
@@ -37,7 +38,7 @@ def walk(data: Path, *flags: object) -> Timed:
 
 
 def backtest_speed() -> list[Result]:
-    """snug runs before and after the peer, which is too slow to repeat."""
+    """snug runs before and after the peers, which are too slow to repeat."""
     if not has_real_data():
         return []
     ours = [walk(GAME_LOGS, *ROLES, *MARCH, *PER_PLAYER) for _ in range(2)]
@@ -45,19 +46,22 @@ def backtest_speed() -> list[Result]:
     used = json.loads((WORK / "run" / "run.json").read_text())["settings"]["params"]
     settings = json.dumps({name: used[name] for name in (*PEER_SETTINGS, "objective", "random_state")})
     features = WORK / "run" / "features.csv"
-    peer = run(sys.executable, "-m", "bench.backtest_peer", features, settings, TEST_START, usable_threads()).json()
+    words = (features, settings, TEST_START, usable_threads())
+    peers = {name: run(sys.executable, "-m", "bench.backtest_peer", name, *words).json() for name in PEERS}
     ours += [walk(GAME_LOGS, *ROLES, *MARCH, *PER_PLAYER) for _ in range(3)]
-    if peer["fits"] != ours[0].json()["fits"]:
-        raise RuntimeError(f"XGBoost made {peer['fits']} fits, and snug {ours[0].json()['fits']}")
+    fits = ours[0].json()["fits"]
+    if any(peer["fits"] != fits for peer in peers.values()):
+        raise RuntimeError(f"snug made {fits} fits, and the peers {[peer['fits'] for peer in peers.values()]}")
 
-    fitted = pd.read_csv(WORK / "run" / "predictions.csv").iloc[peer["rows"]].assign(peer=peer["predictions"])
-    mae = {name: float(np.abs(fitted[name] - fitted["actual"]).mean()) for name in ("prediction", "peer", "baseline")}
-    seconds = median(each.seconds for each in ours)
-    print(f"per player, {peer['fits']} fits: snug {seconds:.2f} s, XGBoost {peer['seconds']:.1f} s")
-    print(f"per player, MAE: snug {mae['prediction']:.3f}, XGBoost {mae['peer']:.3f}, baseline {mae['baseline']:.3f}")
-    ratio, excess = peer["seconds"] / seconds, mae["prediction"] / mae["peer"] - 1
+    fitted = pd.read_csv(WORK / "run" / "predictions.csv").iloc[peers["XGBoost"]["rows"]]
+    fitted = fitted.assign(snug=fitted["prediction"], **{name: peer["predictions"] for name, peer in peers.items()})
+    mae = {name: float(np.abs(fitted[name] - fitted["actual"]).mean()) for name in ("snug", *PEERS, "baseline")}
+    seconds = {"snug": median(each.seconds for each in ours)} | {name: peer["seconds"] for name, peer in peers.items()}
+    print(f"per player, {fits} fits:", ", ".join(f"{name} {each:.2f} s" for name, each in seconds.items()))
+    print("per player, MAE:", ", ".join(f"{name} {each:.3f}" for name, each in mae.items()))
+    ratio, excess = min(seconds[name] for name in PEERS) / seconds["snug"], mae["snug"] / mae["XGBoost"] - 1
     return [
-        Result("a month of per-player fits: speed over XGBoost", f"{ratio:.1f}x", "20x", ratio >= 20),
+        Result("a month of per-player fits: speed over the quicker peer", f"{ratio:.1f}x", "20x", ratio >= 20),
         Result("a month of per-player fits: MAE against XGBoost's", f"{excess:+.2%}", "within 1%", abs(excess) <= 0.01),
     ]
 

@@ -72,5 +72,6 @@ def export_agreement() -> list[Result]:
             print(f"export_agreement: {model} on {table}: {alone:.1e} on one thread, {shared:.1e} on two")
         alone, shared = np.max(list(differences.values()), axis=0)
         measured = f"{alone:.1e} on one thread, {shared:.1e} on two"
-        results.append(Result(f"ONNX against snug: {model}", measured, "1e-5", max(alone, shared) <= TOLERANCE))
+        met = alone <= TOLERANCE and shared <= TOLERANCE
+        results.append(Result(f"ONNX against snug: {model}", measured, "1e-5", met))
     return results

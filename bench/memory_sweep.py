@@ -8,15 +8,14 @@ import random
 import re
 import shlex
 import shutil
-import struct
 import subprocess
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.harness import MIB, SNUG, WORK, Result
+from bench.nets import write_png
 
 DOES_NOT_FIT = 3
 BARE_PROGRAM_BYTES = 6 * MIB  # no budget can hold a refusal below this
@@ -75,13 +74,6 @@ def pictured(draw: random.Random, rows: int) -> Iterator[str]:
     yield "photo,x,y"
     for row in range(rows):
         yield f"photo{row % PHOTOS}.png,{draw.randrange(100)},{draw.gauss(row % PHOTOS, 5):.2f}"
-
-
-def noisy_png(draw: random.Random, side: int) -> bytes:
-    lines = b"".join(b"\0" + draw.randbytes(3 * side) for _ in range(side))
-    chunks = [b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0), b"IDAT" + zlib.compress(lines), b"IEND"]
-    framed = (struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in chunks)
-    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
 # Each shape's lines at a scale.
@@ -235,7 +227,7 @@ class Sweep:
         if not path.exists():
             path.write_text("\n".join(TABLES[shape](random.Random(1), self.scale)) + "\n")
             for number in range(PHOTOS if shape.endswith("photos") else 0):
-                (self.folder / f"photo{number}.png").write_bytes(noisy_png(random.Random(number), 300))
+                write_png(self.folder / f"photo{number}.png", 300, 3, random.Random(number).randbytes(3 * 300 * 300))
         return path
 
     def attempt(self, words: list[str], budget: int = 0) -> Attempt:

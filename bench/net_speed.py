@@ -8,13 +8,19 @@ from bench.speed import REPEATS
 
 
 def run_race(race: Race) -> Result:
+    """After the first round, only PyTorch's quicker method runs again."""
     threads = usable_threads()
-    ours, theirs = [], []
+    ours: list[float] = []
+    rates: dict[str, list[float]] = {"eager": [], "compiled": []}
+    racing = list(rates)
     for _ in range(REPEATS):
         ours.append(race.samples * race.epochs / race.snug_seconds(race.epochs, "--threads", threads, "--no-gpu"))
-        theirs.append(race.torch_rate(race.epochs, threads, "cpu"))
-    print(f"{race.name}: snug {median(ours):,.0f} samples a second, PyTorch {median(theirs):,.0f}")
-    ratio = median(ours) / median(theirs)
+        for method in racing:
+            rates[method].append(race.torch_rate(race.epochs, threads, method))
+        racing = [max(rates, key=lambda method: median(rates[method]))]
+    theirs = ", ".join(f"{method} {median(each):,.0f}" for method, each in rates.items())
+    print(f"{race.name}: snug {median(ours):,.0f} samples a second; PyTorch {theirs}")
+    ratio = median(ours) / median(rates[racing[0]])
     return Result(f"{race.name}: speed over PyTorch", f"{ratio:.2f}x", f"{race.target}x", ratio >= race.target)
 
 

@@ -78,8 +78,8 @@ class Race:
         result = train(self.make_data(self.samples), "--target=y", "--model", self.model, *self.flags, *sizes, *flags)
         return float(result.json()["seconds"]["fit"])
 
-    def torch_rate(self, epochs: int, threads: int, device: str) -> float:
-        words = [self.model, self.samples, self.batch, epochs, threads, device]
+    def torch_rate(self, epochs: int, threads: int, method: str) -> float:
+        words = [self.model, self.samples, self.batch, epochs, threads, method]
         return float(run(sys.executable, "-m", "bench.torch_peer", *words).output)
 
 

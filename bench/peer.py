@@ -7,6 +7,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -39,7 +40,7 @@ def fit_xgboost(features: Array, labels: Array, task: str, threads: int) -> Pred
     return xgboost.train(settings, xgboost.QuantileDMatrix(features, labels, nthread=threads), TREES).inplace_predict
 
 
-def fit_lightgbm(features: Array, labels: Array, task: str, threads: int) -> Predictor:
+def fit_lightgbm(features: Array, labels: Array, task: str, threads: int, **method: Any) -> Predictor:
     settings = {
         "objective": task,
         "max_depth": DEPTH,
@@ -48,7 +49,14 @@ def fit_lightgbm(features: Array, labels: Array, task: str, threads: int) -> Pre
         "num_threads": threads,
         "verbosity": -1,
     }
-    return lightgbm.train(settings, lightgbm.Dataset(features, labels), TREES).predict
+    return lightgbm.train(settings | method, lightgbm.Dataset(features, labels), TREES).predict
+
+
+PEERS: dict[str, Callable[[Array, Array, str, int], Predictor]] = {
+    "xgboost": fit_xgboost,
+    "lightgbm": fit_lightgbm,
+    "lightgbm-quantised": partial(fit_lightgbm, use_quantized_grad=True),
+}
 
 
 def peak_bytes() -> int:
@@ -62,7 +70,7 @@ def main() -> None:
     start = time.perf_counter()
     features, labels = load(train_path)
     loaded = time.perf_counter()
-    predict = (fit_xgboost if library == "xgboost" else fit_lightgbm)(features, labels, task, int(threads))
+    predict = PEERS[library](features, labels, task, int(threads))
     fitted = time.perf_counter()
     peak = peak_bytes()
     features, labels = load(test_path)

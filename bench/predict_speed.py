@@ -113,7 +113,11 @@ def race_frames(ours: Any, booster: Any, data: Path, frame: pd.DataFrame) -> lis
     seconds = race(calls, inputs | {"XGBoost, from a matrix": [np.ascontiguousarray(frame)]})
     print("a frame:", ", ".join(f"{name} {each * 1e3:.0f} ms" for name, each in seconds.items()))
     ratio = min(seconds["XGBoost"], seconds["XGBoost, from a matrix"]) / seconds["snug"]
-    return [Result("300,000 rows from a frame: speed over XGBoost", f"{ratio:.1f}x", "3x", ratio >= 3)]
+    lead = seconds["CatBoost"] / seconds["snug"]
+    return [
+        Result("300,000 rows from a frame: speed over XGBoost", f"{ratio:.1f}x", "3x", ratio >= 3),
+        Result("the same, over CatBoost on its symmetric trees", f"{lead:.1f}x", "published", True),
+    ]
 
 
 def time_from_c(folder: Path, rows: NDArray[np.float32], expected: NDArray[np.float32]) -> float:

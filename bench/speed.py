@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from bench import fit_peer
 from bench.harness import MIB, WORK, Result, Timed, run, train, usable_threads
-from bench.peer import DEPTH, RATE, TREES
+from bench.peer import DEPTH, PEERS, RATE, TREES
 from bench.tables import predict
 
 ROWS = 100_000
@@ -103,7 +103,7 @@ def race(task: str) -> list[Result]:
     threads = usable_threads()
     data, test = generate(task, ROWS, 1), generate(task, ROWS // 2, 2)
     ours: list[Timed] = []
-    peers: dict[str, list[dict[str, float]]] = {"xgboost": [], "lightgbm": []}
+    peers: dict[str, list[dict[str, float]]] = {name: [] for name in PEERS}
     for _ in range(REPEATS):
         ours.append(train_snug(data, threads))
         for library, runs in peers.items():
@@ -122,7 +122,7 @@ def race(task: str) -> list[Result]:
     ratio = min(figures["load"] + figures["fit"] for figures in typical.values()) / seconds
     excess = rmse / typical["xgboost"]["rmse"] - 1
     return [
-        Result(f"{task}, 100,000 x 50: speed over the quicker peer", f"{ratio:.2f}x", "2x", ratio >= 2),
+        Result(f"{task}, 100,000 x 50: speed over the quickest peer", f"{ratio:.2f}x", "2x", ratio >= 2),
         Result(f"{task}: test RMSE against XGBoost's", f"{excess:+.2%}", "within 1%", abs(excess) <= 0.01),
         Result(f"{task}: peak memory", f"{peak / MIB:.0f} MiB", "under 128 MiB", peak < 128 * MIB),
     ]

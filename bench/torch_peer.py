@@ -1,6 +1,7 @@
 """PyTorch at its best on a benchmark net: tensors in memory, batches by hand, fused AdamW. Prints samples a second.
 
-Usage: python -m bench.torch_peer MODEL SAMPLES BATCH EPOCHS THREADS DEVICE
+Usage: python -m bench.torch_peer MODEL SAMPLES BATCH EPOCHS THREADS METHOD
+METHOD is eager or compiled. Compiling is not timed.
 """
 
 import sys
@@ -61,27 +62,28 @@ def build(net: Net, columns: int) -> tuple[nn.Module, list[tuple[int, ...]]]:
 
 def main() -> None:
     samples, batch, epochs, threads = map(int, sys.argv[2:6])
-    device = sys.argv[6]
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
-    torch.set_float32_matmul_precision("highest" if device == "cpu" else "high")
     columns = {"mlp": COLUMNS, "cnn": PHOTO_COLUMNS}.get(sys.argv[1], CALENDAR_COLUMNS)
     net, shapes = build(next(each for each in NETS if each.key == sys.argv[1]), columns)
-    inputs = [torch.randn(samples, *shape, device=device) for shape in shapes]
+    inputs = [torch.randn(samples, *shape) for shape in shapes]
     x = inputs[-1]
-    labels = (x[:, :1] + x[:, 1:2] * x[:, 2:3] + torch.randn(samples, 1, device=device)) / 3**0.5
-    optimiser = torch.optim.AdamW(net.to(device).parameters(), lr=0.001, fused=True)
+    labels = (x[:, :1] + x[:, 1:2] * x[:, 2:3] + torch.randn(samples, 1)) / 3**0.5
+    optimiser = torch.optim.AdamW(net.parameters(), lr=0.001, fused=True)
 
-    def run_epoch(rows: int) -> float:
-        order = torch.randperm(rows, device=device)
+    def eager_loss(y: Tensor, *some: Tensor) -> Tensor:
+        return nn.functional.mse_loss(net(*some), y)
+
+    loss_of = torch.compile(eager_loss, dynamic=False) if sys.argv[6] == "compiled" else eager_loss
+
+    def run_epoch(rows: int) -> None:
+        order = torch.randperm(rows)
         for *some, y in zip(*(tensor[order].split(batch) for tensor in [*inputs, labels]), strict=True):
             optimiser.zero_grad()
-            loss = nn.functional.mse_loss(net(*some), y)
-            loss.backward()
+            loss_of(y, *some).backward()
             optimiser.step()
-        return float(loss.detach())  # which waits for a GPU
 
-    run_epoch(min(samples, 20 * batch))  # not timed, so that its libraries are loaded and warm
+    run_epoch(min(samples, 20 * batch + samples % batch))  # not timed, so that it is warm for each size of batch
     start = time.perf_counter()
     for _ in range(epochs):
         run_epoch(samples)

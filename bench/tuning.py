@@ -28,20 +28,30 @@ def search(seed: int, *flags: object) -> Timed:
     return run_job("tune", TRAIN, "--valid", VALID, *words)
 
 
+def search_with_optuna(seed: int, library: str, jobs: int) -> dict[str, float]:
+    words = [library, TRAIN, VALID, TARGET, SPACE, TRIALS, seed, usable_threads(), jobs]
+    found: dict[str, float] = run(sys.executable, "-m", "bench.tuning_peer", *words).json()
+    print(f"seed {seed}: Optuna over {library}, {jobs} at once: {found['seconds']:.1f} s")
+    return found
+
+
 def tuning() -> list[Result]:
-    """One wave of all the trials is a random search, as no trial sees another."""
+    """The first seed finds Optuna's quickest method, which the others race.
+
+    One wave of all the trials is a random search, as no trial sees another."""
     if not has_real_data():
         return []
     frame = pd.read_csv(REAL_DATA / "housing" / "housing.csv")
+    methods = [(library, jobs) for library in ("XGBoost", "LightGBM") for jobs in sorted({1, usable_threads()})]
     runs = []
     for seed in range(SEEDS):
         valid = frame.sample(frac=0.2, random_state=seed)
         valid.to_csv(VALID, index=False)
         frame.drop(valid.index).to_csv(TRAIN, index=False)
         ours = search(seed)
-        peer = run(
-            sys.executable, "-m", "bench.tuning_peer", TRAIN, VALID, TARGET, SPACE, TRIALS, seed, usable_threads()
-        ).json()
+        peers = {method: search_with_optuna(seed, *method) for method in methods}
+        methods = [min(peers, key=lambda method: peers[method]["seconds"])]
+        peer = peers[methods[0]]
         chance = search(seed, "--wave", TRIALS).json()["best"]["score"]
         runs.append((ours.seconds, peer["seconds"], ours.json()["best"]["score"], peer["score"], chance))
         print(
