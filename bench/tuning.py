@@ -19,6 +19,7 @@ SPACE = json.dumps(
         "reg_lambda": {"low": 0.01, "high": 30.0, "log": True},
     }
 )
+USUAL_METHOD = ("XGBoost", 1, 1)  # the library, the trials at once, and the rounds between prunings
 TRAIN, VALID = WORK / "tuning_train.csv", WORK / "tuning_valid.csv"
 
 
@@ -28,30 +29,31 @@ def search(seed: int, *flags: object) -> Timed:
     return run_job("tune", TRAIN, "--valid", VALID, *words)
 
 
-def search_with_optuna(seed: int, library: str, jobs: int) -> dict[str, float]:
-    words = [library, TRAIN, VALID, TARGET, SPACE, TRIALS, seed, usable_threads(), jobs]
+def search_with_optuna(seed: int, library: str, jobs: int, interval: int) -> dict[str, float]:
+    words = [library, TRAIN, VALID, TARGET, SPACE, TRIALS, seed, usable_threads(), jobs, interval]
     found: dict[str, float] = run(sys.executable, "-m", "bench.tuning_peer", *words).json()
-    print(f"seed {seed}: Optuna over {library}, {jobs} at once: {found['seconds']:.1f} s")
+    method = f"{library}, {jobs} at once, pruning every {interval}"
+    print(f"seed {seed}: Optuna over {method}: {found['seconds']:.1f} s, RMSE {found['score']:.0f}")
     return found
 
 
 def tuning() -> list[Result]:
-    """The first seed finds Optuna's quickest method, which the others race.
+    """The first seed finds Optuna's quickest method, which the others race. The score to match is its usual method's.
 
     One wave of all the trials is a random search, as no trial sees another."""
     if not has_real_data():
         return []
     frame = pd.read_csv(REAL_DATA / "housing" / "housing.csv")
-    methods = [(library, jobs) for library in ("XGBoost", "LightGBM") for jobs in sorted({1, usable_threads()})]
+    methods = [(library, jobs, 10) for library in ("XGBoost", "LightGBM") for jobs in sorted({1, usable_threads()})]
     runs = []
     for seed in range(SEEDS):
         valid = frame.sample(frac=0.2, random_state=seed)
         valid.to_csv(VALID, index=False)
         frame.drop(valid.index).to_csv(TRAIN, index=False)
         ours = search(seed)
-        peers = {method: search_with_optuna(seed, *method) for method in methods}
+        peers = {method: search_with_optuna(seed, *method) for method in dict.fromkeys([USUAL_METHOD, *methods])}
         methods = [min(peers, key=lambda method: peers[method]["seconds"])]
-        peer = peers[methods[0]]
+        peer = {"seconds": peers[methods[0]]["seconds"], "score": peers[USUAL_METHOD]["score"]}
         chance = search(seed, "--wave", TRIALS).json()["best"]["score"]
         runs.append((ours.seconds, peer["seconds"], ours.json()["best"]["score"], peer["score"], chance))
         print(

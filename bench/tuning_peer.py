@@ -1,6 +1,7 @@
 """Optuna's TPE and median pruner over a tree library, with the data binned once for each job.
 
-Usage: python -m bench.tuning_peer LIBRARY TRAIN VALID TARGET SPACE TRIALS SEED THREADS JOBS
+Usage: python -m bench.tuning_peer LIBRARY TRAIN VALID TARGET SPACE TRIALS SEED THREADS JOBS INTERVAL
+JOBS trials run at once, and each asks the pruner once in INTERVAL rounds.
 """
 
 import json
@@ -16,12 +17,15 @@ import pandas as pd
 import xgboost
 
 MOST_ROUNDS, PATIENCE = 5000, 50  # snug's defaults
+INTERVAL = int(sys.argv[-1])
 
 Fitter: TypeAlias = Callable[[optuna.Trial, dict[str, Any]], float]
 
 
 def report(trial: optuna.Trial, rmse: float, step: int) -> None:
     """What Optuna's own integrations do."""
+    if step % INTERVAL:
+        return
     trial.report(rmse, step)
     if trial.should_prune():
         raise optuna.TrialPruned
