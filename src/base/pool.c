@@ -16,8 +16,9 @@ typedef struct worker {
     thread_pool *pool;
     pthread_t thread;
     size_t index;
-    char apart[CACHE_LINE_BYTES];
-    atomic_size_t next_task; /* of its own part of an affine loop */
+    char before[CACHE_LINE_BYTES];
+    atomic_size_t next_task; /* of its own part of an affine loop, in a cache line of its own */
+    char after[CACHE_LINE_BYTES];
 } worker;
 
 struct thread_pool {

@@ -163,6 +163,14 @@ static size_t scoring_bytes(const plan_request *request, size_t scored_rows, boo
            size_max(ranking_bytes + size_max(finding_bytes, judging_bytes), sorting_bytes);
 }
 
+/* A fold's probabilities are held until they have been copied. Other learners count them among their own arrays. */
+static size_t net_prediction_bytes(const plan_request *request, size_t scored_rows) {
+    const size_t width = width_of(request->problem);
+    if (width == 1 || !family_of(request->settings)->has_batches)
+        return 0;
+    return divide_up(scored_rows, request->problem->fold_count) * width * sizeof(float);
+}
+
 /* What a table on disk has resident, at times when no learner is training. A fit's labels are gathered, and its prior
  * is found, through a list of rows. A later fit lists its rows, and may sort a column for its schema. At the end each
  * column is profiled. */
@@ -173,7 +181,8 @@ static void allow_for_visits(const plan_request *request, const dataset_shape *s
     const size_t visit_bytes =
         size_max(table_visit_bytes(&problem->data, 1), table_visit_bytes(&problem->valid_data, 1));
     const size_t predicted_bytes = count_scored_rows(request) * width_of(problem) * sizeof(float) / problem->fold_count;
-    size_t between_bytes = needs->feature_bytes + predicted_bytes + lists * rows * sizeof(float) + SPILL_SLACK_BYTES;
+    const size_t uncounted_bytes = net_prediction_bytes(request, count_scored_rows(request)) ? 0 : predicted_bytes;
+    size_t between_bytes = needs->feature_bytes + uncounted_bytes + lists * rows * sizeof(float) + SPILL_SLACK_BYTES;
     if (problem->fold_count > 1 || request->refit)
         between_bytes = size_max(between_bytes, scored_bytes + visit_bytes + rows * sizeof(double));
     needs->loading_bytes = PROGRAM_BYTES + needs->held_bytes + needs->record_bytes + between_bytes;
@@ -182,14 +191,6 @@ static void allow_for_visits(const plan_request *request, const dataset_shape *s
     needs->finishing_bytes = size_max(needs->finishing_bytes + (reads_rows_again ? visit_bytes : 0), profiling_bytes);
     if (!shape->is_deferred)
         needs->feature_bytes += SPILL_SLACK_BYTES;
-}
-
-/* A fold's probabilities are held until they have been copied. Other learners count them among their own arrays. */
-static size_t net_prediction_bytes(const plan_request *request, size_t scored_rows) {
-    const size_t width = width_of(request->problem);
-    if (width == 1 || !family_of(request->settings)->has_batches)
-        return 0;
-    return divide_up(scored_rows, request->problem->fold_count) * width * sizeof(float);
 }
 
 job_needs needs_of_job(const plan_request *request, const dataset_shape *shape, bool saves_run) {

@@ -22,7 +22,7 @@ typedef struct pair_request {
 /* Writes the useful pairs, the best first, and their count. */
 bool pairs_choose(context *ctx, const pair_request *request, column_pair *out, size_t *count);
 
-/* The most memory that choosing takes at once, with that many training rows and means. */
+/* The most memory that choosing takes at once, with that many training rows, columns of categories and means. */
 size_t pairs_choosing_bytes(size_t rows, size_t column_count, size_t width);
 
 #endif

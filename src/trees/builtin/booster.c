@@ -99,7 +99,7 @@ void booster_end(booster *booster) {
         release(booster->predictions);
     release(booster->margins);
     release(booster->offsets);
-    *booster = (struct booster){.trees = booster->trees};
+    *booster = (struct booster){.trees = booster->trees, .packed = booster->packed};
 }
 
 static bool hold_rows(context *ctx, const binning_request *binning, const tree_settings *options, booster *booster) {

@@ -1,4 +1,5 @@
-/* Boosting, round by round, on one rank's share of the rows. Under ranks, whatever takes a context is collective. */
+/* Boosting, round by round, on one rank's share of the rows. Under ranks, beginning, growing, measuring, gathering and
+ * transferring are collective. */
 #ifndef SNUG_TREES_BUILTIN_BOOSTER_H
 #define SNUG_TREES_BUILTIN_BOOSTER_H
 
@@ -40,7 +41,7 @@ void shared_bins_free(void *prepared);
 
 /* Bins the request's rows, in memory or in pages, and sets their starting margins. End it even after a failure. */
 bool booster_begin(context *ctx, booster *booster);
-/* Releases everything but the trees. */
+/* Releases what training holds. The trees stay, packed or not. */
 void booster_end(booster *booster);
 
 /* Grows a tree for each output, numbered from `first_tree`. Only rank 0 keeps them. */

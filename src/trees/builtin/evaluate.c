@@ -312,7 +312,7 @@ static void count_rows(evaluation *evaluation) {
     for (size_t worker = 0; worker < threads; worker++)
         memset(workers.spaces[worker].group_started, 0, groups * sizeof(bool));
     const size_t rows = fitted.end - fitted.begin;
-    const size_t busy_threads = size_min(threads, size_max(1, divide_up(rows, TILE_ROWS)));
+    const size_t busy_threads = size_max(1, size_min(threads, divide_up(rows, TILE_ROWS)));
     evaluation->stretches = busy_threads * (1 + rows / busy_threads / STRETCH_ROWS); /* an equal number each */
     pool_run_affine(workers.pool, groups * evaluation->stretches, count_stretch, evaluation);
 }
