@@ -45,7 +45,7 @@ def fit_lightgbm(index: int) -> Any:
     """It knows XGBoost's names. The other settings lift limits that XGBoost does not have."""
     features, labels, test_features, _ = FITS[index]
     settings = {**SETTINGS, "objective": "l2", "num_leaves": 2 ** SETTINGS["max_depth"], "reg_lambda": 1}
-    settings |= {"min_data_in_leaf": SETTINGS["min_child_weight"], "min_data_in_bin": 1, "bagging_freq": 1}
+    settings |= {"min_data_in_leaf": int(SETTINGS["min_child_weight"]), "min_data_in_bin": 1, "bagging_freq": 1}
     settings |= {"num_threads": 1, "force_col_wise": True, "verbosity": -1}
     rounds = settings.pop("n_estimators")
     booster = lightgbm.train(settings, lightgbm.Dataset(features, labels), rounds, keep_training_booster=True)
