@@ -8,16 +8,18 @@ static size_t kept_bytes(const plan *plan) {
     return plan_program_bytes(plan) + plan->job.held_bytes + plan->job.record_bytes;
 }
 
-/* Workers that ran side by side each leave a heap, whose free end the allocator does not hand back. */
+/* Workers that run side by side each have a heap, whose free end the allocator does not hand back. */
+enum { LEFT_HEAP_BYTES = 1 << 20 };
+
 size_t plan_finishing_bytes(const plan *plan) {
-    enum { LEFT_HEAP_BYTES = 1 << 20 };
     const size_t left_bytes = plan->workers > 1 ? plan->workers * LEFT_HEAP_BYTES : 0;
     return kept_bytes(plan) + plan->job.finishing_bytes + left_bytes +
            (plan->caches_images ? plan->job.image_bytes : 0);
 }
 
 size_t plan_fixed_bytes(const plan *plan) {
-    return kept_bytes(plan) + plan->workers * (plan->job.feature_bytes + plan->learner.shared_bytes) +
+    const size_t left_bytes = (plan->workers - size_min(plan->workers, 1)) * LEFT_HEAP_BYTES;
+    return kept_bytes(plan) + left_bytes + plan->workers * (plan->job.feature_bytes + plan->learner.shared_bytes) +
            plan->threads * (plan->learner.thread_bytes + plan->job.decoding_bytes) +
            (plan->caches_images ? plan->job.image_bytes : 0) +
            size_max(1, plan->gpu_count) * (plan->staged ? plan->learner.staging_bytes : plan->learner.sending_bytes);
