@@ -17,7 +17,7 @@ debian_packages() {
     deploy) echo python3-venv docker-compose slurmctld slurmd slurm-client ;;
     aarch64) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user \
         {libcmocka,libexpat1,libjansson,libjpeg,libminizip,libpng,libprotobuf-c,libsqlite3,libutf8proc,libyaml,zlib1g}-dev:arm64 ;;
-    bench) echo python3-venv dataset-fashion-mnist iproute2 openmpi-bin time ;;
+    bench) echo python3-venv dataset-fashion-mnist iproute2 openmpi-bin time g++ python3-dev ;; # the last two for torch.compile
     esac
 }
 
